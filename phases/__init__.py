@@ -1,0 +1,1 @@
+"""One module per phase, and the workflows that order them."""
