@@ -1,0 +1,107 @@
+"""The real programs that the tests run: Kubernetes and CoreDNS from conda-forge, etcd from Debian."""
+
+import asyncio
+import hashlib
+import io
+import lzma
+import os
+import platform
+import tarfile
+import tempfile
+import urllib.request
+from pathlib import Path
+
+from lab.cache import cached
+from lab.process import LabError, say
+
+VERSIONS = ("1.31.4", "1.32.3", "1.33.4", "1.34.3")
+NEWEST = VERSIONS[-1]
+DEBIAN_SUITE = "trixie"
+_KUBERNETES = ("kubeadm", "kubectl", "kubelet")
+_COMPONENTS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy")
+
+
+def kubernetes(version: str = NEWEST) -> Path:
+    """A folder with kubeadm, kubectl, kubelet, kube-proxy and the three control-plane programs."""
+    version = version.removeprefix("v")
+    packages = [f"kubernetes-server=={version}", f"kubernetes-client=={version}"]
+    return cached(f"kubernetes-{version}", lambda draft: _from_conda(packages, _KUBERNETES + _COMPONENTS, draft))
+
+
+def coredns() -> Path:
+    """A folder with coredns 1.8.4, the newest that conda-forge has."""
+    return cached("coredns-1.8.4", lambda draft: _from_conda(["coredns==1.8.4"], ("coredns",), draft))
+
+
+def etcd() -> Path:
+    """A folder with etcd 3.5 and etcdctl. Debian links them statically, so they run on any host."""
+    programs = {"etcd-server": "etcd", "etcd-client": "etcdctl"}
+    return cached(f"etcd-{DEBIAN_SUITE}", lambda draft: _from_debian(programs, draft))
+
+
+def debian_mirror() -> str:
+    return os.environ.get("JOINCTL_LAB_DEBIAN_MIRROR", "https://deb.debian.org/debian").rstrip("/")
+
+
+def _announce(what: str) -> None:
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        raise LabError(f"the lab needs Linux on x86_64, and this is {platform.system()} on {platform.machine()}")
+    say(f"fetching {what}")
+
+
+def _from_conda(packages: list[str], programs: tuple[str, ...], target: Path) -> None:
+    import rattler  # Only a cold cache needs it.
+
+    async def install(scratch: Path) -> None:
+        records = await rattler.solve(
+            ["conda-forge"],
+            packages,
+            gateway=rattler.Gateway(cache_dir=scratch / "index"),
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        await rattler.install(records, scratch / "prefix", cache_dir=scratch / "packages", show_progress=False)
+
+    _announce(", ".join(packages))
+    with tempfile.TemporaryDirectory(dir=target) as scratch:
+        try:
+            asyncio.run(install(Path(scratch)))
+        except Exception as error:  # rattler's errors share no base class.
+            raise LabError(f"cannot fetch {', '.join(packages)} from conda-forge: {error}") from error
+        for program in programs:
+            Path(scratch, "prefix/bin", program).rename(target / program).chmod(0o755)
+
+
+def _from_debian(programs: dict[str, str], target: Path) -> None:
+    _announce(", ".join(programs))
+    index = lzma.decompress(_download(f"dists/{DEBIAN_SUITE}/main/binary-amd64/Packages.xz")).decode()
+    for package, program in programs.items():
+        stanza = next(stanza for stanza in index.split("\n\n") if stanza.startswith(f"Package: {package}\n"))
+        fields = dict(line.split(": ", 1) for line in stanza.splitlines() if ": " in line)
+        archive = _download(fields["Filename"])
+        if hashlib.sha256(archive).hexdigest() != fields["SHA256"]:
+            raise LabError(f"{fields['Filename']} does not match the checksum in Debian's index")
+        with tarfile.open(fileobj=io.BytesIO(_payload(archive))) as tar:
+            content = tar.extractfile(f"./usr/bin/{program}")
+            assert content is not None
+            (target / program).write_bytes(content.read())
+        (target / program).chmod(0o755)
+
+
+def _download(path: str) -> bytes:
+    url = f"{debian_mirror()}/{path}"
+    try:
+        with urllib.request.urlopen(url, timeout=120) as response:
+            return bytes(response.read())
+    except OSError as error:
+        raise LabError(f"cannot fetch {url}: {error}") from error
+
+
+def _payload(package: bytes) -> bytes:
+    """The data.tar of a .deb, which is an `ar` archive. Hosts outside Debian's family have no dpkg-deb."""
+    offset = len(b"!<arch>\n")
+    while True:
+        header, offset = package[offset : offset + 60], offset + 60
+        size = int(header[48:58])
+        if header.startswith(b"data.tar"):
+            return package[offset : offset + size]
+        offset += size + size % 2

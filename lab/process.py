@@ -1,0 +1,79 @@
+"""Runs programs, and reports a failure with all that the program printed."""
+
+import os
+import shlex
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+Argument = str | os.PathLike[str]
+T = TypeVar("T")
+
+
+class LabError(Exception):
+    """The lab could not do what it was asked. The message is meant for a person."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    command: str
+    returncode: int
+    stdout: str
+    stderr: str
+    seconds: float
+
+    @property
+    def output(self) -> str:
+        return self.stdout + self.stderr
+
+    def __str__(self) -> str:
+        return f"`{self.command}` exited with {self.returncode} after {self.seconds:.1f} s\n{self.output}"
+
+
+def run(
+    *command: Argument,
+    through: Sequence[Argument] = (),
+    input: str = "",
+    env: Mapping[str, str] | None = None,
+    check: bool = True,
+    timeout: float = 600,
+) -> Result:
+    """Runs `command`. `through` is a wrapper, such as nsenter, that messages leave out."""
+    shown, started = shlex.join(map(str, command)), time.monotonic()
+    try:
+        done = subprocess.run([*through, *command], input=input.encode(), env=env, capture_output=True, timeout=timeout)
+    except subprocess.TimeoutExpired as late:
+        printed = ((late.stdout or b"") + (late.stderr or b"")).decode(errors="replace")
+        raise LabError(f"`{shown}` was still running after {timeout:g} s\n{printed}") from None
+    result = Result(
+        command=shown,
+        returncode=done.returncode,
+        stdout=done.stdout.decode(errors="replace"),
+        stderr=done.stderr.decode(errors="replace"),
+        seconds=time.monotonic() - started,
+    )
+    if check and result.returncode:
+        raise LabError(str(result))
+    return result
+
+
+def wait_for(what: str, probe: Callable[[], T | None], *, timeout: float = 90, every: float = 0.2) -> T:
+    """Returns the probe's first true value. A LabError from the probe counts as "not yet"."""
+    deadline = time.monotonic() + timeout
+    while True:
+        reason = ""
+        try:
+            if value := probe():
+                return value
+        except LabError as error:
+            reason = f": {error}"
+        if time.monotonic() > deadline:
+            raise LabError(f"waited {timeout:g} s for {what}{reason}")
+        time.sleep(every)
+
+
+def say(message: str) -> None:
+    print(f"lab: {message}", file=sys.stderr, flush=True)
