@@ -1,0 +1,52 @@
+"""Where the entries of a merged list end up. It matters: the first container is the one that tools look at."""
+
+from collections.abc import Hashable, Sequence
+
+from joinctl.patching.tree import Leaf, Map, Node, refuse
+
+
+def identities(entries: Sequence[Node], key: str, name: str) -> list[Hashable]:
+    """What tells the entries of the list `name` apart: their merge key or, without one, their own value."""
+    result: list[Hashable] = []
+    for entry in entries:
+        identity = (entry.get(key) if isinstance(entry, Map) else None) if key else entry
+        if not isinstance(identity, Leaf):
+            if not key:
+                raise refuse(entry, f"the entries of {name} have no key to match them by", "give the whole list")
+            raise refuse(entry, f"this entry of {name} has no {key}", f"add it: entries are matched by their {key}")
+        result.append(identity.value)
+    return result
+
+
+def first_places(order: Sequence[Hashable]) -> dict[Hashable, int]:
+    return dict(zip(reversed(order), range(len(order) - 1, -1, -1), strict=True))
+
+
+def arrange(
+    entries: Sequence[Node], present: Sequence[Hashable], wanted: Sequence[Hashable], before: Sequence[Hashable]
+) -> list[Node]:
+    """Orders `entries`, whose identities are `present`.
+
+    Those that the patch names come in its order (`wanted`). The others keep theirs (`before`), and each goes ahead of
+    a named one only if it already stood there. So new entries land before untouched ones.
+    """
+    rank, old = first_places(wanted), first_places(before)
+    named = sorted((i for i, identity in enumerate(present) if identity in rank), key=lambda i: rank[present[i]])
+    others = [i for i, identity in enumerate(present) if identity not in rank]
+    places = [old.get(identity, -1) for identity in present]
+    others.sort(key=places.__getitem__)
+    result, taken = [], 0
+    for index in named:
+        while taken < len(others) and 0 <= places[others[taken]] < places[index]:
+            result.append(others[taken])
+            taken += 1
+        result.append(index)
+    return [entries[index] for index in result + others[taken:]]
+
+
+def require_consistent(entries: Sequence[Node], order: Sequence[Node], key: str, name: str) -> None:
+    remaining = iter(identities(order, key, name))
+    for entry, identity in zip(entries, identities(entries, key, name), strict=True):
+        if identity not in remaining:
+            fix = "list every patched entry there, in the same order"
+            raise refuse(entry, f"this entry of {name} does not fit $setElementOrder/{name}", fix)
