@@ -41,14 +41,18 @@ class Document:
         return Source(self.name, line)
 
 
-def parse(data: bytes | str, name: str) -> list[Document]:
-    """Every document that is not empty. `name` is what errors call the file; they never quote its values."""
+def parse(data: bytes | str, name: str, *, trim: bool = False) -> list[Document]:
+    """Every document that is not empty. `name` is what errors call the file; they never quote its values.
+
+    `trim` drops the blank space at each document's end, as kubeadm does in patches. A `|` text there loses its newline.
+    """
     content, lossy = text.clean(data, name)
     if control := _UNPRINTABLE.search(content):
         source = Source(name, content.count("\n", 0, control.start()) + 1)
         raise _invalid(source, f"a control character (U+{ord(control[0]):04X})", "remove it; is this a text file?")
+    ends = text.document_ends(content) if trim else set()
     try:
-        return list(_Reader(yaml.parse(content, Loader=_LOADER), name, lossy).documents())
+        return list(_Reader(yaml.parse(content, Loader=_LOADER), name, lossy, ends).documents())
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, content, name) from None
 
@@ -83,8 +87,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, content: str, name: str) -> Input
 
 
 class _Reader:
-    def __init__(self, events: Iterator[Any], name: str, lossy: bool) -> None:
-        self.events, self.name, self.lossy = events, name, lossy
+    def __init__(self, events: Iterator[Any], name: str, lossy: bool, ends: set[int]) -> None:
+        self.events, self.name, self.lossy, self.ends = events, name, lossy, ends
         self.anchors: dict[str, tuple[Any, Lines]] = {}
         self.problems: list[Problem] = []
         self.aliased_values = self.aliased_text = 0
@@ -158,6 +162,8 @@ class _Reader:
         word: str = event.value
         if self.lossy and text.UNDECODABLE in word:
             raise _invalid(Source(self.name, line), "text that is not UTF-8", "save the file as UTF-8")
+        if event.style in ("|", ">") and event.end_mark.line in self.ends:
+            word = word.rstrip()
         tag = event.tag.removeprefix(_TAG) if event.tag else None
         if tag == "binary":
             try:

@@ -36,6 +36,15 @@ def clean(data: bytes | str, name: str) -> tuple[str, bool]:
     return _json_as_yaml(_dedent(text)), lossy
 
 
+def document_ends(text: str) -> set[int]:
+    """The lines, counted from 0, from which only blank space remains until a `---` or the end."""
+    ends, at_end = set(), True
+    for number, line in reversed(list(enumerate(text.split("\n")))):
+        if at_end := line.startswith("---") or (at_end and not line.strip()):
+            ends.add(number)
+    return ends
+
+
 def _encoding(data: bytes) -> str:
     for mark, encoding in _MARKS:
         if data.startswith(mark):

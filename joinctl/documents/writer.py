@@ -10,7 +10,7 @@ import yaml
 from joinctl.documents import scalars
 
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-# Text to Go, but a time, a date or a keyword to other readers. Go quotes these too, `=` apart.
+# Text to Go, but a time, a date or a keyword to other readers. Go quotes these too, `=` and `<<` apart.
 _AMBIGUOUS = re.compile(
     r"[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+(\.[0-9_]*)?|\d{4}-\d\d?-\d\d?([Tt ]+\d\d?:\d\d?:\d\d?.*)?|<<|="
 )

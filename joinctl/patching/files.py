@@ -35,7 +35,7 @@ class PatchFile:
         target, type_ = meaning
         documents: list[Document] = []
         try:
-            documents = parse(data, name)
+            documents = parse(data, name, trim=True)
             problems = [problem for document in documents for problem in _problems(document, base, type_)]
         except InputError as error:
             problems = list(error.problems)

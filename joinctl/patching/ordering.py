@@ -45,8 +45,15 @@ def arrange(
 
 
 def require_consistent(entries: Sequence[Node], order: Sequence[Node], key: str, name: str) -> None:
-    remaining = iter(identities(order, key, name))
-    for entry, identity in zip(entries, identities(entries, key, name), strict=True):
-        if identity not in remaining:
-            fix = "list every patched entry there, in the same order"
+    """The patch's entries must come in `order`'s order. As in Go, not even a directive may follow the last one."""
+    remaining = identities(order, key, name)[::-1]
+    for entry in entries:
+        if remaining and isinstance(entry, Map) and "$patch" in entry:
+            continue
+        identity = identities([entry], key, name)[0] if remaining else None
+        while remaining and remaining[-1] != identity:
+            remaining.pop()
+        if not remaining:
+            fix = "list every patched entry there, in the same order, and put any `$patch: replace` first"
             raise refuse(entry, f"this entry of {name} does not fit $setElementOrder/{name}", fix)
+        remaining.pop()

@@ -38,17 +38,16 @@ def _containers(before: dict[str, Any], after: dict[str, Any], spec: tree.Node |
     originals = {container.get("name"): container for container in before.get("containers") or ()}
     for index, container in enumerate(after.get("containers") or ()):
         name, original = container["name"], originals.get(container["name"], {})
-        if not container.get("image") and (source := _source(spec, "containers", index)):
+        whole = _source(spec, "containers", index)
+        if not container.get("image") and (whole or original.get("image")):
             cause = f"the container {name or 'here'} has no image, so the pod cannot start"
             fix = f"to change the existing container, name it {' or '.join(map(str, originals))}; else add an image"
-            yield Problem(code="PatchContainerWithoutImage", cause=cause, fix=fix, source=source)
+            yield Problem(code="PatchContainerWithoutImage", cause=cause, fix=fix, source=whole)
         for field in ("command", "args"):
-            if original.get(field) and (source := _source(spec, "containers", index, field)):
+            if original.get(field) and (source := _source(spec, "containers", index, field) or whole):
                 kept = {word.partition("=")[0] for word in container.get(field, ())}
                 lost = sum(word.partition("=")[0] not in kept for word in original[field])
-                cause = (
-                    f"this replaces the whole {field} of {name}, and {lost} of its {len(original[field])} entries go"
-                )
+                cause = f"this replaces the whole {field} of {name}" + f", dropping {lost} of its entries" * bool(lost)
                 fix = f"to add a flag, use a +json patch that adds to /{at}/containers/{index}/{field}/-"
                 yield Problem(code="PatchReplacesCommand", cause=cause, fix=fix, source=source, warning=True)
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 from joinctl.patching import ordering
 from joinctl.patching.ordering import identities
-from joinctl.patching.tree import Items, Leaf, Map, Node, is_null, plain, refuse, without_nulls
+from joinctl.patching.tree import Items, Leaf, Map, Node, find, is_null, plain, refuse, without_nulls
 from joinctl.schema.types import Field, Structs, element
 
 _DIRECTIVE = "$patch"
@@ -117,7 +117,8 @@ class Strategic:
         field = self._field(type_, name, order)
         key = field.merge_key or ""
         if order and new:
-            ordering.require_consistent([entry for entry in new if not _directive(entry)], order, key, name)
+            staying = [entry for entry in new if plain(find(entry, [_DIRECTIVE]) or Items()) != "delete"]
+            ordering.require_consistent(staying, order, key, name)
         if old is None and new is None:
             return
         if not old and not new:

@@ -119,7 +119,7 @@ def _home(table: Structs, struct: str, key: str) -> str | None:
         struct, prefix, depth = queue.popleft()
         if key in table[struct]:
             return prefix + key
-        for name, field in table[struct].items():
+        for name, field in sorted(table[struct].items()):
             if depth < 2 and (inner := field.type.lstrip("*[]")) in table:
                 queue.append((inner, f"{prefix}{name}{'[]' * field.type.startswith('[]')}.", depth + 1))
     return None
