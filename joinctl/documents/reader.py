@@ -11,7 +11,8 @@ import yaml
 
 from joinctl.documents import scalars, text
 from joinctl.documents.limits import MAX_ALIASED_VALUES, MAX_BYTES, MAX_DEPTH, too_large
-from joinctl.errors import InputError, Problem, Source
+from joinctl.documents.syntax import explain, invalid
+from joinctl.errors import Problem, Source
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _TAG = "tag:yaml.org,2002:"
@@ -49,41 +50,20 @@ def parse(data: bytes | str, name: str, *, trim: bool = False) -> list[Document]
     content, lossy = text.clean(data, name)
     if control := _UNPRINTABLE.search(content):
         source = Source(name, content.count("\n", 0, control.start()) + 1)
-        raise _invalid(source, f"a control character (U+{ord(control[0]):04X})", "remove it; is this a text file?")
+        raise invalid(source, f"a control character (U+{ord(control[0]):04X})", "remove it; is this a text file?")
     ends = text.document_ends(content) if trim else set()
     try:
         return list(_Reader(yaml.parse(content, Loader=_LOADER), name, lossy, ends).documents())
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, content, name) from None
+        raise explain(error, content, name) from None
 
 
 def load(data: bytes | str, name: str) -> Any:
     """The value of a file's only document, or None if it has none."""
     documents = parse(data, name)
     if len(documents) > 1:
-        raise _invalid(documents[1].locate(), "a second document, where one is expected", "remove it and its ---")
+        raise invalid(documents[1].locate(), "a second document, where one is expected", "remove it and its ---")
     return documents[0].value if documents else None
-
-
-def _invalid(source: Source, cause: str, fix: str) -> InputError:
-    return InputError(Problem(code="InvalidYAML", cause=f"invalid YAML: {cause}", fix=fix, source=source))
-
-
-def _syntax_error(error: yaml.MarkedYAMLError, content: str, name: str) -> InputError:
-    lines = content.rstrip("\n").split("\n")
-    number = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(lines))
-    # The pure Python parser quotes what it found, which may be part of a secret.
-    cause = re.sub(r",? but (found|got) .*| '[^']{3,}'", "", error.problem or "cannot be parsed")
-    if error.context and error.context_mark and error.context_mark.line + 1 < number:
-        cause += f", {error.context} that starts on line {error.context_mark.line + 1}"
-    line = lines[number - 1]
-    if "\t" in line[: len(line) - len(line.lstrip())]:
-        fix = "indent with spaces, not tabs"
-    elif "{{" in line or "{%" in line:
-        fix = "this looks like a template that was not rendered; render it, or quote the value"
-    else:
-        fix = "check the indentation, quotes and brackets on this line and the one before"
-    return _invalid(Source(name, number), cause, fix)
 
 
 class _Reader:
@@ -116,7 +96,7 @@ class _Reader:
             return self._copy(value, depth, line), (line, children)
         else:
             fix = "quote a value that starts with *, or define the anchor (&) above and outside its alias"
-            raise _invalid(Source(self.name, line), "an alias (*) with no anchor", fix)
+            raise invalid(Source(self.name, line), "an alias (*) with no anchor", fix)
         if event.anchor:
             self.anchors[event.anchor] = built
         return built
@@ -142,13 +122,13 @@ class _Reader:
                 parts = [(v, inner[i][1]) for i, v in enumerate(value)] if isinstance(value, list) else [(value, inner)]
                 for part, part_lines in reversed(parts):
                     if not isinstance(part, dict):
-                        raise _invalid(source, "<< merges only maps", "give it a map, or an alias of one")
+                        raise invalid(source, "<< merges only maps", "give it a map, or an alias of one")
                     mapping.update(part)
                     children.update(part_lines)
                 continue
             if key is None or isinstance(key, dict | list):
                 fix = "if this is a template such as {{ name }}, render it first; otherwise quote the key"
-                raise _invalid(source, "a key that is empty, a map or a list", fix)
+                raise invalid(source, "a key that is empty, a map or a list", fix)
             key = scalars.as_key(key)
             if key in written:
                 cause = f"{key} is also set on line {children[key][0]}; only this last one counts"
@@ -161,7 +141,7 @@ class _Reader:
     def _scalar(self, event: Any, line: int) -> scalars.Scalar:
         word: str = event.value
         if self.lossy and text.UNDECODABLE in word:
-            raise _invalid(Source(self.name, line), "text that is not UTF-8", "save the file as UTF-8")
+            raise invalid(Source(self.name, line), "text that is not UTF-8", "save the file as UTF-8")
         if event.style in ("|", ">") and event.end_mark.line in self.ends:
             word = word.rstrip()
         tag = event.tag.removeprefix(_TAG) if event.tag else None
@@ -169,14 +149,14 @@ class _Reader:
             try:
                 return base64.b64decode("".join(word.split()), validate=True).decode(errors="replace")
             except ValueError:
-                raise _invalid(Source(self.name, line), "a !!binary value is not base64", "remove the tag") from None
+                raise invalid(Source(self.name, line), "a !!binary value is not base64", "remove the tag") from None
         if tag not in _TAGGED and (tag or event.style):
             return word
         value = scalars.resolve(word)
         if tag and type(value) not in _TAGGED[tag]:
-            raise _invalid(Source(self.name, line), f"the value does not fit its !!{tag} tag", "remove the tag")
+            raise invalid(Source(self.name, line), f"the value does not fit its !!{tag} tag", "remove the tag")
         if isinstance(value, float) and not math.isfinite(value):
-            raise _invalid(Source(self.name, line), "Kubernetes has no infinity or NaN", "quote it if it is text")
+            raise invalid(Source(self.name, line), "Kubernetes has no infinity or NaN", "quote it if it is text")
         return value
 
     def _copy(self, value: Any, depth: int, line: int) -> Any:

@@ -23,8 +23,9 @@ def read_patches(directory: Path) -> PatchSet:
             relative = path.relative_to(directory)
             is_patch = names.meaning(path.name)
             if not _is_folder(path) and (is_patch or not any(part.startswith(".") for part in relative.parts)):
-                contents[str(relative)] = data = _read(path, problems) if is_patch else b""
-                total += len(data)
+                data = _read(path, problems) if is_patch else b""
+                if data is not None:
+                    contents[str(relative)], total = data, total + len(data)
             if count > MAX_ENTRIES or total > MAX_TOTAL_BYTES:
                 cause = f"the folder has more than {MAX_ENTRIES:,} entries or {MAX_TOTAL_BYTES >> 20} MiB of patches"
                 raise too_large(Source(str(directory)), cause)
@@ -72,15 +73,16 @@ def _is_folder(path: Path) -> bool:
         return False  # reading it will give the reason
 
 
-def _read(path: Path, problems: list[Problem]) -> bytes:
+def _read(path: Path, problems: list[Problem]) -> bytes | None:
     try:
-        if stat.S_ISREG(path.stat().st_mode):  # opening a pipe would wait for ever
+        status = path.stat()
+        if stat.S_ISREG(status.st_mode):  # opening a pipe would wait for ever
             with path.open("rb") as file:
-                return file.read(MAX_BYTES + 1)
+                return file.read(min(status.st_size, MAX_BYTES + 1))
         problems.append(_unreadable(path, "Not a regular file"))
     except OSError as error:
         problems.append(_unreadable(path, error.strerror))
-    return b""
+    return None
 
 
 def _unreadable(path: Path, reason: str | None, fix: str = "") -> Problem:

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from joinctl.documents import Document, parse
-from joinctl.errors import InputError, Problem
+from joinctl.errors import InputError, Problem, Source
 from joinctl.patching import names
 
 # Each operation of a JSON patch, and what it needs besides `path`.
@@ -39,6 +39,10 @@ class PatchFile:
             problems = [problem for document in documents for problem in _problems(document, base, type_)]
         except InputError as error:
             problems = list(error.problems)
+        # A file of comments was switched off on purpose. One with nothing in it is more often a failed render.
+        if not data.strip():
+            cause, fix = "this patch is empty", "check what should have written it, or remove it"
+            problems.append(Problem(code="PatchFileSkipped", cause=cause, fix=fix, source=Source(name), warning=True))
         return cls(
             path=path,
             name=name,

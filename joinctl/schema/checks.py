@@ -97,6 +97,8 @@ class _Checker:
         known = {name.lower(): name for name in self.structs[struct]}
         if name := known.get(key.lower().replace("-", "").replace("_", "")):
             return f"write {name}: field names are exact, letter case included"
+        if key != key.strip():
+            return "retype the spaces around its name: one is a no-break space, as web pages use"
         if key.startswith("$"):
             return "this directive works only in a strategic patch, on something that is already there"
         if (struct, key) == ("Taint", "operator"):

@@ -85,6 +85,21 @@ def test_errors_give_the_line_and_never_the_value(line):
     assert "SECRET" not in repr(problem)
 
 
+@pytest.mark.parametrize(
+    ("text", "line", "words"),
+    [
+        ("```yaml\na: 1\n```", 1, "```"),
+        ("a:\n- k:\u00a0x\n  b: 1", 2, "no-break"),
+        ('{\n  // why\n  "a": 1\n}', 2, "comments start with #"),
+        ("a:\n\tb: 1", 2, "not tabs"),
+    ],
+)
+def test_text_pasted_from_elsewhere_is_told_its_cause(text, line, words):
+    problem = refusal(text)
+    assert problem.source.line == line
+    assert words in problem.fix
+
+
 def test_load_takes_one_document():
     assert load("# nothing", "f") is None
     with pytest.raises(InputError, match="f:3: invalid YAML: a second document"):

@@ -196,14 +196,15 @@ def test_a_json_patch_can_add_to_a_node_that_has_no_taints_or_annotations():
     ],
 )
 def test_a_misnamed_file_is_given_the_name_it_needs(name, needed):
-    assert [(p.code, p.fix) for p in PatchSet.of({name: ""}).problems] == [("PatchFileName", f"rename it to {needed}")]
-    assert PatchSet.of({needed: ""}).problems == ()
+    assert [(p.code, p.fix) for p in PatchSet.of({name: "#"}).problems] == [("PatchFileName", f"rename it to {needed}")]
+    assert PatchSet.of({needed: "#"}).problems == ()
 
 
 def test_problems_are_gathered_and_leftovers_passed_over():
     leftovers = ["README.md", "etcd.yaml~", ".etcd.yaml.swp", "#etcd.yaml#", "._etcd.yaml", "etcd.yaml.orig", "LICENSE"]
-    files = {"etcd.yaml": "a: [", "node.yml": "", "notes.yaml": "", "node.yaml": "a: 1\na: 2"}
+    files = {"etcd.json": "\n", "etcd.yaml": "a: [", "node.yml": "", "notes.yaml": "", "node.yaml": "a: 1\na: 2"}
     assert summary(PatchSet.of(dict.fromkeys(leftovers, "{") | files, "p").problems) == [
+        ("PatchFileSkipped", "p/etcd.json", True),
         ("InvalidYAML", "p/etcd.yaml:1", False),
         ("DuplicateKey", "p/node.yaml:2", True),
         ("PatchFileName", "p/node.yml", False),
