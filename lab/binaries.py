@@ -34,7 +34,7 @@ def coredns() -> Path:
 
 
 def etcd() -> Path:
-    """A folder with etcd 3.5 and etcdctl. Debian links them statically, so they run on any host."""
+    """A folder with etcd 3.5 and etcdctl. All that they need of the host is glibc 2.34."""
     programs = {"etcd-server": "etcd", "etcd-client": "etcdctl"}
     return cached(f"etcd-{DEBIAN_SUITE}", lambda draft: _from_debian(programs, draft))
 

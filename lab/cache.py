@@ -1,6 +1,7 @@
 """Folders that are built once and then shared, also between processes that start together."""
 
 import fcntl
+import hashlib
 import os
 import shutil
 from collections.abc import Callable
@@ -23,7 +24,7 @@ def cached(name: str, build: Callable[[Path], None], *, private: bool = False) -
     """The cache's entry `name`. `build` fills a draft, which gets the name only once it is whole."""
     entry = folder() / name
     for ready in (entry,) if "JOINCTL_LAB_CACHE" in os.environ else (entry, _SYSTEM / name):
-        if ready.is_dir():
+        if os.access(ready, os.X_OK):
             return ready
     if not entry.parent.is_dir():
         entry.parent.mkdir(parents=True, exist_ok=True)
@@ -38,3 +39,8 @@ def cached(name: str, build: Callable[[Path], None], *, private: bool = False) -
             build(draft)
             draft.rename(entry)
     return entry
+
+
+def digest(*parts: object) -> str:
+    """A short name for a recipe, so that changing the recipe builds a new entry."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:10]

@@ -36,15 +36,16 @@ class Result:
 def run(
     *command: Argument,
     through: Sequence[Argument] = (),
-    input: str = "",
+    input: str | bytes = "",
     env: Mapping[str, str] | None = None,
     check: bool = True,
     timeout: float = 600,
 ) -> Result:
     """Runs `command`. `through` is a wrapper, such as nsenter, that messages leave out."""
     shown, started = shlex.join(map(str, command)), time.monotonic()
+    data = input.encode() if isinstance(input, str) else input
     try:
-        done = subprocess.run([*through, *command], input=input.encode(), env=env, capture_output=True, timeout=timeout)
+        done = subprocess.run([*through, *command], input=data, env=env, capture_output=True, timeout=timeout)
     except subprocess.TimeoutExpired as late:
         printed = ((late.stdout or b"") + (late.stderr or b"")).decode(errors="replace")
         raise LabError(f"`{shown}` was still running after {timeout:g} s\n{printed}") from None

@@ -139,14 +139,14 @@ class Sandbox:
     def _setup(self) -> str:
         # The host's /proc is still mounted at first, so this reads the shell's id as the host knows it.
         script = ["read -r pid _ </proc/self/stat", "mount -n -t proc proc /proc"]
-        steps: list[list[Argument]] = []
+        rename = "import _socket, sys; _socket.sethostname(sys.argv[1])"  # Not every host has `hostname`.
+        steps: list[list[Argument]] = [[sys.executable, "-IS", "-c", rename, self.hostname]]
         for needed in dict.fromkeys(("/etc/alternatives", str(CHECKOUT), sys.prefix, sys.base_prefix)):
             if Path(needed).is_dir() and any(Path(needed).is_relative_to(folder) for folder in _PRIVATE):
                 self.path(needed).mkdir(parents=True, exist_ok=True)
                 steps.append(["mount", "-n", "--rbind", needed, self.path(needed)])
         steps += [["mount", "-n", "--rbind", self.path(folder), folder] for folder in _PRIVATE]
         script += [shlex.join(map(str, step)) for step in steps]
-        script.append(f"printf %s {shlex.quote(self.hostname)} >/proc/sys/kernel/hostname")
         links = ["link set lo up", "link add name eth0 type veth peer name peer0", "link set peer0 up"]
         links.append("link set eth0 up")
         for interface in self._interfaces:
