@@ -11,7 +11,7 @@ import yaml
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-from lab import binaries
+from lab import binaries, images
 from lab.config import API_VERSION, CERTIFICATE_KEY, TOKEN, Fields, init_config, merged
 from lab.lab import Lab
 from lab.node import Node
@@ -21,6 +21,7 @@ from lab.watch import Object, Watch
 Tool = Literal["kubeadm", "joinctl"]
 CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 BAIT = frozenset({"ingress", "pending", "workers-only"})
+_PROBES = "kube-public"  # Any namespace but the bait's.
 
 
 class Cluster:
@@ -86,6 +87,12 @@ class Cluster:
             how = ["--config", node.write("/root/join.yaml", self.join_config(config, control_plane=control_plane))]
         return node.run(tool, "join", *how, *args, check=check)
 
+    def retire(self, node: Node) -> None:
+        """Takes a node out of the cluster, etcd included, and out of the lab."""
+        node.run("kubeadm", "reset", "--force")
+        self.lab.remove(node)
+        self.kubectl("delete", "node", node.name, "--ignore-not-found")
+
     # Looking
 
     def kubectl(self, *args: str, via: Node | None = None, input: str = "", check: bool = True) -> Result:
@@ -128,6 +135,26 @@ class Cluster:
         wait_for("the default service account", lambda: self.get("serviceaccount", "default"))
         self.kubectl("delete", "pod", "pending", "--ignore-not-found", "--force")
         self.apply(Path(__file__).with_name("bait.yaml").read_text())
+
+    def let_scheduler_try(self, node: Node) -> None:
+        """Returns once a pod that tolerates only the node's lasting taints has been scheduled there.
+
+        By then the scheduler has seen the node without its start-up taints, and has offered it to older pods.
+        """
+        lasting = [
+            {"key": taint["key"], "operator": "Exists"}
+            for taint in self.get("node", node.name)["spec"].get("taints", [])
+            if not taint["key"].startswith("node.kubernetes.io/")
+        ]
+        name, containers = f"probe-{node.name}", [{"name": "main", "image": images.WORKLOAD}]
+        spec = {"containers": containers, "tolerations": lasting, "nodeSelector": {"kubernetes.io/hostname": node.name}}
+        self.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "namespace": _PROBES}, "spec": spec})
+        wait_for(
+            f"a pod to run on {node.name}",
+            lambda: self.get("pod", name, namespace=_PROBES)["status"]["phase"] == "Running",
+            every=0.5,
+        )
+        self.kubectl("delete", "pod", name, "-n", _PROBES, "--force")
 
 
 def is_ready(node: Object) -> bool:

@@ -54,8 +54,8 @@ def pack_all(version: str, target: Path) -> None:
         files = {f"usr/local/bin/{name}": programs / name, **libc, **(_netfilter() if name == "kube-proxy" else {})}
         _pack(target / f"{name}.tar", [names[name]], files)
     _pack(target / "pause.tar", [names["pause"], WORKLOAD], shell, ["busybox", "sleep", "2147483647"])
-    coredns = {"usr/bin/coredns": binaries.coredns() / "coredns", "coredns": _COREDNS}
-    _pack(target / "coredns.tar", [names["coredns"]], {**coredns, **shell}, ["/coredns"])
+    coredns = {"usr/bin/coredns": binaries.coredns() / "coredns"}
+    _pack(target / "coredns.tar", [names["coredns"]], {**coredns, **shell, "coredns": _COREDNS}, ["/coredns"])
 
     etcd = {f"usr/bin/{name}": binaries.etcd() / name for name in ("etcd", "etcdctl")} | libc
     tags = [f"registry.k8s.io/etcd:{ETCD_TAG}"]

@@ -53,7 +53,7 @@ def _kernel() -> list[str]:
     attempts = {
         "the kernel's veth driver": "ip link add type veth",
         "the kernel's bridge driver": "ip link add type bridge",
-        f"overlayfs, and {cache.folder()} on a file system such as ext4 that can hold one; JOINCTL_LAB_CACHE moves it": (
+        f"overlayfs, and {cache.folder()} on a file system that can hold one, such as ext4 (JOINCTL_LAB_CACHE)": (
             'cd "$0" && mount -n -t overlay -o lowerdir=lower,upperdir=upper,workdir=work probe lower'
         ),
     }

@@ -33,7 +33,9 @@ listen files
 """
 _CERTIFICATES = """
     mkdir /pki; cd /pki
-    new() {{ openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -keyout $1.key -out $1.crt "${{@:2}}"; }}
+    new() {{
+      openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -keyout $1.key -out $1.crt "${{@:2}}"
+    }}
     new ca -subj /CN=lab-{name}-ca -addext keyUsage=critical,keyCertSign
     for name in server client; do
       new $name -subj /CN=$name -CA ca.crt -CAkey ca.key -addext basicConstraints=critical,CA:FALSE \\
@@ -71,7 +73,7 @@ class ExternalEtcd:
 
 
 def external_etcd(lab: Lab, name: str = "etcd") -> ExternalEtcd:
-    """One etcd member that asks for client certificates."""
+    """One etcd member that asks for client certificates. It is too old for 1.34's ExternalEtcdVersion check."""
     host = _host_with_certificates(lab, name)
     url = f"https://{host.endpoint(2379)}"
     tls = ("--cert-file=/pki/server.crt", "--key-file=/pki/server.key", "--trusted-ca-file=/pki/ca.crt")

@@ -1,4 +1,4 @@
-"""Labs for the end-to-end tests. Only one can be open at a time, so tests that share one go in a module of their own."""
+"""Labs for the end-to-end tests. Only one can be open at a time, so tests that share one get their own module."""
 
 import contextlib
 
