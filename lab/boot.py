@@ -48,8 +48,8 @@ def main(folder: Path) -> None:
         os.close(report)
         if message := os.read(failure, 65536):
             sys.exit(message.decode())
-        print(pid)
-        return
+        print(pid, flush=True)
+        os._exit(0)  # At once: in cgroup v2, systemd cannot hand out controllers while this process is in its group.
     try:
         _become_init(folder, legacy=all(hierarchy.mount != cgroups.TOP for hierarchy in hierarchies))
     except Exception as error:

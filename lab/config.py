@@ -41,6 +41,7 @@ def init_config(
 ) -> str:
     """The four documents of `init --config`. The last four arguments are merged into them."""
     plans = network.PLANS[lab.family]
+    external = "external" in ((cluster or {}).get("etcd") or {})
     for_init = {
         "apiVersion": API_VERSION,
         "kind": "InitConfiguration",
@@ -57,7 +58,7 @@ def init_config(
             "podSubnet": ",".join(plan.pods for plan in plans),
             "serviceSubnet": ",".join(plan.services for plan in plans),
         },
-        **({} if "external" in (cluster or {}).get("etcd", {}) else {"etcd": {"local": {"imageTag": images.ETCD_TAG}}}),
+        **({} if external else {"etcd": {"local": {"imageTag": images.ETCD_TAG}}}),
         **({} if addons else {"dns": {"disabled": True}, "proxy": {"disabled": True}}),
     }
     for_kubelet = {

@@ -29,6 +29,12 @@ for flag; do
 done
 exec /usr/bin/etcd "$@"
 """
+# Like the real one, it ends on SIGTERM, and at once for the `-v` of kubeadm's check before an upgrade.
+_PAUSE = """#!/usr/bin/busybox sh
+[ "$1" = -v ] && exit
+trap 'exit 0' TERM INT
+busybox sleep 2147483647 & wait
+"""
 # CoreDNS 1.8.4 is older than the cache's `disable` option, which kubeadm's Corefile uses.
 _COREDNS = """#!/usr/bin/busybox sh
 busybox grep -v '^ *disable ' "$2" >/dev/shm/Corefile
@@ -53,7 +59,7 @@ def pack_all(version: str, target: Path) -> None:
     for name in ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"):
         files = {f"usr/local/bin/{name}": programs / name, **libc, **(_netfilter() if name == "kube-proxy" else {})}
         _pack(target / f"{name}.tar", [names[name]], files)
-    _pack(target / "pause.tar", [names["pause"], WORKLOAD], shell, ["busybox", "sleep", "2147483647"])
+    _pack(target / "pause.tar", [names["pause"], WORKLOAD], {**shell, "pause": _PAUSE}, ["/pause"])
     coredns = {"usr/bin/coredns": binaries.coredns() / "coredns"}
     _pack(target / "coredns.tar", [names["coredns"]], {**coredns, **shell, "coredns": _COREDNS}, ["/coredns"])
 

@@ -127,7 +127,7 @@ def test_a_pod_finds_a_service_behind_a_balancer_with_an_external_etcd(open_lab,
 def test_kubeadm_upgrades_a_node_after_install(open_lab):
     lab = open_lab("1.33.4")
     node = lab.node("cp1")
-    cluster = Cluster.init(lab, node, cluster={"etcd": None})
+    cluster = Cluster.init(lab, node, addons=True, cluster={"etcd": None})  # The upgrade insists on CoreDNS.
     cluster.wait_ready(node)
     node.install("1.34.3", programs=["kubeadm"])
     node.run("kubeadm", "upgrade", "apply", "v1.34.3", "--yes", timeout=600)
