@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 
-from joinctl.patching.tree import Leaf, Map, Node, refuse
+from joinctl.patching.tree import Leaf, Map, Node, plain, refuse
 
 
 def identities(entries: Sequence[Node], key: str, name: str) -> list[Hashable]:
@@ -35,6 +35,9 @@ def arrange(
     others = [i for i, identity in enumerate(present) if identity not in rank]
     places = [old.get(identity, -1) for identity in present]
     others.sort(key=places.__getitem__)
+    # A deletion inside a new entry has nothing to delete, and stays. Go then sorts it last.
+    if spent := {i for i, entry in enumerate(entries) if isinstance(entry, Map) and _deletes(entry)}:
+        named, others = ([i for i in group if i not in spent] + sorted(spent & set(group)) for group in (named, others))
     result, taken = [], 0
     for index in named:
         while taken < len(others) and 0 <= places[others[taken]] < places[index]:
@@ -42,6 +45,10 @@ def arrange(
             taken += 1
         result.append(index)
     return [entries[index] for index in result + others[taken:]]
+
+
+def _deletes(entry: Map) -> bool:
+    return "$patch" in entry and plain(entry["$patch"]) == "delete"
 
 
 def require_consistent(entries: Sequence[Node], order: Sequence[Node], key: str, name: str) -> None:

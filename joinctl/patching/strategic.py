@@ -87,8 +87,8 @@ class Strategic:
         entries = Items(entry for entry in patch if not _directive(entry))
         deleted = set(identities([entry for entry in patch if _directive(entry) == "delete"], key, name))
         if any(_directive(entry) == "replace" for entry in patch):
-            identities(entries, key, name)
-            target[:] = entries
+            given = identities(entries, key, name)
+            target[:] = ordering.arrange(entries, given, (), given)
             return target
         before = identities(target, key, name)
         if deleted:

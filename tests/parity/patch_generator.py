@@ -111,7 +111,10 @@ class Generator:
         rng = self.rng
         if not merge_key:
             size = rng.randint(0, 3)
-            return [rng.choice(NAMES) if merge_key == "" else self.value(type_, None, depth + 1) for _ in range(size)]
+            # No repeats in a set: Go's order then depends on how much memory its list happened to be given.
+            if merge_key == "":
+                return rng.sample(NAMES, size)
+            return [self.value(type_, None, depth + 1) for _ in range(size)]
         existing = [entry for entry in current if isinstance(entry, dict) and merge_key in entry]
         result = []
         for _ in range(rng.randint(0, 4)):
