@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import ClassVar
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class Problem:
 class JoinctlError(Exception):
     """A failure that joinctl can explain. The runner fills in `phase`."""
 
-    exit_code: ClassVar[int] = 1
+    exit_code = 1
 
     def __init__(self, *problems: Problem) -> None:
         super().__init__("; ".join(map(str, problems)))

@@ -1,0 +1,1 @@
+"""The command line. Modules here import what is heavy only when a command runs."""

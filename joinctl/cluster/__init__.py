@@ -1,0 +1,1 @@
+"""The edge towards the cluster: the API server, discovery and etcd."""

@@ -1,0 +1,128 @@
+"""The Kubernetes API, with objects as plain dicts."""
+
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from joinctl import kubeconfig
+from joinctl.cluster.transport import Response, Transport, Unreachable
+from joinctl.errors import InputError, JoinctlError, Problem, Source, TrustError
+from joinctl.host import files
+from joinctl.kubeconfig import Access
+from joinctl.waiting import until
+from joinctl.wants import Json
+
+_RBAC = "/apis/rbac.authorization.k8s.io/v1"
+_GROUPS = {
+    "CertificateSigningRequest": "/apis/certificates.k8s.io/v1",
+    "ClusterRole": _RBAC,
+    "ClusterRoleBinding": _RBAC,
+    "DaemonSet": "/apis/apps/v1",
+    "Deployment": "/apis/apps/v1",
+    "Lease": "/apis/coordination.k8s.io/v1",
+    "Role": _RBAC,
+    "RoleBinding": _RBAC,
+}
+_COME_BACK_LATER = (429, 500, 502, 503, 504)
+
+
+class ApiError(JoinctlError):
+    """The server understood and said no."""
+
+
+class Conflict(ApiError):
+    """The object exists already, or has changed since it was read."""
+
+
+class Unauthorized(TrustError):
+    """The server does not know these credentials."""
+
+
+class Forbidden(TrustError):
+    """The server knows these credentials, and they may not do this."""
+
+
+def path(kind: str, name: str = "", namespace: str = "") -> str:
+    scope = f"/namespaces/{namespace}" if namespace else ""
+    return f"{_GROUPS.get(kind, '/api/v1')}{scope}/{kind.lower()}s" + (f"/{quote(name, safe=':')}" if name else "")
+
+
+def path_of(body: Json) -> str:
+    return path(body["kind"], body["metadata"]["name"], body["metadata"].get("namespace", ""))
+
+
+class Api:
+    """Calls are retried for `timeout` seconds while the server is unreachable; `once` is for use inside a wait."""
+
+    def __init__(self, access: Access, *, timeout: float = 60, direct: bool = False) -> None:
+        self.access = access
+        self.timeout = timeout
+        self.transport = Transport(access, direct=direct)
+
+    @classmethod
+    def from_file(cls, file: Path, *, timeout: float = 60) -> "Api":
+        data = files.read(file)
+        if data is None:
+            fix = "run this on a control plane, or give --kubeconfig"
+            raise InputError(Problem(code="InvalidKubeconfig", cause="no such file", fix=fix, source=Source(str(file))))
+        return cls(kubeconfig.parse(data, str(file), files.read), timeout=timeout)
+
+    def once(self, method: str, target: str, body: Any = None, content_type: str = "application/json") -> Json | None:
+        """The object in the answer, or None if the server has no such thing."""
+        response = self.transport.request(method, target, body, content_type=content_type)
+        if response.status == 404:
+            return None
+        decoded = response.json()
+        if response.status >= 300 or not isinstance(decoded, dict):
+            raise self._failure(f"{method} {target.partition('?')[0]}", response)
+        return decoded
+
+    def get(self, target: str, **query: str) -> Json | None:
+        return self._retried("GET", f"{target}?{urlencode(query)}" if query else target)
+
+    def items(self, target: str, **query: str) -> list[Json]:
+        """A whole list, read in pages so that a large cluster is no burden."""
+        found: list[Json] = []
+        position: dict[str, str] = {}
+        while page := self.get(target, limit="500", **query, **position):
+            found += page.get("items") or []
+            position = {"continue": page["metadata"].get("continue", "")}
+            if not position["continue"]:
+                break
+        return found
+
+    def create(self, body: Json) -> Json:
+        """Raises Conflict if it exists, which may also mean that a try whose answer was lost succeeded."""
+        target = path(body["kind"], namespace=body["metadata"].get("namespace", ""))
+
+        def post() -> Json:
+            created = self.once("POST", target, body)
+            if created is None:  # A new API server makes its system namespaces a moment after it starts to answer.
+                raise Unreachable(f"{self.access.server} does not serve {target} yet", code="Unreachable")
+            return created
+
+        return until(post, timeout=self.timeout)
+
+    def replace(self, body: Json) -> Json | None:
+        return self._retried("PUT", path_of(body), body)
+
+    def patch(self, target: str, merge_patch: Json) -> Json | None:
+        return self._retried("PATCH", target, merge_patch, "application/merge-patch+json")
+
+    def delete(self, target: str, **preconditions: str) -> bool:
+        """Whether there was something to delete. Raises Conflict if its `uid` or `resourceVersion` is another."""
+        return self._retried("DELETE", target, {"preconditions": preconditions}) is not None
+
+    def _retried(self, method: str, target: str, body: Any = None, kind: str = "application/json") -> Json | None:
+        return until(lambda: self.once(method, target, body, kind), timeout=self.timeout, interval=0.25)
+
+    def _failure(self, request: str, response: Response) -> Exception:
+        cause = f"{self.access.server} answered {request} with: {response.message}"
+        if response.status in _COME_BACK_LATER:
+            return Unreachable(cause, code="Unreachable", fix="check the API server's health and its logs")
+        if response.status == 401:
+            fix = "check that the token or certificate belongs to this cluster and has not expired"
+            return Unauthorized(Problem(code="Unauthorized", cause=cause, fix=fix))
+        if response.status == 403:
+            return Forbidden(Problem(code="Forbidden", cause=cause, fix="use credentials that may do this"))
+        return (Conflict if response.status == 409 else ApiError)(Problem(code="ApiRefused", cause=cause))

@@ -1,0 +1,1 @@
+"""The edge towards this machine: files, programs, systemd and the container runtime."""

@@ -1,0 +1,23 @@
+"""The one place that runs other programs. Arguments never pass through a shell."""
+
+import subprocess
+
+from joinctl.errors import JoinctlError, Problem
+
+
+def run(*command: str, timeout: float = 60, check: bool = True) -> subprocess.CompletedProcess[str]:
+    """Raises if the program is missing or hangs, and with `check` also if it fails."""
+    try:
+        result = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=timeout
+        )
+    except OSError as error:
+        cause = f"cannot run {command[0]}: {error.strerror}"
+        raise JoinctlError(Problem(code="ProgramMissing", cause=cause, fix="install it, or put it on PATH")) from None
+    except subprocess.TimeoutExpired:
+        cause = f"`{' '.join(command)}` did not end within {timeout:g} s"
+        raise JoinctlError(Problem(code="ProgramFailed", cause=cause)) from None
+    if check and result.returncode:
+        cause = f"`{' '.join(command)}` failed with status {result.returncode}"
+        raise JoinctlError(Problem(code="ProgramFailed", cause=cause, detail=tuple(result.stderr.splitlines()[-10:])))
+    return result
