@@ -20,7 +20,8 @@ def preview(
     patches: PatchSet, targets: Mapping[str, dict[str, Any]], version: Version
 ) -> tuple[list[Text], list[Problem]]:
     """The lines to print, and the problems of applying. `targets` has each unpatched object that this node gets."""
-    lines, problems = list(_order(patches, targets)), []
+    lines = list(_order(patches, targets))
+    problems: list[Problem] = []
     for target, before in targets.items():
         if not patches.files_for(target):
             continue
