@@ -28,21 +28,23 @@ install_system_packages() {
 }
 
 make_environment() {
-  [[ -e $environment/ready ]] && return
+  local wanted
+  wanted=$(sha256sum pyproject.toml)
+  [[ -e $environment/ready && $(<"$environment/ready") == "$wanted" ]] && return
   if ! "$python" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null; then
     echo "setup: this needs Python 3.10 or later with its venv module (python3-venv). PYTHON=... chooses one." >&2
     exit 1
   fi
-  echo "setup: making a Python environment in $environment" >&2
-  "$python" -m venv --clear "$environment"
+  echo "setup: installing joinctl and its tools in $environment" >&2
+  [[ -e $environment/ready ]] || "$python" -m venv --clear "$environment"
   "$environment/bin/python" -m pip install --quiet --disable-pip-version-check --editable '.[dev]' >&2
   rm -rf joinctl.egg-info # Under sudo it would be root's, and in the way of the user's own pip.
-  touch "$environment/ready"
+  echo "$wanted" >"$environment/ready"
 }
 
 if ((EUID == 0)) && command -v apt-get >/dev/null; then install_system_packages; fi
 python=${PYTHON:-python3}
-environment=$cache/python-$({ pwd -P; echo "$python"; cat pyproject.toml; } | sha256sum | cut -c1-10)
+environment=$cache/python-$({ pwd -P; echo "$python"; } | sha256sum | cut -c1-10)
 umask 022
 mkdir -p "$cache"
 { flock 9; make_environment; } 9>"$cache/.python.lock"
