@@ -1,0 +1,37 @@
+"""Reads `--config` from a file or from standard input."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from joinctl.config.load import Configuration, Override, load
+from joinctl.documents.limits import MAX_BYTES
+from joinctl.errors import InputError, Problem, Source
+
+STDIN = "-"
+
+
+def read_config(path: str | None, overrides: Sequence[Override] = ()) -> Configuration:
+    """With no path, the defaults and the overrides alone."""
+    if path is None:
+        return load(None, "", overrides)
+    name = "<stdin>" if path == STDIN else path
+    try:
+        return load(_read(path), name, overrides)
+    except OSError as error:
+        cause = f"cannot read the configuration: {error.strerror or error}"
+        fix = "give --config the path of a YAML file that you may read, or - and the text on standard input"
+        source = Source(name or "--config")
+        raise InputError(Problem(code="ConfigUnreadable", cause=cause, fix=fix, source=source)) from None
+
+
+def _read(path: str) -> bytes:
+    """One byte past the limit is enough for the parser to refuse it."""
+    if not path:
+        raise OSError("the path is empty")
+    if path != STDIN:
+        with Path(path).open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    if sys.stdin is None:
+        raise OSError("standard input is closed")
+    return sys.stdin.buffer.read(MAX_BYTES + 1)
