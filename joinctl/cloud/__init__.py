@@ -1,0 +1,1 @@
+"""Values from cloud-init's instance data, and user data that runs joinctl at first boot."""
