@@ -1,0 +1,65 @@
+"""The container runtime: that it serves CRI, and agrees with the kubelet."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from joinctl.errors import Problem
+from joinctl.host.checks.needs import Needs
+from joinctl.host.checks.vacancy import room
+from joinctl.host.cri import CriError, Runtime
+from joinctl.waiting import NotYet, until
+from joinctl.wants import Json
+
+_KUBELET_ASKS_FROM = (1, 31)
+_STARTING_SECONDS = 10
+
+
+def check(needs: Needs) -> Iterator[Problem]:
+    runtime = Runtime(needs.cri_socket)
+    config = until(lambda: _ready(runtime), timeout=_STARTING_SECONDS)
+    asks = (needs.kubelet_version or needs.version).series >= _KUBELET_ASKS_FROM
+    told = runtime.cgroup_driver()
+    driver = told or _containerd_driver(config)
+    if driver and needs.cgroup_driver and driver != needs.cgroup_driver and not (asks and told):
+        setting = f"SystemdCgroup = {str(needs.cgroup_driver == 'systemd').lower()}"
+        yield Problem(
+            code="CgroupDriver",
+            cause=f"the container runtime uses the {driver} cgroup driver and the kubelet {needs.cgroup_driver}, "
+            "so pods would fail or keep restarting",
+            fix=f"set {setting} in the runc options of /etc/containerd/config.toml and restart containerd, "
+            f"or give the kubelet cgroupDriver: {driver}",
+        )
+    if needs.pause_image and (pause := config.get("sandboxImage")) and pause != needs.pause_image:
+        yield Problem(
+            code="SandboxImage",
+            cause=f"the container runtime's sandbox image is {pause}, and this cluster's is {needs.pause_image}",
+            fix="set the runtime's sandbox image to the cluster's, or make sure that it can pull its own",
+            warning=True,
+        )
+    with suppress(CriError):
+        yield from room(runtime.image_directories())
+
+
+def _ready(runtime: Runtime) -> Json:
+    """containerd opens its socket a moment before its CRI service is ready, which a first boot can run into."""
+    try:
+        status = runtime.status()
+    except CriError as error:
+        if "not initialized yet" in error.reason:
+            raise NotYet(str(error), code="CRI", fix="read the runtime's log") from None
+        raise
+    if status.not_ready:
+        raise NotYet(f"the container runtime is not ready: {status.not_ready}", code="CRI", fix="read its log")
+    return status.config
+
+
+def _containerd_driver(config: Json) -> str | None:
+    """What containerd 1.x's default runtime uses. None for another runtime, or one that is not runc."""
+    try:
+        default: Any = config["containerd"]["runtimes"][config["containerd"]["defaultRuntimeName"]]
+        if not default["runtimeType"].startswith("io.containerd.runc."):
+            return None
+        return "systemd" if (default.get("options") or {}).get("SystemdCgroup") else "cgroupfs"
+    except (LookupError, TypeError, AttributeError):
+        return None

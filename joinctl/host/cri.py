@@ -1,0 +1,202 @@
+"""The container runtime, over its CRI socket. Nodes may lack crictl."""
+
+import json
+import socket as sockets
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from joinctl import waiting
+from joinctl.errors import InputError, JoinctlError, Problem
+from joinctl.wants import Json
+
+if TYPE_CHECKING:
+    from joinctl.host.cri_wire import Channel
+
+KNOWN_SOCKETS = (
+    "unix:///var/run/containerd/containerd.sock",
+    "unix:///var/run/crio/crio.sock",
+    "unix:///var/run/cri-dockerd.sock",
+)
+_RUNNING, _EXITED = 1, 2
+_PULL_SECONDS, _STOP_SECONDS = 1800, 120
+_REMOVE_TRIES = 5
+
+
+class CriError(JoinctlError):
+    """`status` is gRPC's name for the failure, and `reason` the runtime's own words."""
+
+    def __init__(self, problem: Problem, status: str, reason: str) -> None:
+        super().__init__(problem)
+        self.status, self.reason = status, reason
+
+
+@dataclass(frozen=True, kw_only=True)
+class Container:
+    id: str
+    name: str
+    pod: str
+    namespace: str
+    pod_uid: str
+    attempt: int
+    created: float
+    running: bool
+    exited: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exit:
+    finished: float
+    code: int
+    reason: str
+    message: str
+    log: Path | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    not_ready: str  # Why the runtime cannot run containers, if it cannot.
+    config: Json  # The runtime's settings, in its own format; some tell none.
+
+
+def detect_socket() -> str:
+    """The one known socket that answers, or containerd's if none does."""
+    found = [socket for socket in KNOWN_SOCKETS if not _refusal(socket)]
+    if len(found) > 1:
+        cause = f"this machine runs several container runtimes: {', '.join(found)}"
+        fix = "choose one with --cri-socket, or with nodeRegistration.criSocket"
+        raise InputError(Problem(code="SeveralRuntimes", cause=cause, fix=fix))
+    return found[0] if found else KNOWN_SOCKETS[0]
+
+
+def _refusal(socket: str) -> str:
+    """Why nothing can connect, or "" if something listens."""
+    with sockets.socket(sockets.AF_UNIX) as probe:
+        probe.settimeout(2)
+        try:
+            probe.connect(socket.removeprefix("unix://"))
+        except OSError as error:
+            return error.strerror or str(error)
+    return ""
+
+
+class Runtime:
+    """Connects at the first call. Every method raises CriError."""
+
+    def __init__(self, socket: str, *, timeout: float = 10) -> None:
+        self.socket, self._timeout = socket, timeout
+
+    def status(self) -> Status:
+        answer = self._call("Status", verbose=True)
+        # NetworkReady is false until a network add-on runs, which is after init and join.
+        failed = [each for each in answer.status.conditions if each.type == "RuntimeReady" and not each.status]
+        try:
+            config = json.loads(_mapping(answer.info).get("config", "{}"))
+        except ValueError:
+            config = {}
+        not_ready = "; ".join(each.message or each.reason or "no reason given" for each in failed)
+        return Status(not_ready=not_ready, config=config if isinstance(config, dict) else {})
+
+    def cgroup_driver(self) -> str | None:
+        """The driver that the runtime tells a kubelet to use, or None if it is too old to tell."""
+        try:
+            answer = self._call("RuntimeConfig")
+        except CriError as error:
+            if error.status == "UNIMPLEMENTED":
+                return None
+            raise
+        return ("cgroupfs" if answer.linux.cgroup_driver else "systemd") if answer.HasField("linux") else None
+
+    def image_directories(self) -> list[Path]:
+        mounts = [usage.fs_id.mountpoint for usage in self._call("ImageFsInfo").image_filesystems]
+        return [Path(mount) for mount in mounts if mount]
+
+    def has_image(self, image: str) -> bool:
+        return bool(self._call("ImageStatus", image={"image": image}).image.id)
+
+    def pull(self, image: str) -> None:
+        self._call("PullImage", timeout=_PULL_SECONDS, image={"image": image})
+
+    def containers(self) -> list[Container]:
+        """Oldest first."""
+        found = [_container(each) for each in self._call("ListContainers").containers]
+        return sorted(found, key=lambda container: container.created)
+
+    def running(self, container_name: str) -> bool:
+        return any(container.running and container.name == container_name for container in self.containers())
+
+    def exit_of(self, container: Container) -> Exit:
+        status = self._call("ContainerStatus", id=container.id).status
+        log = Path(status.log_path) if status.log_path else None
+        finished = status.finished_at / 1e9
+        return Exit(finished=finished, code=status.exit_code, reason=status.reason, message=status.message, log=log)
+
+    def remove_pods(self, name: str | None = None) -> None:
+        """Stops and removes every pod, or those called `name`. One that fails does not keep the others."""
+        for attempt in range(_REMOVE_TRIES):
+            if attempt:
+                waiting.pause(0.2 * attempt)
+            pods = [pod for pod in self._call("ListPodSandbox").items if name in (None, pod.metadata.name)]
+            with ThreadPoolExecutor(8) as pool:
+                failures = tuple(filter(None, pool.map(self._remove, pods)))
+            if not failures:
+                return
+        cause = f"the container runtime did not remove {len(failures)} of its pods"
+        fix = "read the runtime's log, then run again"
+        raise CriError(Problem(code="PodsLeft", cause=cause, fix=fix, detail=failures), "UNKNOWN", failures[0])
+
+    def _remove(self, pod: Any) -> str:
+        try:
+            self._call("StopPodSandbox", timeout=_STOP_SECONDS, id=pod.id)
+            self._call("RemovePodSandbox", timeout=_STOP_SECONDS, id=pod.id)
+        except CriError as error:
+            if error.status != "NOT_FOUND":
+                return f"{pod.metadata.namespace}/{pod.metadata.name}: {error.reason}"
+        return ""
+
+    @cached_property
+    def _channel(self) -> "Channel":
+        from joinctl.host.cri_wire import Channel
+
+        return Channel(self.socket.removeprefix("unix://"))
+
+    def _call(self, method: str, *, timeout: float | None = None, **fields: Any) -> Any:
+        from joinctl.host.cri_wire import Refused
+
+        try:
+            return self._channel.call(method, fields, timeout or self._timeout)
+        except Refused as error:
+            reason = (error.status == "UNAVAILABLE" and _refusal(self.socket)) or str(error)
+            raise CriError(self._problem(error.status, reason), error.status, reason) from None
+
+    def _problem(self, status: str, reason: str) -> Problem:
+        if status == "UNIMPLEMENTED":
+            return Problem(
+                code="CRIDisabled",
+                cause=f"the container runtime at {self.socket} runs, but does not serve CRI v1: {reason}",
+                fix='take "cri" out of disabled_plugins in /etc/containerd/config.toml and restart containerd; '
+                "if it is not there, `ctr plugins ls` and containerd's log say why the plugin did not load",
+            )
+        cause = f"the container runtime at {self.socket} does not work: {reason}"
+        return Problem(code="CRI", cause=cause, fix="start the runtime, or give its socket with --cri-socket")
+
+
+def _mapping(pairs: Any) -> dict[str, str]:
+    return {pair.key: pair.value for pair in pairs}
+
+
+def _container(message: Any) -> Container:
+    labels = _mapping(message.labels)
+    return Container(
+        id=message.id,
+        name=message.metadata.name,
+        pod=labels.get("io.kubernetes.pod.name", ""),
+        namespace=labels.get("io.kubernetes.pod.namespace", ""),
+        pod_uid=labels.get("io.kubernetes.pod.uid", ""),
+        attempt=message.metadata.attempt,
+        created=message.created_at / 1e9,
+        running=message.state == _RUNNING,
+        exited=message.state == _EXITED,
+    )

@@ -1,0 +1,163 @@
+"""systemd: a unit's state, its log, and what it would run."""
+
+import fnmatch
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from joinctl.errors import JoinctlError, Source
+from joinctl.host import commands, files
+from joinctl.units import words
+from joinctl.units.service import Service, Text, Word
+from joinctl.wants import Reader
+
+# Where systemd looks for units, strongest first.
+UNIT_PATH = tuple(
+    Path(folder)
+    for folder in (
+        "/etc/systemd/system.control",
+        "/run/systemd/system.control",
+        "/run/systemd/transient",
+        "/run/systemd/generator.early",
+        "/etc/systemd/system",
+        "/etc/systemd/system.attached",
+        "/run/systemd/system",
+        "/run/systemd/system.attached",
+        "/run/systemd/generator",
+        "/usr/local/lib/systemd/system",
+        "/usr/lib/systemd/system",
+        "/lib/systemd/system",
+        "/run/systemd/generator.late",
+    )
+)
+_JOURNAL_LINES = 2000
+_STOP_SECONDS = 120  # systemd itself gives a unit 90 s to stop.
+
+
+def available() -> bool:
+    return shutil.which("systemctl") is not None
+
+
+def is_active(unit: str) -> bool:
+    return available() and commands.run("systemctl", "is-active", unit, check=False).returncode == 0
+
+
+def show(unit: str, *properties: str) -> dict[str, str]:
+    """Every one of `properties`, as "" where systemd does not say."""
+    found = dict.fromkeys(properties, "")
+    if available():
+        output = commands.run("systemctl", "show", unit, f"--property={','.join(properties)}", check=False).stdout
+        found.update(line.partition("=")[::2] for line in output.splitlines())
+    return found
+
+
+def restart(unit: str) -> None:
+    """Reloading the daemon takes longer than the restart, so it is done only when the unit's files have changed."""
+    state = show(unit, "NeedDaemonReload", "LoadState", "ActiveState")
+    if state["NeedDaemonReload"] != "no" or state["LoadState"] != "loaded":
+        commands.run("systemctl", "daemon-reload")
+    if state["ActiveState"] == "failed":  # A unit that has hit its start limit refuses to start.
+        commands.run("systemctl", "reset-failed", unit, check=False)
+    commands.run("systemctl", "restart", unit, timeout=_STOP_SECONDS)
+
+
+def stop(unit: str) -> None:
+    """A unit that does not exist counts as stopped."""
+    if show(unit, "LoadState")["LoadState"] != "not-found":
+        commands.run("systemctl", "stop", unit, timeout=_STOP_SECONDS)
+
+
+def journal(unit: str, since: float) -> list[str]:
+    """The unit's latest lines from `since`, a Unix time, on. It only ever explains a fault, so it raises none."""
+    options = ("--no-pager", "--quiet", "--all", "--output=cat", f"--lines={_JOURNAL_LINES}", "--reverse")
+    try:
+        found = commands.run("journalctl", f"--unit={unit}", f"--since=@{since:.6f}", *options, timeout=10, check=False)
+    except JoinctlError:
+        return []
+    return found.stdout.splitlines()[::-1]
+
+
+def command_line(unit: str, read: Reader) -> list[Word] | None:
+    """What the next start would run, program first, or None without such a unit.
+
+    This reads the files, because systemd's own view lacks drop-ins that were written since its last reload.
+    """
+    service = _service(unit, read)
+    return (service.command(_environment(service, read)) or None) if service else None
+
+
+def environment(unit: str, read: Reader) -> dict[str, Word]:
+    """The variables that the next start would have."""
+    service = _service(unit, read)
+    return _environment(service, read) if service else {}
+
+
+def _service(unit: str, read: Reader) -> Service | None:
+    name = unit.removesuffix(".service")
+    main = next((file for folder in UNIT_PATH if os.path.lexists(file := folder / f"{name}.service")), None)
+    if main is None or not read(main):  # A masked unit is empty.
+        return None
+    drop_ins: dict[str, Path] = {}
+    for folder in [folder / kind for kind in (f"{name}.service.d", "service.d") for folder in UNIT_PATH]:
+        for file in files.entries(folder):
+            if file.suffix == ".conf" and not file.name.startswith(".") and not file.is_dir():
+                drop_ins.setdefault(file.name, file)
+    paths = [main, *(drop_ins[key] for key in sorted(drop_ins))]
+    return Service.parse([_text(path, read) for path in paths], _specifiers(name, read))
+
+
+def _environment(service: Service, read: Reader) -> dict[str, Word]:
+    def matching(pattern: str) -> list[Text]:
+        return [_text(path, read) for path in _matches(Path(pattern))] if pattern.startswith("/") else []
+
+    return service.environment(dict(_inherited()), matching)
+
+
+def _matches(pattern: Path) -> list[Path]:
+    """A plain path is given back unseen, since the reader may know a file that is not on disk yet."""
+    if not re.search(r"[*?[]", str(pattern)):
+        return [pattern]
+    return [
+        path
+        for folder in _matches(pattern.parent)
+        for path in files.entries(folder)
+        if fnmatch.fnmatchcase(path.name, pattern.name) and path.name.startswith(".") == pattern.name.startswith(".")
+    ]
+
+
+def _inherited() -> Iterator[tuple[str, Word]]:
+    """What DefaultEnvironment= and `systemctl set-environment` give to every unit."""
+    output = commands.run("systemctl", "show-environment", check=False).stdout if available() else ""
+    for line in output.splitlines():
+        name, _, value = line.partition("=")
+        if value.startswith("$'"):
+            value = words.split(value[1:], c_escapes=True)[0]
+        yield name, (value, Source("systemctl show-environment"))
+
+
+def _text(path: Path, read: Reader) -> Text:
+    return str(path), (b"" if path.is_dir() else read(path) or b"").decode(errors="replace")
+
+
+def _specifiers(name: str, read: Reader) -> dict[str, str]:
+    system = os.uname()
+    return {
+        "n": f"{name}.service",
+        **dict.fromkeys("NpPj", name),
+        **dict.fromkeys("iI", ""),
+        "H": system.nodename,
+        "l": system.nodename.partition(".")[0],
+        "v": system.release,
+        "a": {"x86_64": "x86-64", "aarch64": "arm64"}.get(system.machine, system.machine),
+        "m": _text(Path("/etc/machine-id"), read)[1].strip(),
+        "b": _text(Path("/proc/sys/kernel/random/boot_id"), read)[1].strip().replace("-", ""),
+        "t": "/run",
+        "S": "/var/lib",
+        "C": "/var/cache",
+        "L": "/var/log",
+        "E": "/etc",
+        "T": "/tmp",
+        "h": "/root",
+    }

@@ -1,0 +1,68 @@
+"""Finding, in a component's log, the few lines that say why it stopped."""
+
+import re
+from collections.abc import Iterable
+
+from joinctl.errors import Problem
+
+NO_SPACE = "no space left on device"
+FREE_SPACE = "free some space, then run again"
+
+_FATAL = re.compile(
+    r'^(F\d{4} |[Ee]rror: |panic: |fatal error: |exec )|"level":"(fatal|panic)"|"command failed"|Failed to start '
+    r"|flag provided but not defined|^invalid (boolean )?value |Failed (at step|to load environment|to locate)"
+)
+_ERROR = re.compile(r'^E\d{4} |"level":"error"|"err":')
+_WARNING = re.compile(r'^W\d{4} |"level":"warn"')
+_NOISE = re.compile(r"^Flag --\S+ has been deprecated|^\s*$")
+_STAMP = re.compile(r'^[IWEF]\d{4} [\d:.]+ +\d+ |"ts":"[^"]*",|,"stacktrace":".*"')
+_CRI_PREFIX = re.compile(r"^\S+ std(?:out|err) [FP] ?")
+_LONGEST = 700
+_PULL_FIXES = {
+    "not found|manifest unknown|invalid reference|InvalidImageName": (
+        "check the image's name and tag: imageRepository, imageTag, kubernetesVersion and any patch"
+    ),
+    "unauthorized|forbidden|denied|authorization failed": "give the container runtime credentials for that registry",
+    "x509|HTTP response to HTTPS": "make the container runtime trust that registry",
+    "ErrImageNeverPull": "load the image into the container runtime, or change its imagePullPolicy",
+}
+
+
+def from_container(data: bytes) -> list[str]:
+    """The lines of a CRI log file, without the runtime's prefix."""
+    return [_CRI_PREFIX.sub("", line) for line in data.decode(errors="replace").splitlines()]
+
+
+def telling(lines: Iterable[str], limit: int = 5) -> tuple[str, ...]:
+    """The last lines of the gravest kind that there is, each once."""
+    lines = [line for line in lines if not _NOISE.match(line)]
+    for kind in (_FATAL, _ERROR, _WARNING):
+        if grave := [line for line in lines if kind.search(line)]:
+            lines = grave
+            break
+    latest = dict.fromkeys(_STAMP.sub("", line).strip() for line in reversed(lines))
+    return tuple(_shortened(line) for line in reversed(list(latest)[:limit]))
+
+
+def _shortened(line: str) -> str:
+    """Go wraps errors from the outside in, so the end of a long line matters as much as its start."""
+    return line if len(line) <= _LONGEST else f"{line[: _LONGEST // 2]} ... {line[-_LONGEST // 2 :]}"
+
+
+def crash(component: str, cause: str, detail: tuple[str, ...]) -> Problem:
+    """A crash as a problem. A full disk is named as such, whichever component it stopped."""
+    if any(NO_SPACE in line.lower() for line in detail):
+        return Problem(code="DiskFull", cause=f"the disk is full: {cause}", fix=FREE_SPACE, detail=detail)
+    if component == "kubelet":
+        fix = "correct its flags or its configuration; `journalctl -u kubelet` has the whole log"
+        return Problem(code="KubeletCrashing", cause=cause, fix=fix, detail=detail)
+    fix = f"correct what the log names, usually in extraArgs or a patch for {component}; its log is in /var/log/pods"
+    return Problem(code="ComponentCrashing", cause=cause, fix=fix, detail=detail)
+
+
+def pull_fix(reason: str) -> str:
+    return next(
+        (fix for signs, fix in _PULL_FIXES.items() if re.search(signs, reason, re.IGNORECASE)),
+        "check that the container runtime reaches the registry (it has proxy settings of its own), "
+        "set imageRepository to a mirror, or load the image beforehand",
+    )

@@ -1,0 +1,1 @@
+"""systemd's file formats, read as systemd reads them."""
