@@ -1,0 +1,225 @@
+"""Runs init, join or reset: choosing phases, the lock, signals, taking steps back, and the result."""
+
+import json
+import os
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from joinctl import __version__, events, runner
+from joinctl.cli import output
+from joinctl.cli.arguments import listed
+from joinctl.cli.output import Format, Output
+from joinctl.errors import InputError, JoinctlError, Problem, Source
+from joinctl.graph import Workflow
+from joinctl.host import files, lock
+from joinctl.layout import Layout
+from joinctl.phases.run import Run
+from joinctl.wants import Json
+
+R = TypeVar("R", bound=Run)
+RESULT_FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkflowFlags:
+    """The flags that init, join and reset share."""
+
+    words: Annotated[list[str] | None, typer.Argument(metavar="[phase NAME]", show_default=False)] = None
+    config: Annotated[str | None, typer.Option(help="A kubeadm configuration file, or - for stdin.")] = None
+    cri_socket: Annotated[str | None, typer.Option(help="The container runtime's socket. Default: detected.")] = None
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")] = False
+    ignore_preflight_errors: Annotated[
+        list[str] | None, typer.Option(help="Checks whose errors only warn, or `all`.")
+    ] = None
+    skip_phases: Annotated[list[str] | None, typer.Option(help="Phases to leave out.")] = None
+    output: Output = Format.text
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    chosen: frozenset[str]
+    skipped: frozenset[str]
+    whole: bool
+
+
+def split_words(workflow: Workflow[Any], words: list[str] | None) -> tuple[str | None, list[str]]:
+    """The phase named in `phase certs ca` or `phase certs/ca`, and the other arguments."""
+    if not words or words[0] != "phase":
+        return None, words or []
+    if len(words) == 1:
+        fix = f"`joinctl {workflow.name} --help` lists the phases"
+        raise InputError(Problem(code="UnknownPhase", cause="`phase` needs a phase's name", fix=fix))
+    name, rest = words[1], words[2:]
+    is_group = any(known.startswith(f"{name}/") for known in workflow.names())
+    if is_group and rest and not set(rest[0]) & set(".:"):  # An endpoint has a dot or a port.
+        return f"{name}/{rest[0]}", rest[1:]
+    return name, rest
+
+
+def select(workflow: Workflow[Any], flags: WorkflowFlags, configured_skips: tuple[str, ...]) -> Selection:
+    """As in kubeadm, --skip-phases replaces the configuration's list."""
+    phase, _ = split_words(workflow, flags.words)
+    source = Source("--skip-phases" if flags.skip_phases else flags.config or "skipPhases")
+    skipped = workflow.resolve(listed(flags.skip_phases) if flags.skip_phases else configured_skips, source)
+    if phase is None:
+        chosen = frozenset(step.name for step in workflow.phases) - skipped
+        return Selection(chosen=chosen, skipped=skipped, whole=True)
+    chosen = workflow.resolve([phase]) - (skipped if flags.skip_phases else frozenset())
+    return Selection(chosen=chosen, skipped=skipped - chosen, whole=False)
+
+
+def refuse_extra(workflow: Workflow[Any], words: list[str]) -> None:
+    if words:
+        cause, fix = f"unexpected argument {words[0]!r}", f"see `joinctl {workflow.name} --help`"
+        raise InputError(Problem(code="InvalidFlag", cause=cause, fix=fix))
+
+
+def describe(workflow: Workflow[Any], summary: str) -> str:
+    """The command's help, with its phases."""
+    width = max(len(phase.name) for phase in workflow.phases)
+    rows = [f"  {phase.name:{width}}  {phase.help}" for phase in workflow.phases]
+    aliases = [f"  {name:{width}}  {', '.join(real)}" for name, real in workflow.aliases.items()]
+    text = f"{summary}\n\n\b\nPhases, each runnable alone as `joinctl {workflow.name} phase NAME`:\n" + "\n".join(rows)
+    return text + ("\n\n\b\nkubeadm's names for them:\n" + "\n".join(aliases) if aliases else "")
+
+
+def execute(
+    workflow: Workflow[R],
+    flags: WorkflowFlags,
+    prepare: Callable[[], tuple[R, Selection]],
+    layout: Layout | None = None,
+) -> None:
+    """`prepare` reads the input. Its failures, like any other, end up in the result."""
+    folder = (layout or Layout()).run
+    log = _Log()
+    run: R | None = None
+    failure: JoinctlError | None = None
+    with ExitStack() as held, events.listening(log):
+        try:
+            with _interruptible():
+                run, selection = prepare()
+                if _keeps_state(folder, run.changes.dry_run):
+                    held.enter_context(lock.exclusive(folder))
+                _run(workflow, run, selection)
+        except Exception as error:
+            failure = _explained(error)
+            if run:
+                with _deaf():
+                    run.undo()
+        result = log.result(workflow.name, run, failure)
+        dry_run = run.changes.dry_run if run else flags.dry_run
+        if _keeps_state(folder, dry_run) and not isinstance(failure, lock.Busy):
+            _store(folder / f"{workflow.name}.json", result)
+    if flags.output is Format.json:
+        output.print_json(result | (run.secret_result if run and not failure else {}))
+    elif run and run.text_result and not failure:
+        print(run.text_result)
+    if failure:
+        raise output.Reported(failure, unchanged=not result["changed"]) from failure
+    if dry_run:
+        output.say("Dry run: nothing was changed.")
+
+
+def _run(workflow: Workflow[R], run: R, selection: Selection) -> None:
+    run.start()
+    chosen = [phase for phase in workflow.phases if phase.name in selection.chosen]
+    if not selection.whole and not any(phase.applies(run) for phase in chosen):
+        for phase in chosen:
+            events.note(f"{phase.name} has nothing to do here: it applies {phase.when.text if phase.when else ''}")
+    try:
+        # One at a time, a dry run's output reads in order.
+        runner.run(workflow, selection.chosen, run, overlap=not run.changes.dry_run)
+    except runner.AlreadyDone as done:
+        run.result["alreadyDone"] = True
+        run.text_result = str(done)
+    run.finish()
+
+
+def _keeps_state(folder: Path, dry_run: bool) -> bool:
+    """An ordinary user may run phases that write to folders of their own, and has no access to /run."""
+    return not dry_run and os.access(next(path for path in (folder, *folder.parents) if path.exists()), os.W_OK)
+
+
+def _store(path: Path, result: Json) -> None:
+    with suppress(JoinctlError):  # A full /run must not turn a success into a failure, or hide the real one.
+        files.make_directory(path.parent, 0o700)
+        files.write(path, json.dumps(result, indent=2).encode() + b"\n", 0o600)
+
+
+def _explained(error: Exception) -> JoinctlError:
+    if isinstance(error, JoinctlError):
+        return error
+    fix = "this is a fault in joinctl; run again with --v=5 and report the output"
+    explained = JoinctlError(Problem(code="InternalError", cause=f"{type(error).__name__}: {error}", fix=fix))
+    explained.__cause__ = error
+    return explained
+
+
+@contextmanager
+def _handling_signals(handler: Any) -> Iterator[None]:
+    heeded = [
+        kind for kind in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(kind) != signal.SIG_IGN
+    ]
+    previous = {kind: signal.signal(kind, handler) for kind in heeded}
+    try:
+        yield
+    finally:
+        for kind, old in previous.items():
+            signal.signal(kind, old)
+
+
+def _interruptible() -> AbstractContextManager[None]:
+    seen: list[int] = []
+
+    def interrupt(number: int, _frame: object) -> None:
+        seen.append(number)
+        if len(seen) == 1:  # A second signal must not cut short the wait for phases to end.
+            cause = f"interrupted by {signal.Signals(number).name}"
+            raise JoinctlError(Problem(code="Interrupted", cause=cause, fix="run the same command again to finish"))
+
+    return _handling_signals(interrupt)
+
+
+def _deaf() -> AbstractContextManager[None]:
+    return _handling_signals(lambda *_: None)
+
+
+class _Log:
+    """Gathers from the events what the result tells."""
+
+    def __init__(self) -> None:
+        self._started = time.monotonic()
+        self._phases: list[Json] = []
+        self._warnings: list[Json] = []
+
+    def __call__(self, event: events.Event) -> None:
+        if event.kind in ("finished", "failed"):
+            self._phases.append(
+                {"name": event.phase, "ok": event.kind == "finished", "seconds": round(event.seconds, 3)}
+            )
+        elif event.problem:
+            self._warnings.append(output.problem_json(event.problem))
+
+    def result(self, command: str, run: Run | None, failure: JoinctlError | None) -> Json:
+        return {
+            "formatVersion": RESULT_FORMAT_VERSION,
+            "joinctl": __version__,
+            "command": command,
+            "ok": failure is None,
+            "dryRun": bool(run and run.changes.dry_run),
+            "changed": bool(run and run.changes.count and not run.changes.dry_run),
+            "alreadyDone": False,
+            "node": None,
+            **(run.result if run else {}),
+            "seconds": round(time.monotonic() - self._started, 3),
+            "phases": self._phases,
+            "warnings": self._warnings,
+            "error": failure and output.error_json(failure),
+        }

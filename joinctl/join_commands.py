@@ -1,0 +1,19 @@
+"""The command lines that join further nodes. kubeadm takes the same arguments."""
+
+import shlex
+from urllib.parse import urlsplit
+
+from joinctl.pki import keys
+
+
+def worker(server_url: str, token: str, ca_pem: bytes) -> str:
+    words = ["joinctl", "join", urlsplit(server_url).netloc, "--token", token]
+    for certificate in keys.load_certificates(ca_pem):
+        words += ["--discovery-token-ca-cert-hash", keys.pin(certificate)]
+    return shlex.join(words)
+
+
+def control_plane(server_url: str, token: str, ca_pem: bytes, key: str) -> str:
+    """Without a key, the new control plane needs the shared certificates on its disk."""
+    words = ["--control-plane", "--certificate-key", key] if key else ["--control-plane"]
+    return f"{worker(server_url, token, ca_pem)} {shlex.join(words)}"
