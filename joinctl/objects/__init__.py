@@ -1,0 +1,1 @@
+"""The API objects that init creates, as kubeadm makes them."""

@@ -1,0 +1,58 @@
+"""Whether a certificate that is already there will do. Each function gives its objections, as parts of a sentence."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timezone
+
+from cryptography import x509
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+
+from joinctl.pki import signing
+
+
+def dates(certificate: x509.Certificate) -> Iterator[str]:
+    now = datetime.now(timezone.utc)
+    if now > certificate.not_valid_after_utc:
+        yield f"expired on {certificate.not_valid_after_utc:%Y-%m-%d %H:%M} UTC"
+    if now < certificate.not_valid_before_utc:
+        start = certificate.not_valid_before_utc
+        yield f"is not valid before {start:%Y-%m-%d %H:%M} UTC, and this machine's clock says {now:%Y-%m-%d %H:%M}"
+
+
+def is_ca(certificate: x509.Certificate) -> bool:
+    return any(isinstance(each.value, x509.BasicConstraints) and each.value.ca for each in certificate.extensions)
+
+
+def descends(chain: Sequence[x509.Certificate], authorities: Sequence[x509.Certificate]) -> bool:
+    """Whether the first certificate leads to one of `authorities`, through any of the others in its file."""
+    first, *rest = chain
+    while not any(_signed_by(first, authority) for authority in authorities):
+        parent = next((other for other in rest if is_ca(other) and _signed_by(first, other)), None)
+        if parent is None:
+            return False
+        rest.remove(parent)
+        first = parent
+    return True
+
+
+def names(certificate: x509.Certificate, wanted: Sequence[str]) -> Iterator[str]:
+    held = {
+        str(name.value).lower()
+        for extension in certificate.extensions
+        if isinstance(extension.value, x509.SubjectAlternativeName)
+        for name in extension.value
+    }
+
+    def covered(name: x509.DNSName | x509.IPAddress) -> bool:
+        text = str(name.value).lower()
+        return text in held or (isinstance(name, x509.DNSName) and f"*.{text.partition('.')[2]}" in held)
+
+    if missing := [str(name.value) for name in signing.alternative_names(wanted) if not covered(name)]:
+        yield f"is not valid for {', '.join(missing)}"
+
+
+def _signed_by(certificate: x509.Certificate, issuer: x509.Certificate) -> bool:
+    try:
+        certificate.verify_directly_issued_by(issuer)
+    except (ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm):
+        return False
+    return True

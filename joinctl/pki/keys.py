@@ -1,0 +1,97 @@
+"""Private keys, names and pins, in the encodings that kubeadm and the kubelet use."""
+
+import hashlib
+import warnings
+from collections.abc import Callable
+
+from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.hazmat.primitives.asymmetric.types import PublicKeyTypes
+from cryptography.x509.oid import NameOID
+
+Key = rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey
+
+ALGORITHMS: dict[str, Callable[[], Key]] = {
+    "RSA-2048": lambda: rsa.generate_private_key(65537, 2048),
+    "RSA-3072": lambda: rsa.generate_private_key(65537, 3072),
+    "RSA-4096": lambda: rsa.generate_private_key(65537, 4096),
+    "ECDSA-P256": lambda: ec.generate_private_key(ec.SECP256R1()),
+    "ECDSA-P384": lambda: ec.generate_private_key(ec.SECP384R1()),
+}
+
+# X.509 ends a common name at 64 characters. Go does not, and a node's name may have 253.
+warnings.filterwarnings("ignore", message="Attribute's length must be")
+# Go gave its CAs the serial number 0 until Kubernetes 1.27, and such clusters are still running.
+warnings.filterwarnings("ignore", message="Parsed a (negative )?serial number")
+
+
+def new_key(algorithm: str = "ECDSA-P256") -> Key:
+    return ALGORITHMS[algorithm]()
+
+
+def key_pem(key: Key) -> bytes:
+    traditional = serialization.PrivateFormat.TraditionalOpenSSL
+    return key.private_bytes(serialization.Encoding.PEM, traditional, serialization.NoEncryption())
+
+
+def public_pem(key: PublicKeyTypes) -> bytes:
+    return key.public_bytes(serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo)
+
+
+def certificate_pem(certificate: x509.Certificate) -> bytes:
+    return certificate.public_bytes(serialization.Encoding.PEM)
+
+
+def load_key(pem: bytes) -> Key:
+    """Raises ValueError unless this is an unencrypted RSA or ECDSA key."""
+    try:
+        # These are the machine's own keys, and testing an RSA key's primes takes longer than all the signing.
+        key = serialization.load_pem_private_key(pem, password=None, unsafe_skip_rsa_key_validation=True)
+    except (TypeError, ValueError, UnsupportedAlgorithm):
+        raise ValueError("not an unencrypted private key in PEM") from None
+    if not isinstance(key, rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey):
+        raise ValueError("neither an RSA nor an ECDSA key")
+    return key
+
+
+def load_certificates(pem: bytes) -> list[x509.Certificate]:
+    """Every certificate in a PEM bundle; raises ValueError if there is none."""
+    try:
+        return x509.load_pem_x509_certificates(pem)
+    except (ValueError, x509.InvalidVersion):
+        raise ValueError("not a certificate in PEM") from None
+
+
+def belong_together(key: Key, certificate: x509.Certificate) -> bool:
+    return public_pem(key.public_key()) == public_pem(certificate.public_key())
+
+
+def pin(certificate: x509.Certificate) -> str:
+    """The value of `--discovery-token-ca-cert-hash` for this CA."""
+    info = certificate.public_key().public_bytes(
+        serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo
+    )
+    return f"sha256:{hashlib.sha256(info).hexdigest()}"
+
+
+def subject(common_name: str, organization: str = "") -> x509.Name:
+    parts = ((NameOID.ORGANIZATION_NAME, organization), (NameOID.COMMON_NAME, common_name))
+    return x509.Name([x509.NameAttribute(oid, value, _validate=False) for oid, value in parts if value])
+
+
+def common_name(certificate: x509.Certificate) -> str:
+    found = certificate.subject.get_attributes_for_oid(NameOID.COMMON_NAME)
+    return str(found[-1].value) if found else ""
+
+
+def digest(key: Key) -> hashes.SHA256 | hashes.SHA384 | hashes.SHA512:
+    """The hash that Go signs with for this key."""
+    size = key.curve.key_size if isinstance(key, ec.EllipticCurvePrivateKey) else 0
+    return hashes.SHA512() if size > 384 else hashes.SHA384() if size > 256 else hashes.SHA256()
+
+
+def signing_request(key: Key, common_name: str, organization: str) -> bytes:
+    request = x509.CertificateSigningRequestBuilder().subject_name(subject(common_name, organization))
+    return request.sign(key, digest(key)).public_bytes(serialization.Encoding.PEM)
