@@ -1,0 +1,23 @@
+"""The public ConfigMap from which a joining node learns the cluster's CA."""
+
+from joinctl import documents, kubeconfig
+from joinctl.objects import rbac
+from joinctl.objects.core import config_map
+from joinctl.versions import Version
+from joinctl.wants import Json
+
+
+def objects(server: str, ca: bytes, version: Version) -> list[Json]:
+    """The controller manager adds each token's signature later."""
+    config: Json = {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": "", "cluster": kubeconfig.cluster_entry(kubeconfig.Access(server=server, ca=ca))}],
+        "contexts": None,
+        "current-context": "",
+        "users": None,
+    }
+    if version.series < (1, 34):
+        config["preferences"] = {}
+    stored = config_map("cluster-info", {"kubeconfig": documents.dump(config)}, "kube-public")
+    return rbac.readable(stored, "kubeadm:bootstrap-signer-clusterinfo", rbac.user("system:anonymous"))
