@@ -75,7 +75,7 @@ def load(data: bytes | None, name: str, overrides: Sequence[Override] = ()) -> C
     problems += [problem for decoder in decoders.values() for problem in decoder.problems]
     return Configuration(
         init=normalise.init(decoded[INIT]),
-        cluster=normalise.cluster(decoded[CLUSTER]),
+        cluster=normalise.endpoint(normalise.cluster(decoded[CLUSTER]), decoded[INIT].local_api_endpoint.bind_port),
         join=normalise.join(decoded[JOIN]),
         reset=normalise.reset(decoded[RESET]),
         kubelet=values.get(KUBELET),

@@ -37,6 +37,16 @@ def cluster(value: model.ClusterConfiguration) -> model.ClusterConfiguration:
     )
 
 
+def endpoint(value: model.ClusterConfiguration, port: int) -> model.ClusterConfiguration:
+    """An endpoint without a port has the first API server's. One that is no host at all is left for validation."""
+    host = value.control_plane_endpoint
+    if re.fullmatch(r"[0-9A-Fa-f.]*(:[0-9A-Fa-f.]*){2,7}", host):
+        host = f"[{host}]"
+    elif not re.fullmatch(r"[a-z0-9.-]+", host):
+        return value
+    return replace(value, control_plane_endpoint=f"{host}:{port}") if 0 < port < 65536 else value
+
+
 def _node(value: model.NodeRegistration) -> model.NodeRegistration:
     return replace(value, name=_host_name(value.name), cri_socket=_socket(value.cri_socket))
 

@@ -41,6 +41,14 @@ def check_name(name: str, source: Source | None) -> list[Problem]:
     return []
 
 
+def check_addresses(text: str, source: Source | None) -> list[Problem]:
+    """The kubelet's --node-ip. It starts without an address that it cannot read, and picks one itself."""
+    if all(syntax.address(part.strip()) for part in text.split(",")):
+        return []
+    cause, fix = f"the kubelet's node-ip is not an IP address: {quoted(text)}", "write one, or one of each family"
+    return [_invalid("InvalidAddress", text, "the kubelet's node-ip", cause, fix, source)]
+
+
 def check_labels(
     labels: Mapping[str, str], *, node: str, restricted_allowed: bool, locate: Callable[[str], Source | None]
 ) -> list[Problem]:
