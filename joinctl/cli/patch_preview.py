@@ -17,15 +17,21 @@ _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def preview(
-    patches: PatchSet, targets: Mapping[str, dict[str, Any]], version: Version
+    patches: PatchSet, targets: Mapping[str, dict[str, Any] | None], version: Version
 ) -> tuple[list[Text], list[Problem]]:
-    """The lines to print, and the problems of applying. `targets` has each unpatched object that this node gets."""
+    """The lines to print, and the problems of applying.
+
+    `targets` has each unpatched object that this node gets, or None for one that could not be built.
+    """
     lines = list(_order(patches, targets))
     problems: list[Problem] = []
     for target, before in targets.items():
         if not patches.files_for(target):
             continue
         lines += [Text(), Text(target, style="bold")]
+        if before is None:
+            lines.append(Text("  cannot be shown until the errors are fixed", style="red"))
+            continue
         try:
             patched = patches.apply(target, before, version)
         except InputError as error:
@@ -37,7 +43,7 @@ def preview(
     return lines, problems
 
 
-def _order(patches: PatchSet, targets: Mapping[str, dict[str, Any]]) -> Iterator[Text]:
+def _order(patches: PatchSet, targets: Mapping[str, dict[str, Any] | None]) -> Iterator[Text]:
     if patches.files:
         yield Text("Patches, in the order applied", style="bold")
     width = max((len(file.path) for file in patches.files), default=0)

@@ -1,0 +1,76 @@
+"""`joinctl patches`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from joinctl import events
+from joinctl.cli.arguments import listed
+from joinctl.errors import InputError, Problem, Source
+from joinctl.versions import Version
+
+app = typer.Typer(rich_markup_mode=None)
+
+_ON_EVERY_NODE = ("kubeletconfiguration", "node")
+
+
+@app.command()
+def diff(
+    patches: Annotated[str, typer.Option(help="The patch folder. Default: the configuration's.", metavar="DIR")] = "",
+    config: Annotated[str | None, typer.Option(help="An init or join configuration, or -.", metavar="FILE")] = None,
+    control_plane: Annotated[bool, typer.Option("--control-plane", help="Show a control plane, not a worker.")] = False,
+    kubernetes_version: Annotated[
+        str, typer.Option(help="Default: the configuration's, the kubelet's, or the newest tested.", metavar="VERSION")
+    ] = "",
+    ignore_preflight_errors: Annotated[
+        list[str] | None, typer.Option(help="Errors to show as warnings, or all.", metavar="NAMES")
+    ] = None,
+) -> None:
+    """Show what a patch folder changes, and which file sets each field. Needs neither root nor a cluster."""
+    from rich.console import Console
+
+    from joinctl.cli import patch_preview
+    from joinctl.host.config_file import read_config
+    from joinctl.host.patch_folder import read_patches
+    from joinctl.host.preview import preview
+    from joinctl.ignoring import Ignored
+
+    version = _version(kubernetes_version)
+    configuration = read_config(config)
+    only_join = configuration.kinds & {"InitConfiguration", "JoinConfiguration"} == {"JoinConfiguration"}
+    settings = configuration.join if only_join else configuration.init
+    folder = patches or settings.patches.directory
+    if not folder:
+        fix = "give --patches DIR, or a --config that sets patches.directory"
+        raise InputError(Problem(code="InvalidFlag", cause="there is no patch folder to show", fix=fix))
+    if only_join:
+        control_plane = control_plane or configuration.join.control_plane is not None
+    elif configuration.kinds & {"InitConfiguration", "ClusterConfiguration"}:
+        control_plane = True
+
+    patch_set = read_patches(Path(folder))
+    planned = preview(configuration, patch_set, control_plane, version=version)
+    # Every node has these two, also when a mistake kept them from being built.
+    targets = {**dict.fromkeys(_ON_EVERY_NODE), **planned.unpatched}
+    if not control_plane:
+        targets.pop("corednsdeployment", None)
+    lines, problems = patch_preview.preview(patch_set, targets, planned.version)
+    console = Console(soft_wrap=True)
+    for line in lines:
+        console.print(line)
+    if not control_plane and any(file.target not in targets for file in patch_set.files):
+        events.note("This is a worker; add --control-plane to see the other targets.")
+
+    ignored = Ignored([*listed(ignore_preflight_errors), *settings.node_registration.ignore_preflight_errors])
+    errors, warnings = ignored.split([*planned.problems, *problems])
+    events.warn(warnings)
+    if errors:
+        raise InputError(*errors)
+
+
+def _version(text: str) -> Version | None:
+    try:
+        return Version.parse(text) if text else None
+    except ValueError as error:
+        raise InputError(Problem(code="InvalidFlag", cause=str(error), source=Source("--kubernetes-version"))) from None
