@@ -1,0 +1,200 @@
+"""`joinctl token`: bootstrap tokens, with kubeadm's flags and output."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timezone
+from enum import Enum
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from joinctl import documents, events, tokens
+from joinctl.cli import output, token_table
+from joinctl.cli.arguments import listed
+from joinctl.cli.output import Format, Output
+from joinctl.cli.token_input import requested
+from joinctl.cluster.api import Api, Conflict, path
+from joinctl.errors import InputError, JoinctlError, Problem, Source
+from joinctl.host.changes import Changes
+from joinctl.layout import Layout
+from joinctl.wants import Json
+
+app = typer.Typer(rich_markup_mode=None, no_args_is_help=False)
+
+Kubeconfig = Annotated[Path | None, typer.Option(help="Default: $KUBECONFIG, ~/.kube/config, then admin.conf.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")]
+
+
+class ListFormat(str, Enum):
+    text = "text"
+    json = "json"
+    yaml = "yaml"
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Shared:
+    kubeconfig: Path | None
+    dry_run: bool
+
+
+@app.callback()
+def _shared(context: typer.Context, kubeconfig: Kubeconfig = None, dry_run: DryRun = False) -> None:
+    context.obj = _Shared(kubeconfig=kubeconfig, dry_run=dry_run)
+
+
+@app.command()
+def create(
+    context: typer.Context,
+    token: Annotated[str, typer.Argument(help="Default: a random one.", show_default=False)] = "",
+    certificate_key: Annotated[str, typer.Option(help="Print the join command for a control plane.")] = "",
+    config: Annotated[str | None, typer.Option(help="Create this InitConfiguration's bootstrapTokens.")] = None,
+    description: Annotated[str | None, typer.Option(help="What the token is for.")] = None,
+    groups: Annotated[list[str] | None, typer.Option(help="Its groups. Default: that of joining nodes.")] = None,
+    print_join_command: Annotated[bool, typer.Option("--print-join-command", help="Not just the token.")] = False,
+    ttl: Annotated[str | None, typer.Option(help="How long it lasts; 0 is for ever. Default: 24h.")] = None,
+    usages: Annotated[list[str] | None, typer.Option(help="Default: signing,authentication.")] = None,
+    kubeconfig: Kubeconfig = None,
+    dry_run: DryRun = False,
+    format: Output = Format.text,
+) -> None:
+    """Create a token, and print it."""
+    if certificate_key and not print_join_command:
+        cause, fix = "it only changes the printed join command", "add --print-join-command"
+        raise InputError(Problem(code="InvalidFlag", cause=cause, fix=fix, source=Source("--certificate-key")))
+    wanted = requested(
+        config,
+        token=token,
+        description=description,
+        ttl=ttl,
+        usages=None if usages is None else listed(usages),
+        groups=None if groups is None else listed(groups),
+        certificate_key=certificate_key,
+    )
+    wanted = [replace(each, token=each.token or tokens.generate()) for each in wanted]
+    events.keep_secret(certificate_key, *(each.token for each in wanted))
+    api, changes = _api(context, kubeconfig), Changes(dry_run=dry_run or context.obj.dry_run)
+    secrets = [tokens.secret(each, datetime.now(timezone.utc)) for each in wanted]
+    result = token_table.document(tokens.from_secret(secrets[0]))
+    if print_join_command:
+        result["joinCommand"] = _join_command(api, wanted[0].token, certificate_key)
+    if taken := [_exists(each.token[:6]) for each in wanted if api.get(_path(each.token[:6]))]:
+        raise JoinctlError(*taken)
+    for each, secret in zip(wanted, secrets, strict=True):
+        store = partial(_store, api, secret, each.token[:6])
+        if changes.dry_run:
+            changes.act(f"create the token {each.token[:6]}", store)
+        else:  # Scripts read this command's output, some with stderr mixed in, so it says nothing else.
+            store()
+    if format is Format.json:
+        output.print_json(result)
+    else:
+        print(result.get("joinCommand", result["token"]))
+
+
+@app.command("list")
+def list_(
+    context: typer.Context,
+    kubeconfig: Kubeconfig = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", hidden=True)] = False,
+    format: Annotated[ListFormat, typer.Option("--output", "-o", help="One document a token.")] = ListFormat.text,
+    allow_missing_template_keys: Annotated[bool, typer.Option("--allow-missing-template-keys", hidden=True)] = False,
+    show_managed_fields: Annotated[bool, typer.Option("--show-managed-fields", hidden=True)] = False,
+) -> None:
+    """List the cluster's tokens."""
+    found = []
+    selector = f"type={tokens.SECRET_TYPE}"
+    for secret in _api(context, kubeconfig).items(path("Secret", namespace="kube-system"), fieldSelector=selector):
+        try:
+            found.append(tokens.from_secret(secret))
+        except ValueError as error:
+            events.warn([Problem(code="InvalidToken", cause=str(error), fix="delete that Secret")])
+    if format is ListFormat.text:
+        print(token_table.table(found, datetime.now(timezone.utc)))
+    elif format is ListFormat.yaml:
+        print("---\n".join(documents.dump(token_table.document(each)) for each in found), end="")
+    else:
+        for each in found:
+            output.print_json(token_table.document(each))
+
+
+@app.command()
+def delete(
+    context: typer.Context,
+    values: Annotated[list[str], typer.Argument(metavar="TOKEN-OR-ID...", show_default=False)],
+    kubeconfig: Kubeconfig = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Delete tokens, each given whole or by its first six characters."""
+    identifiers = _identifiers(values)
+    api = _api(context, kubeconfig)
+    dry_run = dry_run or context.obj.dry_run
+    missing = []
+    for identifier in identifiers:  # One that is missing must not keep the others valid.
+        if not (api.get if dry_run else api.delete)(_path(identifier)):
+            cause, fix = f"the cluster has no token {identifier}", "see `joinctl token list`; it may have expired"
+            missing.append(Problem(code="TokenNotFound", cause=cause, fix=fix))
+        else:
+            print(f'bootstrap token "{identifier}" {"would be deleted" if dry_run else "deleted"}')
+    if missing:
+        raise JoinctlError(*missing)
+
+
+@app.command()
+def generate(
+    kubeconfig: Annotated[Path | None, typer.Option(hidden=True)] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", hidden=True)] = False,
+) -> None:
+    """Print a random token, without creating it in any cluster."""
+    print(tokens.generate())
+
+
+def _api(context: typer.Context, kubeconfig: Path | None) -> Api:
+    listed_files = [Path(name) for name in os.environ.get("KUBECONFIG", "").split(os.pathsep) if name]
+    usual = (file for file in listed_files or [Path.home() / ".kube/config"] if os.access(file, os.R_OK))
+    return Api.from_file(kubeconfig or context.obj.kubeconfig or next(usual, Layout().kubeconfig("admin")))
+
+
+def _path(identifier: str) -> str:
+    return path("Secret", tokens.SECRET_PREFIX + identifier, "kube-system")
+
+
+def _store(api: Api, secret: Json, identifier: str) -> None:
+    try:
+        api.create(secret)
+    except Conflict:
+        if (api.get(_path(identifier)) or {}).get("data") != secret["data"]:  # Else our own try, whose answer was lost.
+            raise JoinctlError(_exists(identifier)) from None
+
+
+def _exists(identifier: str) -> Problem:
+    fix = f"choose another, or first run `joinctl token delete {identifier}`"
+    return Problem(code="TokenExists", cause=f"the cluster already has a token with the ID {identifier}", fix=fix)
+
+
+def _identifiers(values: Sequence[str]) -> list[str]:
+    fix = "give the whole token, or the six characters before its dot"
+    wrong = [
+        Problem(code="InvalidToken", cause=f"argument {position} is neither a token nor a token's ID", fix=fix)
+        for position, value in enumerate(values, 1)
+        if not (tokens.is_token(value) or re.fullmatch("[a-z0-9]{6}", value))
+    ]
+    if wrong:
+        raise InputError(*wrong)
+    return list(dict.fromkeys(value[:6] for value in values))
+
+
+def _join_command(api: Api, token: str, certificate_key: str) -> str:
+    from joinctl import join_commands
+
+    if not api.access.ca:
+        cause, fix = "the kubeconfig has no certificate authority to pin", "give one that has, such as admin.conf"
+        raise InputError(Problem(code="InvalidKubeconfig", cause=cause, fix=fix))
+    server = api.access.server
+    server += "" if re.search(r":\d+(/|$)", server) else ":443"
+    if certificate_key:
+        return join_commands.control_plane(server, token, api.access.ca, certificate_key)
+    return join_commands.worker(server, token, api.access.ca)
