@@ -1,0 +1,84 @@
+"""`joinctl doctor`."""
+
+import os
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from joinctl import events
+from joinctl.cli.output import Format, Output, print_json, problem_json, problem_text
+from joinctl.doctor.report import Check, Outcome, outcome
+from joinctl.errors import InputError, PreflightError, Problem, Source, errors_in
+from joinctl.layout import Layout
+
+_KUBECONFIG = "Default: the first that can be read of $KUBECONFIG, admin.conf, ~/.kube/config and kubelet.conf."
+
+
+def command(
+    kubeconfig: Annotated[Path | None, typer.Option(help=_KUBECONFIG)] = None,
+    expiry_days: Annotated[int, typer.Option(min=0, max=36500, help="Warn of certificates that end sooner.")] = 30,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit with 2 for a warning too.")] = False,
+    output: Output = Format.text,
+) -> None:
+    """Look for faults on this node and in its cluster, and say how to mend each. Changes nothing.
+
+    Exits with 2 if it finds an error. It also works on clusters that kubeadm made."""
+    outcomes = _examine(kubeconfig, timedelta(days=expiry_days))
+    problems = [problem for each in outcomes for problem in each.problems]
+    failed = bool(problems if strict else errors_in(problems))
+    if output is Format.json:
+        checks = [{"name": each.name, "status": each.status, "skipped": _reason(each) or None} for each in outcomes]
+        findings = [{"check": each.name, **problem_json(problem)} for each in outcomes for problem in each.problems]
+        print_json({"ok": not failed, "checks": checks, "findings": findings})
+    else:
+        for each in outcomes:
+            print(f"{each.status:<8} {each.name}" + (f": {_reason(each)}" if each.skipped else ""))
+        for problem in problems:
+            print(f"\n{problem_text(problem)}")
+    if failed:
+        raise typer.Exit(PreflightError.exit_code)
+
+
+def _examine(given: Path | None, within: timedelta) -> list[Outcome]:
+    from joinctl.cluster.examination import ClusterExamination
+    from joinctl.host.examination import HostExamination
+
+    layout = Layout()
+    kubeconfig = _kubeconfig(given, layout)
+    host, cluster = HostExamination(layout), ClusterExamination(kubeconfig)
+    if not kubeconfig and not (host.is_node and os.geteuid() == 0):
+        fix = "run it as root on a node, or give --kubeconfig"
+        raise InputError(Problem(code="InvalidKubeconfig", cause="there is nothing here to examine", fix=fix))
+    checks: dict[str, Check] = {
+        "kubelet": host.kubelet,
+        "static-pods": host.static_pods,
+        "disks": host.disks,
+        "api-server": cluster.connect,
+        "certificates": lambda: host.certificates(Path(cluster.configuration.certificates_dir), within, kubeconfig),
+        "etcd": lambda: cluster.etcd_members(host.etcd_urls()),
+        "shared-config": cluster.shared_config,
+        "nodes": cluster.node_states,
+        "control-planes": cluster.control_planes,
+        "control-plane-pods": cluster.control_plane_pods,
+        "components": lambda: cluster.crashing(host.reported_pods),
+        "daemonsets": cluster.daemon_sets,
+    }
+    return [outcome(name, check) for name, check in checks.items()]
+
+
+def _kubeconfig(given: Path | None, layout: Layout) -> Path | None:
+    if given:
+        if not os.access(given, os.R_OK):
+            cause, fix = f"cannot read {given}", "check the path, and that this user may read it"
+            raise InputError(Problem(code="InvalidKubeconfig", cause=cause, fix=fix, source=Source("--kubeconfig")))
+        return given
+    named = [Path(name) for name in os.environ.get("KUBECONFIG", "").split(os.pathsep) if name]
+    own = [Path(home, ".kube/config")] if (home := os.environ.get("HOME")) else []
+    usual = [layout.kubeconfig("admin"), *own, layout.kubeconfig("kubelet")]
+    return next((file for file in (*named, *usual) if os.access(file, os.R_OK)), None)
+
+
+def _reason(skipped: Outcome) -> str:
+    return events.masked(skipped.skipped)

@@ -1,0 +1,72 @@
+"""Containers in kube-system that keep crashing or cannot start, as their pods' status shows them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from joinctl import logs
+from joinctl.doctor.report import some
+from joinctl.errors import Problem
+from joinctl.wants import Json
+
+_NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+_NOT_STARTING = ("CreateContainerConfigError", "CreateContainerError")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failing:
+    """One container of one workload, in all the pods where it fails in the same way."""
+
+    pods: list[str]
+    status: Json  # In the first of them.
+    static: bool
+
+    @property
+    def waiting(self) -> Json:
+        return self.status["state"].get("waiting") or {}
+
+    @property
+    def end(self) -> Json:
+        return self.status["state"].get("terminated") or self.status.get("lastState", {}).get("terminated") or {}
+
+
+def failing(pods: Iterable[Json]) -> list[Failing]:
+    groups: dict[tuple[str, str, bool], Failing] = {}
+    for pod in pods:
+        metadata = pod["metadata"]
+        owner = next(iter(metadata.get("ownerReferences") or []), {"kind": "Pod", "name": metadata["name"]})
+        for status in _failing_containers(pod):
+            found = Failing(pods=[], status=status, static=owner["kind"] == "Node")
+            key = (owner["name"], status["name"], found.waiting.get("reason") in _NO_IMAGE + _NOT_STARTING)
+            groups.setdefault(key, found).pods.append(metadata["name"])
+    return list(groups.values())
+
+
+def problem(found: Failing, log: Iterable[str]) -> Problem:
+    name, reason = found.status["name"], found.waiting.get("reason")
+    who, said = f"{name} in {some(found.pods)}", (found.waiting.get("message") or reason or "",)
+    if reason in _NO_IMAGE:
+        cause = f"cannot pull {found.status.get('image')} for {who}"
+        return Problem(code="ImagePull", cause=cause, fix=logs.pull_fix(f"{reason} {said[0]}"), detail=said)
+    if reason in _NOT_STARTING:
+        fix = f"see `kubectl -n kube-system describe pod {found.pods[0]}`"
+        return Problem(code="ComponentNotStarting", cause=f"the kubelet cannot start {who}", fix=fix, detail=said)
+    how = "for lack of memory" if found.end.get("reason") == "OOMKilled" else f"with status {found.end.get('exitCode')}"
+    detail = logs.telling(log) or logs.telling(found.end.get("message", "").splitlines())
+    crash = logs.crash(name, f"{who} keeps crashing, last {how}", detail)
+    if found.static or crash.code == "DiskFull":
+        return crash
+    return replace(crash, fix=f"see `kubectl -n kube-system logs --previous {found.pods[0]} -c {name}`")
+
+
+def _failing_containers(pod: Json) -> Iterator[Json]:
+    status = pod.get("status", {})
+    if pod["metadata"].get("deletionTimestamp") or status.get("phase") in ("Succeeded", "Failed"):
+        return
+    for container in [*(status.get("initContainerStatuses") or []), *(status.get("containerStatuses") or [])]:
+        state = container.get("state") or {}
+        stuck = state.get("waiting", {}).get("reason") in ("CrashLoopBackOff", *_NO_IMAGE, *_NOT_STARTING)
+        # Between two back-offs it shows as just ended, or as running again without being ready. A reboot is Unknown.
+        end = state.get("terminated") or container.get("lastState", {}).get("terminated") or {}
+        crashed = end.get("exitCode") and end.get("reason") != "Unknown"
+        if state and (stuck or (crashed and container.get("restartCount", 0) >= 2 and not container.get("ready"))):
+            yield container

@@ -1,0 +1,37 @@
+"""Certificates that have expired, or soon will."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from joinctl.errors import Problem, Source
+from joinctl.pki.checks import is_ca
+from joinctl.pki.keys import common_name, load_certificates
+
+_RENEW = "renew it with `kubeadm certs renew all` or from your own CA, then restart the control plane's static pods"
+_RENEW_CA = "plan the rotation of this CA: renewing the certificates that it signed does not help"
+_RENEW_KUBELET = "the kubelet should renew it itself: read its log and `kubectl get csr`; once expired, join again"
+
+
+def findings(pem: bytes, name: str, now: datetime, within: timedelta, *, rotates: bool = False) -> Iterator[Problem]:
+    """A certificate that `rotates` is renewed by nine tenths of its life, however short, so is overdue only then."""
+    source = Source(name)
+    try:
+        certificates = load_certificates(pem)
+    except ValueError:
+        yield Problem(code="CertificateUnreadable", cause="it holds no certificate", fix="restore it", source=source)
+        return
+    # While a CA is being rotated, its bundle holds the old one too.
+    first = certificates[0]
+    certificate = max(certificates, key=lambda each: each.not_valid_after_utc) if is_ca(first) else first
+    start, end = certificate.not_valid_before_utc, certificate.not_valid_after_utc
+    who, date = f"the certificate of {common_name(certificate)}", f"{end:%Y-%m-%d %H:%M} UTC"
+    fix = _RENEW_CA if is_ca(certificate) else _RENEW_KUBELET if rotates else _RENEW
+    if now > end:
+        yield Problem(code="CertificateExpired", cause=f"{who} expired on {date}", fix=fix, source=source)
+    elif now < start:
+        cause = f"{who} is not valid before {start:%Y-%m-%d %H:%M} UTC"
+        yield Problem(code="CertificateDates", cause=cause, fix="check this machine's clock", source=source)
+    elif end - now < (min(within, (end - start) / 10) if rotates else within):
+        hours = (end - now) // timedelta(hours=1)
+        cause = f"{who} expires in {f'{hours // 24} days' if hours >= 48 else f'{hours} h'}, on {date}"
+        yield Problem(code="CertificateExpiring", cause=cause, fix=fix, source=source, warning=True)
