@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from joinctl.cluster import etcd_members
-from joinctl.cluster.etcd import Etcd, credentials, endpoints_of
+from joinctl.cluster.etcd import Etcd, credentials, endpoints_of, running_image
 from joinctl.cluster.etcd_members import Member, removal_command, voters
 from joinctl.config.model import LocalEtcd
 from joinctl.errors import DeadlineError, PreflightError, Problem
 from joinctl.manifests.etcd import client_url, peer_url
+from joinctl.phases import preflight
 from joinctl.phases.join_run import JoinRun
 from joinctl.waiting import NotYet, until
 
@@ -22,9 +23,9 @@ _DEAD_AFTER = 15
 def check_etcd(run: JoinRun) -> None:
     etcd = connect(run)
 
-    def ready(members: list[Member]) -> None:
+    def has_yet_to_join(members: list[Member]) -> bool:
         if (own := own_member(run, members)) and not own.learner:
-            return
+            return False
         refuse_dead(etcd, members)
         for member in members:
             if member != own and member.name == run.cp.name and not member.learner:
@@ -32,8 +33,11 @@ def check_etcd(run: JoinRun) -> None:
                 fix = "give this machine another --node-name, or run `joinctl reset` on that one"
                 raise PreflightError(Problem(code="EtcdNameTaken", cause=cause, fix=fix))
         wait_for_other_learner(members, own)
+        return True
 
-    in_turn(run, etcd, ready)
+    if in_turn(run, etcd, has_yet_to_join):
+        # Now, because a learner keeps every other machine waiting for as long as its image takes.
+        preflight.pull_images(run, {"etcd": preflight.patched_pods(run, running_image(run.admin))["etcd"]})
 
 
 def connect(run: JoinRun) -> Etcd:

@@ -6,7 +6,7 @@ is removed: whether the data here is that of a learner that was never promoted, 
 
 from joinctl import events
 from joinctl.cluster import etcd_members
-from joinctl.cluster.etcd import Etcd, Refused
+from joinctl.cluster.etcd import Etcd, Refused, running_image
 from joinctl.cluster.etcd_members import Member
 from joinctl.errors import JoinctlError, PreflightError, Problem, Source
 from joinctl.host import mounts
@@ -42,7 +42,7 @@ def join_etcd(run: JoinRun) -> None:
     if own.learner or before is None:
         run.changes.apply(Directory(path=member_folder(run).parent, mode=0o700))
         startup = run.timeouts.control_plane_component_health_check
-        pod = etcd_pod(run.cp, _initial_cluster(run, own, members), run.etcd_image, startup_seconds=startup)
+        pod = etcd_pod(run.cp, _initial_cluster(run, own, members), running_image(run.admin), startup_seconds=startup)
         run.write_manifest("etcd", pod)
     if own.learner:
         if before not in (None, run.changes.read(manifest)):  # The kubelet would replace it later, maybe as a voter.
