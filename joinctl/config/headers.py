@@ -10,14 +10,19 @@ from joinctl.errors import Problem
 _RETIRED = {"v1alpha1": "1.11", "v1alpha2": "1.12", "v1alpha3": "1.14", "v1beta1": "1.15", "v1beta2": "1.22"}
 
 
+def kind_of(document: Document) -> str | None:
+    kind = document.value.get("kind") if isinstance(document.value, dict) else None
+    return kind if kind and isinstance(kind, str) else None
+
+
 def by_kind(documents: Iterable[Document]) -> tuple[dict[str, Document], list[Problem]]:
     """A document with a wrong apiVersion is read as the nearest right one, so that its other mistakes show too."""
     found: dict[str, Document] = {}
     problems: list[Problem] = []
     for document in documents:
         problems += document.problems
-        kind = document.value.get("kind") if isinstance(document.value, dict) else None
-        if not isinstance(kind, str) or not kind:
+        kind = kind_of(document)
+        if kind is None:
             fix = "start it with apiVersion and kind, as in `joinctl config print init-defaults`, or remove a stray ---"
             cause = "this document has no kind" if isinstance(document.value, dict) else "this document is not a map"
             problems.append(Problem(code="InvalidDocument", cause=cause, fix=fix, source=document.locate()))

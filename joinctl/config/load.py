@@ -6,7 +6,7 @@ from functools import partial
 
 from joinctl.config import headers, model, normalise, v1beta3
 from joinctl.config.decode import Decoder
-from joinctl.config.kinds import API_VERSIONS, CLUSTER, INIT, JOIN, KUBELET, MODELS, PROXY, RESET, UPGRADE, Json, Path
+from joinctl.config.kinds import API_VERSIONS, CLUSTER, INIT, JOIN, KUBELET, MODELS, PROXY, RESET, Json, Path
 from joinctl.config.overrides import Override
 from joinctl.documents import Document, parse
 from joinctl.errors import InputError, Problem, Source, errors_in
@@ -41,7 +41,7 @@ class Configuration:
     reset: model.ResetConfiguration = field(default_factory=model.ResetConfiguration)
     kubelet: Json | None = None
     proxy: Json | None = None
-    upgrade: Json | None = None
+    others: tuple[Json, ...] = field(default=(), repr=False)  # Documents of kinds that joinctl does not read.
     kinds: frozenset[str] = frozenset()
     problems: tuple[Problem, ...] = ()
     unread: frozenset[tuple[str, Path]] = frozenset()  # Fields of a wrong type, about which no more need be said.
@@ -55,7 +55,8 @@ class Configuration:
 
 def load(data: bytes | None, name: str, overrides: Sequence[Override] = ()) -> Configuration:
     """Raises InputError only for text that is not YAML; every other mistake is in the result's `problems`."""
-    documents, problems = headers.by_kind(parse(data or b"", name))
+    parsed = parse(data or b"", name)
+    documents, problems = headers.by_kind(parsed)
     kinds = frozenset(documents)
     if data is not None and not kinds and not errors_in(problems):
         fix = "check the path, and whatever wrote the file; `joinctl config print init-defaults` prints an example"
@@ -80,7 +81,7 @@ def load(data: bytes | None, name: str, overrides: Sequence[Override] = ()) -> C
         reset=normalise.reset(decoded[RESET]),
         kubelet=values.get(KUBELET),
         proxy=values.get(PROXY),
-        upgrade=values.get(UPGRADE),
+        others=tuple(each.value for each in parsed if headers.kind_of(each) not in (None, *MODELS, KUBELET, PROXY)),
         kinds=kinds,
         problems=tuple(sorted(problems, key=lambda problem: (problem.source and problem.source.line) or 0)),
         unread=frozenset((kind, path) for kind, decoder in decoders.items() for path in decoder.unread),

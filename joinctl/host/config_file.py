@@ -1,5 +1,6 @@
-"""Reads `--config` from a file or from standard input."""
+"""Reads `--config` from a file or from standard input, and writes a migrated one."""
 
+import stat
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from joinctl.config.load import Configuration, Override, load
 from joinctl.documents.limits import MAX_BYTES
 from joinctl.errors import InputError, Problem, Source
+from joinctl.host import files
 
 STDIN = "-"
 
@@ -23,6 +25,15 @@ def read_config(path: str | None, overrides: Sequence[Override] = ()) -> Configu
         fix = "give --config the path of a YAML file that you may read, or - and the text on standard input"
         source = Source(name or "--config")
         raise InputError(Problem(code="ConfigUnreadable", cause=cause, fix=fix, source=source)) from None
+
+
+def write_config(path: Path, text: str) -> None:
+    """A new file is private, since it may hold a token. One that exists keeps its mode."""
+    with files.explained("write", path):
+        if path.exists() and not path.is_file():  # Such as /dev/stdout, which must not be replaced.
+            path.write_text(text, encoding="utf-8")
+        else:
+            files.write(path, text.encode(), stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o600)
 
 
 def _read(path: str) -> bytes:

@@ -17,6 +17,7 @@ _PATH_TYPES = ("", "DirectoryOrCreate", "Directory", "FileOrCreate", "File", "So
 _REGISTRY = r"([A-Za-z0-9]([A-Za-z0-9.-]*[A-Za-z0-9])?|\[[0-9A-Fa-f:]+\])(:[0-9]+)?"
 _NAME = r"[a-z0-9]+(([._]|__|-+)[a-z0-9]+)*"
 _REPOSITORY = re.compile(rf"({_REGISTRY}|{_NAME})(/{_NAME})*")
+_ADDRESS_FLAG = re.compile(r"(-address|-urls?|-cidr|-ip-range|etcd-servers|^initial-cluster|^provider-id)$")
 _TAG = re.compile(r"\w[\w.-]{0,127}(@sha256:[0-9a-f]{64})?")
 
 
@@ -53,6 +54,10 @@ def check_extra_args(found: Findings, field: str, arguments: Sequence[model.Arg]
         if not argument.name:
             with found.inside(field, index):
                 found.add("InvalidArgument", "name", "is missing", "give the flag's name, without its dashes")
+        elif _ADDRESS_FLAG.search(argument.name):
+            value = re.sub(r"\$\(\w+\)", "", argument.value)  # The kubelet fills these in from the pod's variables.
+            template = syntax.unrendered(value, f"the value of {argument.name}", found.source(field, index, "value"))
+            found.problems += [template] if template else []
 
 
 def _check_version(found: Findings, text: str) -> None:

@@ -1,14 +1,21 @@
 """Checks the user's KubeletConfiguration and KubeProxyConfiguration."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from joinctl import schema
 from joinctl.config.kinds import KUBELET, PROXY, Json
 from joinctl.config.load import Configuration
 from joinctl.errors import Problem, Source
-from joinctl.schema.checks import findings
+from joinctl.schema.checks import Locate, findings
+from joinctl.validation import syntax
 from joinctl.versions import Version
+
+_CHOICES = {KUBELET: {"cgroupDriver": ("systemd", "cgroupfs")}, PROXY: {"mode": ("iptables", "ipvs", "nftables")}}
+_NAMES_AND_ADDRESSES = {
+    KUBELET: ("address", "healthzBindAddress", "clusterDNS", "clusterDomain", "providerID"),
+    PROXY: ("bindAddress", "healthzBindAddress", "metricsBindAddress", "clusterCIDR", "hostnameOverride"),
+}
 
 
 def check(configuration: Configuration, kind: str, value: Json, version: Version) -> list[Problem]:
@@ -21,7 +28,19 @@ def check(configuration: Configuration, kind: str, value: Json, version: Version
     for path, problem in findings(kind, value, version, locate):
         advice = problem.code == "UnknownField" and len(path) == 1 and _other_document(str(path[0]), kind, version)
         problems.append(replace(problem, fix=advice) if advice else problem)
-    return problems
+    return problems + list(_check_values(kind, value, locate))
+
+
+def _check_values(kind: str, value: Json, locate: Locate) -> Iterator[Problem]:
+    for key, choices in _CHOICES[kind].items():
+        if isinstance(text := value.get(key), str) and text and text not in choices:
+            cause, fix = f"{key} is not a known value: {syntax.quoted(text)}", f"write {' or '.join(choices)}"
+            yield Problem(code="InvalidValue", cause=cause, fix=fix, source=locate([key]))
+    for key in _NAMES_AND_ADDRESSES[kind]:
+        given = value.get(key)
+        for index, text in enumerate(given if isinstance(given, list) else [given]):
+            if isinstance(text, str) and (template := syntax.unrendered(text, key, locate([key, index]))):
+                yield template
 
 
 def _other_document(key: str, kind: str, version: Version) -> str:

@@ -7,7 +7,7 @@ from joinctl.config import model
 from joinctl.config.kinds import CLUSTER, INIT, JOIN, KUBELET, PROXY, RESET, fields_of
 from joinctl.config.load import Configuration
 from joinctl.errors import Problem
-from joinctl.validation import addresses, cluster, components, credentials, nodes, syntax
+from joinctl.validation import addresses, cluster, components, credentials, nodes
 from joinctl.validation.findings import Findings
 from joinctl.versions import Version
 
@@ -35,6 +35,23 @@ def check(configuration: Configuration, workflow: Workflow, version: Version) ->
     for kind, document in documents.items():
         problems += components.check(configuration, kind, document, version) if document else []
     return problems
+
+
+def check_discovery_is_complete(configuration: Configuration) -> list[Problem]:
+    """What a whole join needs, and a single phase may not."""
+    found, discovery = Findings(configuration, JOIN), configuration.join.discovery
+    if not (by_token := discovery.bootstrap_token):
+        if not discovery.file and found.readable("discovery", "bootstrapToken") and found.readable("discovery", "file"):
+            found.add("NoDiscovery", "discovery", "is missing", "add discovery.bootstrapToken or discovery.file")
+        return found.problems
+    with found.inside("discovery", "bootstrapToken"):
+        for field, value in (("apiServerEndpoint", by_token.api_server_endpoint), ("token", by_token.token)):
+            if not value:
+                found.add("NoDiscovery", field, "is missing", "`joinctl token create --print-join-command` prints it")
+        if not by_token.ca_cert_hashes and not by_token.unsafe_skip_ca_verification:
+            fix = "add the CA's pin, or accept the risk with unsafeSkipCAVerification: true"
+            found.add("NoPin", "caCertHashes", "is missing, so any holder of the token could pose as the cluster", fix)
+    return found.problems
 
 
 def _check_init(found: Findings, init: model.InitConfiguration) -> None:
@@ -86,8 +103,6 @@ def _check_node(found: Findings, node: model.NodeRegistration) -> None:
                 found.problems += nodes.check_addresses(argument.value, source)
             elif argument.name == "hostname-override" and argument.value:
                 found.problems += nodes.check_name(argument.value.strip().lower(), source)
-            elif argument.name == "provider-id":
-                found.problems += filter(None, [syntax.unrendered(argument.value, "the provider ID", source)])
 
 
 def _check_socket(found: Findings, socket: str) -> None:

@@ -1,0 +1,101 @@
+"""`joinctl config images`."""
+
+from dataclasses import dataclass, replace
+from enum import Enum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from joinctl import events
+from joinctl.cli import output
+from joinctl.cli.arguments import command_of
+from joinctl.cli.config_options import Kubeconfig
+from joinctl.errors import InputError, JoinctlError, errors_in
+
+if TYPE_CHECKING:
+    from joinctl.config.load import Configuration
+
+app = typer.Typer(rich_markup_mode=None)
+
+# A mistake elsewhere in the file, such as a token still to be filled in, need not stop an image from being baked.
+_BEARS_ON_IMAGES = ("kubernetesVersion", "imageRepository", "imageTag", "criSocket")
+
+
+class ListFormat(str, Enum):
+    text = "text"
+    json = "json"
+    yaml = "yaml"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageFlags:
+    config: Annotated[str | None, typer.Option(help="An init configuration, or -.", metavar="FILE")] = None
+    kubernetes_version: Annotated[
+        str, typer.Option(help="Default: the configuration's, the kubelet's, or the newest tested.", metavar="VERSION")
+    ] = ""
+    image_repository: Annotated[str, typer.Option(help="Default: registry.k8s.io.", metavar="REGISTRY")] = ""
+    feature_gates: Annotated[str, typer.Option(help="Accepted as by kubeadm; no gate changes an image.")] = ""
+    kubeconfig: Kubeconfig = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListFlags(ImageFlags):
+    output: Annotated[ListFormat, typer.Option("--output", "-o", help="The format.")] = ListFormat.text
+
+
+@dataclass(frozen=True, kw_only=True)
+class PullFlags(ImageFlags):
+    cri_socket: Annotated[str, typer.Option(help="Default: the one that answers.", metavar="SOCKET")] = ""
+
+
+def _list(flags: ListFlags) -> None:
+    from joinctl.documents import dump
+    from joinctl.manifests.images import all_images
+
+    images = all_images(_configuration(flags).cluster)
+    result = {"kind": "Images", "apiVersion": "output.kubeadm.k8s.io/v1alpha3", "images": images}
+    if flags.output is ListFormat.json:
+        output.print_json(result)
+    else:
+        print(dump(result).rstrip() if flags.output is ListFormat.yaml else "\n".join(images))
+
+
+def _pull(flags: PullFlags) -> None:
+    from joinctl.host.changes import Changes
+    from joinctl.host.cri import detect_socket
+    from joinctl.host.images import pull_missing
+    from joinctl.manifests.images import all_images
+
+    configuration = _configuration(flags, flags.cri_socket)
+    node, images = configuration.init.node_registration, all_images(configuration.cluster)
+    socket, serial = node.cri_socket or detect_socket(), bool(node.image_pull_serial)
+    # Asked for by name, a pull happens whatever the configuration's imagePullPolicy says.
+    if problems := pull_missing(socket, images, policy="Always", serial=serial, changes=Changes()):
+        raise JoinctlError(*problems)
+    print("\n".join(f"[config/images] Pulled {image}" for image in images))
+
+
+def _configuration(flags: ImageFlags, socket: str = "") -> "Configuration":
+    from joinctl.config.kinds import CLUSTER, INIT
+    from joinctl.config.load import Override
+    from joinctl.host.config_check import offline_version
+    from joinctl.host.config_file import read_config
+    from joinctl.validation.config import check
+
+    overrides = [
+        Override(CLUSTER, "kubernetesVersion", flags.kubernetes_version, "--kubernetes-version"),
+        Override(CLUSTER, "imageRepository", flags.image_repository, "--image-repository"),
+        Override(INIT, "nodeRegistration.criSocket", socket, "--cri-socket"),
+    ]
+    configuration = read_config(flags.config, [override for override in overrides if override.value])
+    version = offline_version(configuration.cluster.kubernetes_version)
+    checked = check(configuration, "init", version)
+    relevant = [problem for problem in checked if problem.cause.split()[0].endswith(_BEARS_ON_IMAGES)]
+    events.warn(problem for problem in configuration.problems if problem.warning)
+    if errors := errors_in([*configuration.problems, *relevant]):
+        raise InputError(*errors)
+    return replace(configuration, cluster=replace(configuration.cluster, kubernetes_version=str(version)))
+
+
+app.command("list")(command_of(ListFlags, _list, "Print the images that init would use."))
+app.command("pull")(command_of(PullFlags, _pull, "Pull the images that init would use."))

@@ -1,0 +1,76 @@
+"""`joinctl config print`. The token, name and address are kubeadm's placeholders, which scripts replace with sed."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from joinctl.cli.arguments import listed
+from joinctl.cli.config_options import Kubeconfig
+from joinctl.errors import InputError, Problem, Source
+
+app = typer.Typer(rich_markup_mode=None)
+
+_TOKEN, _NAME, _ADDRESS = "abcdef.0123456789abcdef", "node", "1.2.3.4"
+_SOCKET = "unix:///var/run/containerd/containerd.sock"
+_COMPONENTS = ("KubeletConfiguration", "KubeProxyConfiguration")
+
+
+@app.command()
+def init_defaults(
+    component_configs: Annotated[
+        list[str] | None, typer.Option(help=f"Also print {' or '.join(_COMPONENTS)}.", metavar="KINDS")
+    ] = None,
+    _kubeconfig: Kubeconfig = "",
+) -> None:
+    """Print an InitConfiguration and a ClusterConfiguration to start from."""
+    from joinctl.config import model
+    from joinctl.config.write import document
+    from joinctl.documents import dump_all
+    from joinctl.host.facts import kubelet_version
+    from joinctl.machine import ControlPlane
+    from joinctl.objects import kube_proxy, kubelet_config
+    from joinctl.versions import NEWEST
+
+    kinds = listed(component_configs)
+    if unknown := [kind for kind in kinds if kind not in _COMPONENTS]:
+        cause, fix = f"there is no component configuration {unknown[0]!r}", f"write {' or '.join(_COMPONENTS)}"
+        raise InputError(Problem(code="InvalidFlag", cause=cause, fix=fix, source=Source("--component-configs")))
+    init = model.InitConfiguration(
+        bootstrap_tokens=(model.BootstrapToken(token=_TOKEN),),
+        local_api_endpoint=model.APIEndpoint(advertise_address=_ADDRESS),
+        node_registration=model.NodeRegistration(name=_NAME, cri_socket=_SOCKET),
+    )
+    cluster = model.ClusterConfiguration(kubernetes_version=str(kubelet_version() or NEWEST).removeprefix("v"))
+    control_plane = ControlPlane(cluster=cluster, name=_NAME, address=_ADDRESS, port=init.local_api_endpoint.bind_port)
+    components = [kubelet_config.shared(cluster, None).value, kube_proxy.configuration(control_plane, None)]
+    chosen = [component for kind in dict.fromkeys(kinds) for component in components if component["kind"] == kind]
+    print(dump_all([document(init), document(cluster), *chosen]), end="")
+
+
+@app.command()
+def join_defaults(_kubeconfig: Kubeconfig = "") -> None:
+    """Print a JoinConfiguration to start from."""
+    from joinctl.config import model
+    from joinctl.config.write import document
+    from joinctl.documents import dump
+
+    by_token = model.TokenDiscovery(
+        token=_TOKEN, api_server_endpoint="kube-apiserver:6443", unsafe_skip_ca_verification=True
+    )
+    join = model.JoinConfiguration(
+        discovery=model.Discovery(bootstrap_token=by_token, tls_bootstrap_token=_TOKEN),
+        node_registration=model.NodeRegistration(name=os.uname().nodename.lower(), cri_socket=_SOCKET),
+    )
+    print(dump(document(join)), end="")
+
+
+@app.command()
+def reset_defaults(_kubeconfig: Kubeconfig = "") -> None:
+    """Print a ResetConfiguration to start from."""
+    from joinctl.config import model
+    from joinctl.config.write import document
+    from joinctl.documents import dump
+
+    reset = model.ResetConfiguration(certificates_dir=model.DEFAULT_CERTIFICATES_DIR, cri_socket=_SOCKET)
+    print(dump(document(reset)), end="")
