@@ -1,0 +1,85 @@
+"""What the parity tests cannot show: joins, deliberate differences, and values read back from patched pods."""
+
+import pytest
+
+from joinctl.config.model import ClusterConfiguration, Etcd, ExternalEtcd
+from joinctl.errors import InputError
+from joinctl.machine import ControlPlane
+from joinctl.manifests import etcd, health, images, pods
+from joinctl.objects import kubelet_config, uploads
+
+
+def machine(version="v1.34.3", **cluster):
+    return ControlPlane(
+        cluster=ClusterConfiguration(kubernetes_version=version, **cluster), name="b", address="fd00::2"
+    )
+
+
+def command(pod):
+    return pod["spec"]["containers"][0]["command"]
+
+
+def test_a_joining_member_lists_the_others():
+    cp = machine()
+    flags = command(etcd.etcd_pod(cp, [("a", "https://[fd00::1]:2380"), ("b", etcd.peer_url(cp))]))
+    assert "--initial-cluster=a=https://[fd00::1]:2380,b=https://[fd00::2]:2380" in flags
+    assert "--initial-cluster-state=existing" in flags
+
+
+@pytest.mark.parametrize(
+    ("image", "modern"),
+    [("r:5000/etcd:3.5.21-0", False), ("r/etcd:v3.6.1@sha256:3a", True), ("10.1.1.1:5000/etcd", False), ("", True)],
+)
+def test_the_etcd_tag_decides_its_flags(image, modern):
+    assert ("--feature-gates=InitialCorruptCheck=true" in command(etcd.etcd_pod(machine(), image=image))) == modern
+
+
+@pytest.mark.parametrize(
+    ("component", "added", "url"),
+    [
+        ("kube-apiserver", [], "https://[fd00::2]:6443/livez"),
+        ("kube-apiserver", ["--secure-port", "443", "--bind-address=::"], "https://[fd00::2]:443/livez"),
+        ("kube-apiserver", ["--bind-address=10.0.0.9"], "https://10.0.0.9:6443/livez"),
+        ("kube-controller-manager", ["--bind-address=0.0.0.0"], "https://127.0.0.1:10257/healthz"),
+        ("kube-scheduler", ["--secure-port=1234"], "https://127.0.0.1:1234/livez"),
+    ],
+)
+def test_the_health_url_follows_patches(component, added, url):
+    pod = pods.static_pod(component, machine())
+    command(pod).extend(added)
+    pod["spec"]["containers"].insert(0, {"name": "sidecar", "args": ["--secure-port=1"]})
+    assert health.url(pod) == url
+
+
+def test_an_external_ca_turns_the_signer_off():
+    flags = command(pods.static_pod("kube-controller-manager", machine(), external_ca=True))
+    assert {"--cluster-signing-cert-file=", "--cluster-signing-key-file="} <= set(flags)
+
+
+def test_a_folder_beside_the_certificates_is_mounted():
+    cp = machine(etcd=Etcd(external=ExternalEtcd(ca_file="/etc/kubernetes/pki-etcd/ca.crt")))
+    volumes = pods.static_pod("kube-apiserver", cp)["spec"]["volumes"]
+    assert "/etc/kubernetes/pki-etcd" in [volume["hostPath"]["path"] for volume in volumes]
+
+
+def test_a_rootless_control_plane_is_refused():
+    with pytest.raises(InputError, match="RootlessControlPlane"):
+        etcd.etcd_pod(machine(feature_gates={"RootlessControlPlane": True}))
+
+
+def test_a_newer_vendor_version_gets_the_newest_tags():
+    listed = images.control_plane(machine("v1.36.0+vendor.1").cluster)
+    assert listed[0] == "registry.k8s.io/kube-apiserver:v1.36.0_vendor.1"
+    assert listed[-1] == images.etcd(machine().cluster)
+
+
+def test_a_nodes_own_values_are_never_uploaded():
+    own = {"providerID": "hcloud://1", "registerWithTaints": [{"key": "a", "effect": "NoSchedule"}]}
+    own |= {"address": "10.0.0.1", "healthzBindAddress": "fd00::2"}
+    common = {"maxPods": 7, "fieldOfANewerKubelet": True}
+    cluster = machine().cluster
+    shared = kubelet_config.shared(cluster, own | common)
+    assert kubelet_config.per_node(own | common) == own
+    assert common.items() <= shared.value.items()
+    assert uploads.kubelet_config(shared) == uploads.kubelet_config(kubelet_config.shared(cluster, common))
+    assert kubelet_config.per_node({"address": "0.0.0.0", "healthzBindAddress": "::1"}) == {}
