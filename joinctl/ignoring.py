@@ -4,6 +4,9 @@ from collections.abc import Iterable
 
 from joinctl.errors import InputError, Problem, Source
 
+# Where joinctl tells apart causes that kubeadm reports under one name, that name still covers them.
+_KUBEADM_NAMES = {"CRIDisabled": "CRI", "KubeletSkew": "KubeletVersion"}
+
 
 class Ignored:
     def __init__(self, names: Iterable[str]) -> None:
@@ -13,7 +16,7 @@ class Ignored:
             raise InputError(Problem(code="InvalidFlag", cause=cause, fix="give `all` alone", source=source))
 
     def __contains__(self, code: str) -> bool:
-        return not self._names.isdisjoint(("all", code.lower()))
+        return not self._names.isdisjoint(("all", code.lower(), _KUBEADM_NAMES.get(code, code).lower()))
 
     def split(self, problems: Iterable[Problem]) -> tuple[list[Problem], list[Problem]]:
         """The errors that stand, and the rest, each once."""

@@ -5,6 +5,8 @@ from urllib.parse import urlsplit
 
 from joinctl.pki import keys
 
+ASK_AGAIN = "For a new join command: joinctl token create --print-join-command"
+
 
 def worker(server_url: str, token: str, ca_pem: bytes) -> str:
     words = ["joinctl", "join", urlsplit(server_url).netloc, "--token", token]

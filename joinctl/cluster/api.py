@@ -1,5 +1,7 @@
 """The Kubernetes API, with objects as plain dicts."""
 
+from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -76,6 +78,18 @@ class Api:
         if response.status >= 300 or not isinstance(decoded, dict):
             raise self._failure(f"{method} {target.partition('?')[0]}", response)
         return decoded
+
+    def watch(self, kind: str, name: str, wanted: Callable[[Json], bool]) -> Json | None:
+        """The object as soon as it is as `wanted`, or None if that takes over two seconds. For use inside a wait."""
+        query = urlencode({"watch": "1", "fieldSelector": f"metadata.name={name}", "timeoutSeconds": "2"})
+        with closing(self.transport.lines(f"{path(kind)}?{query}", timeout=10)) as lines:
+            for line in lines:
+                if line.status != 200:
+                    raise self._failure(f"GET {path(kind, name)}", line)
+                event = line.json() or {}
+                if event.get("type") in ("ADDED", "MODIFIED") and wanted(event["object"]):
+                    return dict(event["object"])
+        return None
 
     def get(self, target: str, **query: str) -> Json | None:
         return self._retried("GET", f"{target}?{urlencode(query)}" if query else target)

@@ -5,6 +5,8 @@ import os
 import ssl
 import time
 import warnings
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -76,17 +78,31 @@ class Transport:
     def request(
         self, method: str, path: str, body: Any = None, *, content_type: str = "application/json", timeout: float = 10
     ) -> Response:
-        from kubernetes.client.exceptions import ApiException
-        from urllib3.exceptions import HTTPError
-
         headers = self._headers | ({} if body is None else {"Content-Type": content_type})
-        try:
+        with self._explained():
             limits = (min(_CONNECT_SECONDS, timeout), timeout)
             answer = self._client.request(method, self.server + path, headers, body, _request_timeout=limits)
             data = answer.read()
+        return Response(status=answer.status, body=data, clock_offset=_clock_offset(answer.getheader("Date")))
+
+    def lines(self, path: str, *, timeout: float) -> Generator[Response, None, None]:
+        """A streamed answer, line by line as it arrives."""
+        with self._explained():
+            limits = (_CONNECT_SECONDS, timeout)
+            answer = self._client.request("GET", self.server + path, self._headers, _request_timeout=limits)
+            with closing(answer.response):
+                for line in answer.response if answer.status == 200 else [answer.read()]:
+                    yield Response(status=answer.status, body=line, clock_offset=None)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        from kubernetes.client.exceptions import ApiException
+        from urllib3.exceptions import HTTPError
+
+        try:
+            yield
         except (ApiException, HTTPError, OSError) as error:
             raise self._explain(error) from None
-        return Response(status=answer.status, body=data, clock_offset=_clock_offset(answer.getheader("Date")))
 
     def _run_plugin(self, access: Access, settings: Any, context: ssl.SSLContext) -> None:
         from kubernetes.config.kube_config import KubeConfigLoader

@@ -15,11 +15,16 @@ STDIN = "-"
 
 def read_config(path: str | None, overrides: Sequence[Override] = ()) -> Configuration:
     """With no path, the defaults and the overrides alone."""
+    return load(*config_text(path), overrides)
+
+
+def config_text(path: str | None) -> tuple[bytes | None, str]:
+    """The file's content, and its name for errors."""
     if path is None:
-        return load(None, "", overrides)
+        return None, ""
     name = "<stdin>" if path == STDIN else path
     try:
-        return load(_read(path), name, overrides)
+        return _read(path), name
     except OSError as error:
         cause = f"cannot read the configuration: {error.strerror or error}"
         fix = "give --config the path of a YAML file that you may read, or - and the text on standard input"

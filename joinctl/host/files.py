@@ -46,12 +46,15 @@ def make_directory(path: Path, mode: int) -> None:
 
 def write(path: Path, content: bytes, mode: int) -> None:
     """A reader sees the old file or the whole new one, also after a power cut. A link is written through."""
-    with explained("write", path), _staged(path.resolve()) as draft:
-        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-            os.fchmod(file.fileno(), mode)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+    with (
+        explained("write", path),
+        _staged(path.resolve()) as draft,
+        os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file,
+    ):
+        os.fchmod(file.fileno(), mode)
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def link(path: Path, target: Path) -> None:

@@ -1,6 +1,5 @@
 """Fills `{instance_id}` and its kin into a node's name, address, labels and provider ID, wherever they were given."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -32,7 +31,7 @@ def with_stand_ins(configuration: Configuration, flags: tuple[Flag, ...]) -> tup
     """For checking ahead of time, on a machine that is not the node."""
 
     def fill(name: str, value: str, _source: Source) -> str:
-        return "192.0.2.1" if name == "node-ip" else re.sub(r"(?<![{$])\{[^{}\s]+\}", "x", value)
+        return "192.0.2.1" if name == "node-ip" else templates.with_samples(value, "x")
 
     return _filled(configuration, flags, fill)
 

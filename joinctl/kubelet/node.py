@@ -71,9 +71,10 @@ def has_reported(node: Json) -> bool:
     return bool(node.get("status", {}).get("nodeInfo", {}).get("kubeletVersion"))
 
 
-def is_ready(node: Json) -> bool:
+def is_reporting(node: Json) -> bool:
+    """Without a network add-on a live kubelet says False. Unknown is the controller's word for a silent one."""
     conditions = node.get("status", {}).get("conditions") or []
-    return any(condition["type"] == "Ready" and condition["status"] == "True" for condition in conditions)
+    return any(condition["type"] == "Ready" and condition["status"] != "Unknown" for condition in conditions)
 
 
 def lacking(node: Json, wanted: Json, *, taints: Sequence[Taint]) -> Json:

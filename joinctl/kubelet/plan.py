@@ -174,7 +174,7 @@ def _check_claims(request: KubeletRequest, claims: list[Claim], *, restricted_al
             claim.labels,
             node=request.registration.name,
             restricted_allowed=restricted_allowed,
-            locate={key: claim.source for key in claim.labels}.get,
+            locate=dict.fromkeys(claim.labels, claim.source).get,
         )
 
 

@@ -1,0 +1,138 @@
+"""`joinctl init`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from joinctl.cli import workflow
+from joinctl.cli.arguments import command_of, listed
+from joinctl.cli.node_flags import NodeFlags, Text, Texts, given
+from joinctl.config import write
+from joinctl.config.load import Override
+from joinctl.errors import InputError, Problem, Source
+from joinctl.layout import Layout
+from joinctl.phases.init import INIT
+from joinctl.phases.init_run import InitRun
+
+_INIT, _CLUSTER = "InitConfiguration", "ClusterConfiguration"
+
+
+@dataclass(frozen=True, kw_only=True)
+class InitFlags(NodeFlags):
+    apiserver_cert_extra_sans: Annotated[Texts, typer.Option(help="More names and addresses for the API server.")] = (
+        None
+    )
+    cert_dir: Annotated[Text, typer.Option(help="Where certificates live. Default: /etc/kubernetes/pki.")] = None
+    control_plane_endpoint: Annotated[Text, typer.Option(help="The stable HOST[:PORT] of all control planes.")] = None
+    feature_gates: Annotated[Text, typer.Option(help="kubeadm's own gates, as NAME=true,NAME=false.")] = None
+    image_repository: Annotated[Text, typer.Option(help="Where images come from. Default: kubeadm's.")] = None
+    kubernetes_version: Annotated[Text, typer.Option(help="Default: the installed kubelet's.")] = None
+    pod_network_cidr: Annotated[Text, typer.Option(help="The pods' range; each node gets a part of it.")] = None
+    service_cidr: Annotated[Text, typer.Option(help="The services' range. Default: 10.96.0.0/12.")] = None
+    service_dns_domain: Annotated[Text, typer.Option(help="The services' domain. Default: cluster.local.")] = None
+    token_ttl: Annotated[Text, typer.Option(help="How long the token lives; 0 is for ever. Default: 24h.")] = None
+    upload_certs: Annotated[
+        bool, typer.Option("--upload-certs", help="Store the shared certificates for control planes.")
+    ] = False
+    skip_token_print: Annotated[bool, typer.Option("--skip-token-print", help="Do not print the token.")] = False
+    skip_certificate_key_print: Annotated[
+        bool, typer.Option("--skip-certificate-key-print", help="Do not print the key.")
+    ] = False
+    kubeconfig: Annotated[Path | None, typer.Option(help="For a phase: credentials instead of admin.conf.")] = None
+    kubeconfig_dir: Annotated[Path | None, typer.Option(help="For a phase: where kubeconfigs go.")] = None
+    print_manifest: Annotated[
+        bool, typer.Option("--print-manifest", help="For phase addon: print instead of install.")
+    ] = False
+    apiserver_extra_args: Annotated[Texts, typer.Option(hidden=True)] = None
+    controller_manager_extra_args: Annotated[Texts, typer.Option(hidden=True)] = None
+    scheduler_extra_args: Annotated[Texts, typer.Option(hidden=True)] = None
+
+    def overrides(self) -> list[Override]:
+        phase, words = workflow.split_words(INIT, self.words)
+        workflow.refuse_extra(INIT, words)
+        if phase is None and (self.kubeconfig or self.kubeconfig_dir or self.print_manifest):
+            cause = "--kubeconfig, --kubeconfig-dir and --print-manifest are for single phases"
+            raise InputError(Problem(code="InvalidFlag", cause=cause, fix="see `joinctl init --help`"))
+        key, key_from = self.secret("certificate_key")
+        return [
+            *self.shared_overrides(_INIT, "localAPIEndpoint"),
+            *given(_INIT, ("certificateKey", key, key_from)),
+            *self._token_overrides(),
+            *given(
+                _CLUSTER,
+                ("apiServer.certSANs", listed(self.apiserver_cert_extra_sans) or None, "--apiserver-cert-extra-sans"),
+                ("certificatesDir", self.cert_dir and str(Path(self.cert_dir).absolute()), "--cert-dir"),
+                ("controlPlaneEndpoint", self.control_plane_endpoint, "--control-plane-endpoint"),
+                ("imageRepository", self.image_repository, "--image-repository"),
+                ("kubernetesVersion", self.kubernetes_version, "--kubernetes-version"),
+                ("networking.podSubnet", self.pod_network_cidr, "--pod-network-cidr"),
+                ("networking.serviceSubnet", self.service_cidr, "--service-cidr"),
+                ("networking.dnsDomain", self.service_dns_domain, "--service-dns-domain"),
+                ("apiServer.extraArgs", _arguments(self.apiserver_extra_args), "--apiserver-extra-args"),
+                (
+                    "controllerManager.extraArgs",
+                    _arguments(self.controller_manager_extra_args),
+                    "--controller-manager-extra-args",
+                ),
+                ("scheduler.extraArgs", _arguments(self.scheduler_extra_args), "--scheduler-extra-args"),
+                *((f"featureGates.{name}", on, "--feature-gates") for name, on in _gates(self.feature_gates)),
+            ),
+        ]
+
+    def _token_overrides(self) -> list[Override]:
+        """The flags set the first token's value and life; the file's other settings for it, and other tokens, stay."""
+        token, token_from = self.secret("token")
+        if token is None and self.token_ttl is None:
+            return []
+        first, *others = write.document(self.file_alone.init).get("bootstrapTokens") or [{}]
+        if token:
+            first["token"] = token
+        if self.token_ttl is not None:
+            first = {key: value for key, value in first.items() if key != "expires"} | {"ttl": self.token_ttl}
+        return given(_INIT, ("bootstrapTokens", [first, *others], token_from if token else "--token-ttl"))
+
+
+def _arguments(values: Texts) -> list[dict[str, str]] | None:
+    return [
+        {"name": name, "value": value} for name, _, value in (item.partition("=") for item in listed(values))
+    ] or None
+
+
+def _gates(text: Text) -> list[tuple[str, bool]]:
+    pairs = [item.partition("=") for item in listed([text or ""])]
+    for name, _, value in pairs:
+        if value.strip().lower() not in ("true", "false"):
+            cause, source = f"{name} is set to neither true nor false", Source("--feature-gates")
+            raise InputError(Problem(code="InvalidFlag", cause=cause, fix=f"write {name}=true", source=source))
+    return [(name.strip(), value.strip().lower() == "true") for name, _, value in pairs]
+
+
+def _init(flags: InitFlags) -> None:
+    layout = Layout(kubernetes=flags.kubeconfig_dir.absolute()) if flags.kubeconfig_dir else Layout()
+
+    def prepare() -> tuple[InitRun, workflow.Selection]:
+        configuration, kubelet_flags = flags.read()
+        selection = workflow.select(INIT, flags, configuration.init.skip_phases)
+        run = InitRun(
+            configuration,
+            kubelet_flags=kubelet_flags,
+            ignored=listed(flags.ignore_preflight_errors),
+            skipped=selection.skipped,
+            whole=selection.whole,
+            layout=layout,
+        )
+        run.upload_certs = flags.upload_certs
+        run.print_token = not flags.skip_token_print
+        run.print_certificate_key = not flags.skip_certificate_key_print
+        run.print_manifest = flags.print_manifest
+        run.kubeconfig = flags.kubeconfig
+        run.unread_secrets = flags.unread_secrets()
+        return run, selection
+
+    workflow.execute(INIT, flags, prepare, layout)
+
+
+_SUMMARY = "Make this machine the first control plane of a new cluster. Flags win over --config."
+command = command_of(InitFlags, _init, workflow.describe(INIT, _SUMMARY))

@@ -1,0 +1,158 @@
+"""How a joining machine comes to trust its cluster: a token and a pin, or a kubeconfig from a file or a URL."""
+
+import hmac
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+from urllib.parse import urlsplit
+
+from joinctl import events, kubeconfig, tokens
+from joinctl.cluster.api import Api, Forbidden, Unauthorized, path
+from joinctl.cluster.transport import Transport, Unreachable
+from joinctl.config.model import TokenDiscovery
+from joinctl.errors import InputError, Problem, Source, TrustError
+from joinctl.host import files
+from joinctl.kubeconfig import Access
+from joinctl.machine import https_url, split_endpoint
+from joinctl.pki import keys
+from joinctl.waiting import NotYet, until
+from joinctl.wants import Json
+
+T = TypeVar("T")
+CLUSTER_INFO = path("ConfigMap", "cluster-info", "kube-public")
+NEW_TOKEN = "on a control plane, run `joinctl token create --print-join-command`"
+_UNKNOWN_TOKEN_SECONDS = 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class Patience:
+    seconds: float = 300
+    for_token: bool = False  # Whether a token that the cluster does not know may yet appear.
+    before_waiting: Callable[[], None] = lambda: None
+    check_clock: Callable[[float], None] = lambda _offset: None
+
+    def wait(self, probe: Callable[[], T]) -> T:
+        try:
+            return probe()
+        except NotYet as reason:
+            events.note(f"waiting: {reason}")
+        self.before_waiting()
+        return until(probe, timeout=self.seconds, interval=0.5)
+
+
+def endpoint_url(endpoint: str) -> str:
+    host, port = split_endpoint(endpoint.removeprefix("https://"))
+    return https_url(host, port or 443)
+
+
+def by_token(settings: TokenDiscovery, patience: Patience) -> Access:
+    """Nothing secret is sent. The token's signature and the pin vouch for what an unverified server says."""
+    server = endpoint_url(settings.api_server_endpoint)
+    data = _signed_cluster_info(server, settings.token, patience)
+    content, token_id = str(data.get("kubeconfig", "")), settings.token.partition(".")[0]
+    signature = str(data[f"jws-kubeconfig-{token_id}"])
+    if not hmac.compare_digest(signature.encode(), tokens.signature(settings.token, content).encode()):
+        cause = f"the cluster knows token {token_id}, but with another secret: its signature does not match"
+        raise TrustError(Problem(code="WrongToken", cause=cause, fix=f"check the part after the dot, or {NEW_TOKEN}"))
+    access = _published(content)
+    if settings.ca_cert_hashes:
+        _check_pins(access.ca, settings.ca_cert_hashes, server)
+        verified = Api(Access(server=server, ca=access.ca))
+        again = patience.wait(lambda: verified.once("GET", CLUSTER_INFO)) or {}
+        if again.get("data", {}).get("kubeconfig") != content:
+            cause = f"{server} gave another cluster-info once its certificate was verified"
+            fix = "something may be intercepting this machine's traffic; find out before trying again"
+            raise TrustError(Problem(code="ClusterInfoChanged", cause=cause, fix=fix))
+    return access
+
+
+def read_file(location: str, patience: Patience) -> Access:
+    if "://" not in location:
+        data = files.read(Path(location))
+        if data is None:
+            fix = "check --discovery-file"
+            raise InputError(Problem(code="InvalidKubeconfig", cause="no such file", fix=fix, source=Source(location)))
+        return kubeconfig.parse(data, location, files.read)
+    # The query may hold a signature, so errors leave it out.
+    return kubeconfig.parse(patience.wait(lambda: _download(location)), location.partition("?")[0], files.read)
+
+
+def by_file(location: str, patience: Patience) -> Access:
+    """The file's server and credentials, with the cluster's current CA bundle if they may read it."""
+    access = read_file(location, patience)
+    if not access.ca or not access.server.startswith("https://"):
+        cause, fix = "it gives no HTTPS server with a certificate authority", "add certificate-authority-data"
+        raise InputError(Problem(code="InvalidKubeconfig", cause=cause, fix=fix, source=Source(location)))
+    api = Api(replace(access, insecure=False))
+    try:
+        published = patience.wait(lambda: api.once("GET", CLUSTER_INFO))
+    except (Forbidden, Unauthorized):
+        published = None
+    content = (published or {}).get("data", {}).get("kubeconfig")
+    return replace(api.access, ca=_published(content).ca if content else access.ca)
+
+
+def pins_of(ca: bytes) -> list[str]:
+    try:
+        return [keys.pin(certificate) for certificate in keys.load_certificates(ca)]
+    except ValueError:
+        return []
+
+
+def _download(url: str) -> bytes:
+    parts = urlsplit(url)
+    if parts.scheme != "https":
+        cause, source = "a discovery file can only be fetched over HTTPS", Source("--discovery-file")
+        raise InputError(Problem(code="InvalidFlag", cause=cause, fix="use https://, or a local file", source=source))
+    origin = f"https://{parts.netloc}"
+    response = Transport(Access(server=origin)).request("GET", url.removeprefix(origin) or "/")
+    if response.status != 200:
+        cause = f"{url.partition('?')[0]} answered with status {response.status}"
+        if response.status >= 500:
+            raise Unreachable(cause, code="Unreachable")
+        raise InputError(Problem(code="InvalidKubeconfig", cause=cause, fix="check --discovery-file"))
+    return response.body
+
+
+def _signed_cluster_info(server: str, token: str, patience: Patience) -> Json:
+    transport = Transport(Access(server=server, insecure=True))
+    token_id = token.partition(".")[0]
+    unknown_since: list[float] = []
+
+    def probe() -> Json:
+        response = transport.request("GET", CLUSTER_INFO)
+        found = response.json() if response.status == 200 else None
+        if not isinstance(found, dict) or not isinstance(data := found.get("data"), dict):
+            fix = "check the address; where anonymous requests are off, use --discovery-file"
+            raise NotYet(f"{server} does not publish cluster-info: {response.message}", code="NoClusterInfo", fix=fix)
+        if response.clock_offset is not None:
+            patience.check_clock(response.clock_offset)
+        if f"jws-kubeconfig-{token_id}" in data:
+            return data
+        # The signature of a new token takes a moment to appear, so its absence is not final at once.
+        cause = f"the cluster does not know token {token_id}: it has expired, or was never created"
+        unknown_since.append(time.monotonic())
+        if not patience.for_token and unknown_since[-1] - unknown_since[0] >= _UNKNOWN_TOKEN_SECONDS:
+            raise TrustError(Problem(code="UnknownToken", cause=cause, fix=NEW_TOKEN))
+        raise NotYet(cause, code="UnknownToken", fix=NEW_TOKEN)
+
+    return patience.wait(probe)
+
+
+def _published(content: str) -> Access:
+    """What the cluster says of itself gives a server and a CA. It can name no local file and no program."""
+    access = kubeconfig.parse(content, "ConfigMap kube-public/cluster-info", lambda _path: None)
+    if not access.server.startswith("https://") or not pins_of(access.ca):
+        cause, fix = "cluster-info gives no HTTPS server with a CA", "run `joinctl init phase bootstrap-token` again"
+        raise TrustError(Problem(code="NoClusterInfo", cause=cause, fix=fix))
+    return Access(server=access.server, ca=access.ca, server_name=access.server_name)
+
+
+def _check_pins(ca: bytes, pins: Sequence[str], server: str) -> None:
+    found = pins_of(ca)
+    if not {pin.lower() for pin in pins} & set(found):
+        cause = f"the CA of {server} matches no given pin; it presents {', '.join(found)}"
+        fix = f"do not copy that value: it may be another cluster's. For the right one, {NEW_TOKEN}"
+        raise TrustError(Problem(code="WrongPin", cause=cause, fix=fix))

@@ -1,0 +1,82 @@
+"""Makes API objects what a phase wants them to be, through the run's one path for changes."""
+
+import copy
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+from joinctl import documents
+from joinctl.cluster.api import Api, Conflict, path_of
+from joinctl.cluster.transport import Unreachable
+from joinctl.errors import JoinctlError
+from joinctl.host.changes import Changes, diff
+from joinctl.waiting import NotYet, until
+from joinctl.wants import Json
+
+
+def apply(changes: Changes, connect: Callable[[], Api], wanted: Iterable[Json], *, keep: bool = False) -> None:
+    """Creates or updates each object. With `keep`, one that exists stays as it is."""
+    for body in wanted:
+        existing = read(changes, connect, path_of(body))
+        if existing is None or not (keep or _contains(existing, body)):
+            what = f"{'update' if existing else 'create'} {describe(body)}"
+            changes.act(what, partial(_store, connect, body, existing), detail=_shown(existing, body))
+
+
+def read(changes: Changes, connect: Callable[[], Api], target: str) -> Json | None:
+    """In a dry run of init there may be no server yet, and then it has nothing."""
+    if not changes.dry_run:
+        return connect().get(target)
+    try:
+        return connect().once("GET", target)
+    except (Unreachable, JoinctlError):
+        return None
+
+
+def describe(body: Json) -> str:
+    metadata = body["metadata"]
+    return f"{body['kind']} {'/'.join(filter(None, (metadata.get('namespace'), metadata['name'])))}"
+
+
+def _store(connect: Callable[[], Api], body: Json, existing: Json | None) -> None:
+    api = connect()
+    known = [existing]
+
+    def attempt() -> None:
+        current = known.pop() if known else api.get(path_of(body))
+        try:
+            if current is None:
+                api.create(body)
+            elif not _contains(current, body):
+                api.replace(_updated(current, body))
+        except Conflict as conflict:
+            raise NotYet(str(conflict), code=conflict.code) from None
+
+    until(attempt, timeout=api.timeout)
+
+
+def _updated(existing: Json, body: Json) -> Json:
+    """What others added to the metadata stays, and so do the tokens' signatures in cluster-info."""
+    metadata = {**existing["metadata"], **body["metadata"]}
+    for part in ("labels", "annotations"):
+        metadata[part] = {**existing["metadata"].get(part, {}), **(body["metadata"].get(part) or {})}
+    kept = {key: value for key, value in (existing.get("data") or {}).items() if key.startswith("jws-kubeconfig-")}
+    signed = {"data": kept | body["data"]} if kept else {}
+    return {**copy.deepcopy(body), **signed, "metadata": metadata}
+
+
+def _contains(existing: Any, wanted: Any) -> bool:
+    """Whether all that is wanted is there. The server adds defaults, and drops what is empty."""
+    if isinstance(wanted, dict):
+        return all(_contains((existing or {}).get(key), value) for key, value in wanted.items() if key != "status")
+    if isinstance(wanted, list):
+        return len(existing or []) == len(wanted) and all(map(_contains, existing or [], wanted))
+    return bool(existing == wanted or (existing is None and not wanted))
+
+
+def _shown(existing: Json | None, body: Json) -> str:
+    if body["kind"] == "Secret":
+        return ""
+    before = {key: value for key, value in (existing or {}).items() if key in body and key != "metadata"}
+    after = {key: value for key, value in body.items() if key != "metadata" or not existing}
+    return diff(documents.dump(before) if existing else "", documents.dump(after))
