@@ -28,7 +28,7 @@ except Exception as error: sys.exit(f"download: {{error}}")' >{program}.new && b
     [ $pause != 0 ] || fail 'cannot download joinctl [DownloadFailed]' 5
     sleep $pause
   done
-  matches {program}.new || {{ rm {program}.new; fail 'the download of joinctl has another SHA-256 [ChecksumMismatch]' 4; }}
+  matches {program}.new || {{ rm {program}.new; fail 'the download has another SHA-256 [ChecksumMismatch]' 4; }}
   chmod 755 {program}.new
   mv {program}.new {program}
 fi

@@ -1,0 +1,200 @@
+"""Turns the arguments of init or join into the files that a node needs to run them, and checks them on the way."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from joinctl import documents
+from joinctl.cli.boot_checks import Flags, Name, check, parse
+from joinctl.cloud import secrets
+from joinctl.cloud.boot_script import Boot, Download, boot_script
+from joinctl.cloud.user_data import HOME, SECRETS, File
+from joinctl.cloud.words import Words
+from joinctl.config.kinds import JOIN, V1BETA4
+from joinctl.config.load import Configuration, Override, load
+from joinctl.errors import InputError, Problem, Source
+from joinctl.host import cargo
+from joinctl.host.patch_folder import read_patches
+from joinctl.patching import PatchSet
+
+DEFAULT_WAIT = "15m"
+# What a command is taken to print, while the rest is checked.
+_STAND_INS = {"token": "sample.0123456789abcdef", "certificate-key": "0" * 64}
+# join has no flag that reads these from a file, so they travel in the configuration.
+_SPLIT_TOKENS = {
+    "--discovery-token": "discovery.bootstrapToken.token",
+    "--tls-bootstrap-token": "discovery.tlsBootstrapToken",
+}
+
+
+def assemble(
+    workflow: Name,
+    argv: list[str],
+    folder: Path | None,
+    commands: Mapping[str, str],
+    download: Download | None,
+) -> list[File]:
+    """`commands` maps a secret's file name to what prints it on the node."""
+    job = _Job(workflow, argv, commands)
+    made = secrets.parse(cargo.read_folder(folder), folder) if folder else None
+    version = job.words.take("--kubernetes-version") if workflow == "join" else None
+    job.add_defaults()
+    job.take_secrets(made)
+    flags, configuration = job.read()
+    patches, problems = job.take_patches(configuration)
+    problems += job.take_discovery_file(configuration)
+    job.take_config(configuration)
+    job.take_ca(made)
+    check(workflow, flags, configuration, patches, version, problems)
+    boot = Boot(
+        arguments=[workflow, *job.words.rest, *job.paths],
+        twins=job.twins,
+        commands=commands,
+        download=download,
+        ca_folder=configuration.cluster.certificates_dir if made and workflow == "init" else None,
+    )
+    return [*job.files, boot_script(boot)]
+
+
+class _Job:
+    """Moves each argument that names a local file or holds a secret from `words` into `files`."""
+
+    def __init__(self, workflow: Name, argv: list[str], commands: Mapping[str, str]) -> None:
+        pasted = next(
+            n for n in (2, 1, 0) if argv[:n] in (["kubeadm", workflow], ["joinctl", workflow], [workflow], [])
+        )
+        self.words, self.is_init, self.commands = Words(argv[pasted:]), workflow == "init", commands
+        self.files: list[File] = []
+        self.paths: list[str] = []  # Flags that point at those files on the node.
+        self.twins: dict[str, str] = {}
+        self._secrets: dict[str, str] = {}
+        self._config_path = self.words.take("--config")
+        self._config = None if self._config_path is None else cargo.read(self._config_path, "--config")
+        for name, text in commands.items():
+            if not text.strip():
+                raise _invalid(f"--{name.replace('.', '-')}-command", "the command is empty", "give one")
+
+    def read(self) -> tuple[Flags, Configuration]:
+        """As the node will, but with the secrets as plain flags."""
+        words = Words(self.words.rest)
+        words.take("--certificate-key-file")  # It may be a pipe, which can be read only once.
+        argv = [*words.rest, *(f"--{name}={value}" for name, value in self._secrets.items())]
+        name = "<stdin>" if self._config_path == "-" else self._config_path or ""
+        flags = parse("init" if self.is_init else "join", argv, load(self._config, name))
+        # This machine's variables count only where take_secrets has chosen them.
+        overrides = [override for override in flags.overrides() if not override.flag.startswith("JOINCTL_")]
+        return flags, load(self._config, name, overrides)
+
+    def add_defaults(self) -> None:
+        if self.is_init:
+            # What init prints goes to the console and to cloud-init's log.
+            self.words.default("--skip-token-print")
+            self.words.default("--skip-certificate-key-print")
+        else:
+            self.words.default("--wait-for-cluster", DEFAULT_WAIT)
+
+    def take_secrets(self, made: secrets.ClusterSecrets | None) -> None:
+        self._take_secret("token", made.token if made else "", wanted=True)
+        _, configuration = self.read()
+        discovery = configuration.join.discovery
+        if made and self.is_init and configuration.cluster.control_plane_endpoint:
+            self.words.default("--upload-certs")
+        if made and not self.is_init and not discovery.file:
+            pins = discovery.bootstrap_token.ca_cert_hashes if discovery.bootstrap_token else ()
+            if pins and made.pin not in map(str.lower, pins):
+                raise _invalid("--secrets", "its CA is not one that the other arguments pin", "remove the pin")
+            self.words.rest += [] if pins else [f"--discovery-token-ca-cert-hash={made.pin}"]
+        wanted = "--upload-certs" in self.words if self.is_init else configuration.join.control_plane is not None
+        self._take_secret("certificate-key", made.certificate_key if made else "", wanted=wanted)
+
+    def _take_secret(self, name: str, from_folder: str, *, wanted: bool) -> None:
+        by_command = name in self.commands
+        value = cargo.take_secret(name, self.words, by_command=by_command, from_folder=from_folder, wanted=wanted)
+        if value:
+            self.files.append(File(SECRETS / name, f"{value}\n".encode()))
+        if value or by_command:
+            self._secrets[name] = value or _STAND_INS[name]
+            self.paths.append(f"--{name}-file={SECRETS / name}")
+
+    def take_patches(self, configuration: Configuration) -> tuple[PatchSet, list[Problem]]:
+        by_flag = self.words.take("--patches") is not None
+        directory = (configuration.init if self.is_init else configuration.join).patches.directory
+        if not directory:
+            return PatchSet(), []
+        if not by_flag and _is_elsewhere(directory):
+            return PatchSet(), [_not_carried(directory)]
+        patches = read_patches(Path(directory))
+        self.files += [File(HOME / "patches" / file.path, file.data) for file in patches.files]
+        self.paths.append(f"--patches={HOME / 'patches' if patches.files else ''}")
+        return patches, []
+
+    def take_discovery_file(self, configuration: Configuration) -> list[Problem]:
+        file = configuration.join.discovery.file
+        if self.is_init or not file or "://" in file.kube_config_path or not file.kube_config_path:
+            return []
+        path = file.kube_config_path
+        if _is_elsewhere(path):
+            return [_not_carried(path)]
+        self.words.take("--discovery-file")
+        content = cargo.read(path, "--discovery-file")
+        kubeconfig = documents.load(content, path)
+        if not isinstance(kubeconfig, dict) or not kubeconfig.get("clusters"):
+            raise _invalid(path, "this is not a kubeconfig with a cluster", "check the path")
+        self._carry("--discovery-file", cargo.twins("discovery.yaml", content, [kubeconfig]))
+        return []
+
+    def take_config(self, configuration: Configuration) -> None:
+        content = self._config
+        values = [each.value for each in documents.parse(content or b"", "") if isinstance(each.value, dict)]
+        if overrides := list(self._take_split_tokens(configuration)):
+            if not any(value.get("kind") == JOIN for value in values):
+                values.append({"apiVersion": V1BETA4, "kind": JOIN})
+            for override in overrides:
+                override.apply(next(value for value in values if value.get("kind") == JOIN))
+            content = documents.dump_all(values).encode()
+        if content is not None:
+            self._carry("--config", cargo.twins("config.yaml", content, values))
+
+    def _take_split_tokens(self, configuration: Configuration) -> Iterator[Override]:
+        if not [flag for flag in _SPLIT_TOKENS if self.words.take(flag) is not None]:
+            return
+        if "token" in self.commands:
+            raise _invalid("--token-command", f"it cannot be used with {' or '.join(_SPLIT_TOKENS)}", "use one token")
+        self.files = [file for file in self.files if file.path != SECRETS / "token"]
+        self.paths = [path for path in self.paths if not path.startswith("--token-file=")]
+        discovery = configuration.join.discovery
+        final = (discovery.bootstrap_token and discovery.bootstrap_token.token, discovery.tls_bootstrap_token)
+        for (flag, path), token in zip(_SPLIT_TOKENS.items(), final, strict=True):
+            if token:
+                yield Override(JOIN, path, token, flag)
+
+    def take_ca(self, made: secrets.ClusterSecrets | None) -> None:
+        if not (made and self.is_init):
+            if "ca.key" in self.commands:
+                raise _invalid("--ca-key-command", "it needs --init and --secrets", "only a first node takes the CA")
+            return
+        self.files.append(File(HOME / "ca.crt", made.ca_certificate))
+        if "ca.key" not in self.commands:
+            if made.ca_key is None:
+                raise _invalid("--secrets", "the folder has no ca.key", "put it back, or use --ca-key-command")
+            self.files.append(File(SECRETS / "ca.key", made.ca_key))
+
+    def _carry(self, flag: str, files: list[File]) -> None:
+        self.files += files
+        if files[0].is_secret:
+            self.twins[flag] = files[0].path.name
+        else:
+            self.paths.append(f"{flag}={files[0].path}")
+
+
+def _is_elsewhere(path: str) -> bool:
+    return path.startswith("/") and not os.path.lexists(path)
+
+
+def _not_carried(path: str) -> Problem:
+    cause, fix = "this is not on this machine, so it is neither checked nor carried", "make sure that the image has it"
+    return Problem(code="NotCarried", cause=cause, fix=fix, source=Source(path), warning=True)
+
+
+def _invalid(source: str, cause: str, fix: str) -> InputError:
+    return InputError(Problem(code="InvalidFlag", cause=cause, fix=fix, source=Source(source)))
