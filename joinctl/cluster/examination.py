@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from joinctl import documents
 from joinctl.cluster import etcd
-from joinctl.cluster.api import Api, path
+from joinctl.cluster.api import Api, Forbidden, path
 from joinctl.config.load import stored_cluster
 from joinctl.config.model import ClusterConfiguration
 from joinctl.doctor import components, daemonsets, members, nodes
@@ -36,7 +36,8 @@ class ClusterExamination:
         try:
             api = Api.from_file(self._kubeconfig, timeout=2)
             offset = api.transport.request("GET", "/version").clock_offset or 0
-            api.once("GET", "/api")  # Unlike /version, this needs credentials.
+            with suppress(Forbidden):  # Unlike /version, this takes credentials and an etcd with a quorum.
+                api.once("GET", path("ConfigMap", "kubeadm-config", _SYSTEM) + "?timeout=5s")
         except JoinctlError as error:
             yield from error.problems
             return

@@ -182,4 +182,4 @@ def test_dead_etcd_members_are_named_even_without_a_quorum(cluster):
     (dead,) = findings(report, "EtcdMemberDead")
     assert "cp2" in dead["cause"]
     assert "without a quorum" in dead["fix"]
-    assert not report["ok"]
+    assert (statuses(report)["api-server"], statuses(report)["nodes"]) == ("error", "skipped")
