@@ -56,7 +56,7 @@ _FILES: tuple[Phase[InitRun], ...] = (
         when=STACKED_ETCD,
     ),
     *(
-        Phase(
+        Phase[InitRun](
             name=f"control-plane/{component.removeprefix('kube-')}",
             help=f"Write the static pod of {component}, with patches",
             run=control_plane_files.manifest(component),

@@ -83,7 +83,7 @@ def run(argv: list[str]) -> int:
 
 def main() -> None:
     if "_JOINCTL_COMPLETE" in os.environ:
-        from typer.completion import completion_init
+        from typer.completion import completion_init  # type: ignore[attr-defined]
 
         completion_init()
         build()(prog_name="joinctl")

@@ -14,6 +14,6 @@ class Shell(str, Enum):
 
 def command(shell: Annotated[Shell, typer.Argument(help="The shell to complete for.")]) -> None:
     """Print a completion script. To use it: source <(joinctl completion bash)"""
-    from typer.completion import get_completion_script
+    from typer.completion import get_completion_script  # type: ignore[attr-defined]
 
     print(get_completion_script(prog_name="joinctl", complete_var="_JOINCTL_COMPLETE", shell=shell.value))

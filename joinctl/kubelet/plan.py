@@ -9,7 +9,7 @@ from joinctl.errors import Problem, Source
 from joinctl.kubelet import configuration, flags, identity, node
 from joinctl.kubelet.flags import Flag
 from joinctl.kubelet.identity import Claim
-from joinctl.kubelet.request import KubeletRequest, registration_taints
+from joinctl.kubelet.request import KubeletRequest, Locate, registration_taints
 from joinctl.layout import Layout
 from joinctl.manifests import images
 from joinctl.patching import Patched
@@ -103,7 +103,7 @@ def plan(request: KubeletRequest) -> KubeletPlan:
     )
 
 
-def _at(source: Source) -> "configuration.Locate":
+def _at(source: Source) -> Locate:
     return lambda *_: source
 
 
