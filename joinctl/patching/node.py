@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from joinctl.patching.tree import Items, Map, Node, find, plain, refuse
+from joinctl.patching.tree import Items, Map, Node, find, is_null, plain, refuse
 
 _TAINTS = ("spec", "taints")
 _COLLECTIONS = {("metadata", "labels"): Map, ("metadata", "annotations"): Map, _TAINTS: Items}
@@ -44,7 +44,8 @@ def merge_taints(node: Map, patch: Map) -> None:
 def finish(node: Map, before: dict[str, Any]) -> None:
     """Keeps the last taint of each key and effect, and takes back what `prepare` added in vain."""
     if isinstance(taints := find(node, _TAINTS), Items):
-        taints[:] = {(_text(taint, "key"), _text(taint, "effect")): taint for taint in taints}.values()
+        given = (taint for taint in taints if not is_null(taint))  # a dash with nothing after it
+        taints[:] = {(_text(taint, "key"), _text(taint, "effect")): taint for taint in given}.values()
     for section, name in _COLLECTIONS:
         parent = node.get(section)
         if isinstance(parent, Map) and parent.get(name) in ({}, []) and name not in (before.get(section) or {}):

@@ -163,7 +163,7 @@ def test_node_taints_merge_by_key_and_effect(name):
 
     one, two = {"key": "a", "effect": "NoSchedule", "value": "1"}, {"key": "a", "effect": "NoExecute"}
     assert taints([one | {"value": "0"}, two], [one]) == [CONTROL_PLANE, one, two]
-    assert taints([]) == [CONTROL_PLANE]
+    assert taints([]) == taints("[null]") == [CONTROL_PLANE]
     assert taints([one, two], [{"key": "a", "effect": "NoExecute", "$patch": "delete"}]) == [CONTROL_PLANE, one]
     assert taints([one, two], [{"key": "a", "$patch": "delete"}]) == [CONTROL_PLANE]
     assert taints([one, {"$patch": "replace"}]) == [one]
