@@ -85,9 +85,11 @@ def _data_protected(run: ResetRun, local: LocalMember) -> Iterator[None]:
         if error.code == "EtcdLastMember":  # The others left while this one waited.
             return
         stored = local.among(stored_members(local.data_dir) or [])
-        name = stored.name or stored.hex_id if stored else "NAME"
+        name = stored.hex_id if stored else "NAME"
         first = error.problems[0]
-        remedy = first.fix if isinstance(error, PreflightError) else f"run `joinctl etcd remove {name}` on another one"
+        remedy = (
+            first.fix if isinstance(error, PreflightError) else f"run `joinctl etcd remove {name}` on a healthy one"
+        )
         problem = Problem(
             code=REMAINS,
             cause=f"this control plane's etcd member cannot be removed: {first}",

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from joinctl import kubeconfig
 from joinctl.cluster import etcd_local
@@ -76,25 +77,33 @@ class ResetRun(Run):
             self.changes.act("stop the kubelet", lambda: systemd.stop("kubelet"))
 
     def _member_without_manifest(self) -> LocalMember | None:
-        """Someone may have moved the manifest away. The data is ours if it lists the name in our peer certificate."""
-        name = _common_name(files.read(self.certificates_dir / "etcd/peer.crt") or b"")
-        if not name:
+        """Someone may have moved the manifest away. The data is ours if it lists an address of our peer certificate."""
+        hosts = _hosts_in(files.read(self.certificates_dir / "etcd/peer.crt") or b"")
+        if not hosts:
             return None
         data_dir = Path(LocalEtcd().data_dir)
         with suppress(JoinctlError, LookupError):
             stored = Api.from_file(self.kubeconfig, timeout=0).get(path("ConfigMap", "kubeadm-config", "kube-system"))
             cluster = stored_cluster((stored or {})["data"]["ClusterConfiguration"])
             data_dir = Path((cluster.etcd.stacked or LocalEtcd()).data_dir)
-        own = next((member for member in stored_members(data_dir) or [] if member.name == name), None)
-        return own and LocalMember(peer_url=own.peer_urls[0], client_urls=own.client_urls, data_dir=data_dir)
+        peers = [member.peer_urls[0] for member in stored_members(data_dir) or []]
+        own = [url for url in peers if urlsplit(url).hostname in hosts]
+        return LocalMember(peer_url=own[0], data_dir=data_dir) if len(own) == 1 else None
 
 
 def _common_name(pem: bytes) -> str:
-    if not pem:
-        return ""
+    from joinctl.pki import keys
+
+    with suppress(ValueError, IndexError):
+        return keys.common_name(keys.load_certificates(pem)[0])
+    return ""
+
+
+def _hosts_in(pem: bytes) -> set[str]:
+    """Without loopback, where an etcd that has nothing to do with Kubernetes would be."""
     from cryptography import x509
 
-    try:
-        return str(x509.load_pem_x509_certificate(pem).subject.get_attributes_for_oid(x509.OID_COMMON_NAME)[0].value)
-    except (ValueError, IndexError):
-        return ""
+    with suppress(ValueError, x509.ExtensionNotFound):
+        names = x509.load_pem_x509_certificate(pem).extensions.get_extension_for_class(x509.SubjectAlternativeName)
+        return {str(name.value) for name in names.value} - {"localhost", "127.0.0.1", "::1"}
+    return set()

@@ -37,14 +37,9 @@ class LocalMember:
         return at(members, self.peer_url)
 
     def others(self) -> list[str]:
-        """The client URLs of the other members, as far as it knew them."""
-        stored = stored_members(self.data_dir) or [Member(id=0, peer_urls=(url,)) for url in self.first_peers]
-        return [
-            url
-            for member in stored
-            if self.peer_url not in member.peer_urls and not member.learner
-            for url in member.client_urls or [https_url(urlsplit(member.peer_urls[0]).hostname or "", _CLIENT_PORT)]
-        ]
+        """Where the other members that it knew of should be serving clients."""
+        peers = [member.peer_urls[0] for member in stored_members(self.data_dir) or []] or self.first_peers
+        return [https_url(urlsplit(url).hostname or "", _CLIENT_PORT) for url in peers if url != self.peer_url]
 
 
 def from_manifest(manifest: Path) -> LocalMember | None:

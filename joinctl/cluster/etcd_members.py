@@ -17,9 +17,9 @@ class Member:
 
     @classmethod
     def of(cls, entry: Json) -> "Member":
-        """From the gateway's JSON, or from the JSON in etcd's own database."""
+        """From the gateway's JSON, which leaves out zero values and writes IDs as strings."""
         return cls(
-            id=int(entry["ID"] if "ID" in entry else entry["id"]),
+            id=int(entry["ID"]),
             name=entry.get("name", ""),
             peer_urls=tuple(entry.get("peerURLs") or ()),
             client_urls=tuple(entry.get("clientURLs") or ()),

@@ -21,7 +21,10 @@ _MOST_PAGES = 1024
 
 
 def stored_members(data_dir: Path) -> list[Member] | None:
-    """None if there is no database, or none that can be read."""
+    """Only their IDs and peer URLs: etcd 3.5.16 stores no later change here, not even a promotion.
+
+    None if there is no database, or none that can be read.
+    """
     try:
         with (data_dir / "member/snap/db").open("rb") as file:
             return _members(lambda offset, size: os.pread(file.fileno(), size, offset)) or None
@@ -53,4 +56,5 @@ def _members(read: Callable[[int, int], bytes]) -> list[Member]:
     _, root, page_size = max(meta(0), meta(meta(0)[2]))  # Transactions write the first two pages in turn.
     bucket = dict(entries(page(root)))[b"members"]
     (number,) = _BUCKET.unpack_from(bucket)
-    return [Member.of(json.loads(value)) for _, value in entries(page(number) if number else bucket[_BUCKET.size :])]
+    values = [json.loads(value) for _, value in entries(page(number) if number else bucket[_BUCKET.size :])]
+    return [Member(id=int(value["id"]), peer_urls=(value["peerURLs"][0], *value["peerURLs"][1:])) for value in values]
