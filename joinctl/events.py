@@ -9,7 +9,7 @@ from typing import Literal
 
 from joinctl.errors import Problem, Source
 
-Kind = Literal["started", "finished", "failed", "note", "progress", "change", "warning"]
+Kind = Literal["started", "finished", "failed", "note", "progress", "change", "proposal", "warning"]
 
 _TOKEN = re.compile(r"(?<![a-z0-9.-])([a-z0-9]{6})\.(?=[a-z]*[0-9])[a-z0-9]{16}(?![a-z0-9-]|\.[a-z])")
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|\Z)", re.DOTALL)

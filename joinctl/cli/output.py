@@ -87,12 +87,13 @@ def say(text: str) -> None:
 
 
 class Printer:
-    """Renders events: plain lines, and on a terminal a live line for each phase under way."""
+    """Renders events: plain lines, or on a terminal a live line for each phase that shows its latest step."""
 
     def __init__(self) -> None:
         self._on_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._live: Any = None
         self._tasks: dict[str, Any] = {}
+        self._last_progress = ""
         self._lock = threading.Lock()
 
     def __enter__(self) -> "Printer":
@@ -107,6 +108,9 @@ class Printer:
             if self._on_terminal and self._show_live(event):
                 return
             line = _line(event)
+            if event.kind == "progress" and line == self._last_progress:
+                return
+            self._last_progress = line if event.kind == "progress" else self._last_progress
             if line and self._live:
                 self._live.console.print(line, markup=False, highlight=False, emoji=False, soft_wrap=True)
             elif line:
@@ -117,7 +121,7 @@ class Printer:
         if event.kind == "started":
             self._live = self._live or _start_live()
             self._tasks[event.phase] = self._live.add_task(event.phase, status="")
-        elif event.kind == "progress" and event.phase in self._tasks:
+        elif event.kind in ("progress", "change") and event.phase in self._tasks:
             self._live.update(self._tasks[event.phase], status=event.text)
             return True
         elif event.kind in ("finished", "failed"):

@@ -37,7 +37,7 @@ class Patience:
         try:
             return probe()
         except NotYet as reason:
-            events.note(f"waiting: {reason}")
+            events.progress(f"waiting: {reason}")
         self.before_waiting()
         return until(probe, timeout=self.seconds, interval=0.5)
 

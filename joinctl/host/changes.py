@@ -36,7 +36,10 @@ class Changes:
             result = action()
         with self._lock:
             self.count += 1
-        events.emit("change", f"would {what}" if self.dry_run else what, detail=detail if self.dry_run else "")
+        if self.dry_run:
+            events.emit("proposal", f"would {what}", detail=detail)
+        else:
+            events.emit("change", what)
         return result
 
     def then(self, action: Callable[[], T]) -> T | None:
