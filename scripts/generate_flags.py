@@ -114,9 +114,8 @@ def table(version: Version, earlier_gates: set[str]) -> dict[str, Any]:
                 "gates": sorted(gates),
                 "locked": dict(sorted(locked.items())),
             }
-        listed = re.findall(r"(\w+)=true\|false \((\w*)", box.run("kubeadm", "init", "--help").output)
-        locked = {name: True for name, stage in listed if stage == "default"}
-        components["kubeadm"] = {"flags": [], "switches": [], "gates": sorted(dict(listed)), "locked": locked}
+        listed = HELP_GATE.findall(box.run("kubeadm", "init", "--help").output)  # kubeadm hides and locks none.
+        components["kubeadm"] = {"flags": [], "switches": [], "gates": sorted(listed), "locked": {}}
     return {"format": FORMAT, "release": str(version), "components": components}
 
 

@@ -1,7 +1,6 @@
 """Turns a v1beta4 document into the model, gathering mistakes. No message quotes a value, which may be a secret."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import is_dataclass
 from typing import Any, get_args, get_origin
 
 from joinctl.config import model
@@ -41,7 +40,8 @@ class Decoder:
                 fix = "write `- name: FLAG` and, below the name, `value: VALUE`"
             elif type_ is model.Taint:
                 fix = "write `- key: KEY` and, below the key, `value: VALUE` and `effect: EFFECT`"
-            return self._wrong(path, value, "a map", fix)
+            self._wrong(path, value, "a map", fix)
+            return _spelled_out(type_, value) if isinstance(value, str) else None
         if get_origin(type_) is Mapping:
             return self._map(get_args(type_)[1], value, path)
         return self._struct(type_, value, path)
@@ -71,7 +71,7 @@ class Decoder:
         if not isinstance(value, list):
             return self._wrong(path, value, "a list", "write each entry on its own line, after a dash")
         # A stand-in keeps each later entry at the index under which its line is known.
-        blank = type_ if is_dataclass(type_) or type_ is str else dict
+        blank = dict if get_origin(type_) is Mapping else type_
         items = (self._value(type_, item, (*path, index)) for index, item in enumerate(value))
         return tuple(blank() if item is None else item for item in items)
 
@@ -109,6 +109,17 @@ class Decoder:
 
             cause, fix = f"{self.kind} has no field {dotted(path)}", unknown_field(self.kind, cls, path)
             self.problems.append(Problem(code="UnknownField", cause=cause, fix=fix, source=self.locate(path)))
+
+
+def _spelled_out(type_: Any, text: str) -> model.Arg | model.Taint | None:
+    """Reads an entry written as on a command line, so that the one mistake brings no others in its wake."""
+    if type_ is model.Arg:
+        return model.Arg(*text.lstrip("-").split("=", 1))
+    if type_ is model.Taint:
+        pair, _, effect = text.partition(":")
+        key, _, value = pair.partition("=")
+        return model.Taint(key=key, value=value, effect=effect)
+    return None
 
 
 def _text(value: Any) -> str:

@@ -1,9 +1,13 @@
 """One spelling for what users may write in several, and the defaults that follow from other fields."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any, TypeVar
 
 from joinctl.config import model
+
+_Component = TypeVar("_Component", model.APIServer, model.ControlPlaneComponent, model.LocalEtcd)
 
 # What kubeadm would look up on the internet.
 VERSION_LABEL = re.compile(r"((release|ci)/)?(latest|stable)(-[1-9](\.[1-9][0-9]?)?)?")
@@ -26,14 +30,14 @@ def reset(value: model.ResetConfiguration) -> model.ResetConfiguration:
 
 
 def cluster(value: model.ClusterConfiguration) -> model.ClusterConfiguration:
-    algorithm = value.encryption_algorithm
-    if "PublicKeysECDSA" in value.feature_gates:  # On or off, this older gate outranks the field.
-        algorithm = "ECDSA-P256" if value.feature_gates["PublicKeysECDSA"] else "RSA-2048"
+    local = value.etcd.local
     return replace(
         value,
         kubernetes_version=re.sub(r"^(release/|ci/)?v?(?=[0-9]+\.[0-9]+\.[0-9])", "v", value.kubernetes_version),
-        encryption_algorithm=algorithm,
-        api_server=replace(value.api_server, cert_sans=tuple(map(_host_name, value.api_server.cert_sans))),
+        api_server=replace(_component(value.api_server), cert_sans=tuple(map(_host_name, value.api_server.cert_sans))),
+        controller_manager=_component(value.controller_manager),
+        scheduler=_component(value.scheduler),
+        etcd=replace(value.etcd, local=local and _component(local)),
     )
 
 
@@ -45,6 +49,17 @@ def endpoint(value: model.ClusterConfiguration, port: int) -> model.ClusterConfi
     elif not re.fullmatch(r"[a-z0-9.-]+", host):
         return value
     return replace(value, control_plane_endpoint=f"{host}:{port}") if 0 < port < 65536 else value
+
+
+def _component(value: _Component) -> _Component:
+    return replace(value, extra_envs=tuple(map(_variable, value.extra_envs)))
+
+
+def _variable(variable: Mapping[str, Any]) -> Mapping[str, Any]:
+    match variable:
+        case {"valueFrom": {"fieldRef": dict(reference)} as origin} if not reference.get("apiVersion"):
+            return {**variable, "valueFrom": {**origin, "fieldRef": {**reference, "apiVersion": "v1"}}}
+    return variable
 
 
 def _node(value: model.NodeRegistration) -> model.NodeRegistration:

@@ -19,10 +19,10 @@ _ONLY_V1BETA4 = {
         *("dns.disabled", "proxy", "encryptionAlgorithm", "certificateValidityPeriod", "caCertificateValidityPeriod"),
     ),
 }
-# Each moved under `timeouts`: from which kind and field, to which kind and name.
+# Each moved under `timeouts`: from which kind and field, to which kinds and name.
 _TIMEOUTS = (
-    (CLUSTER, "apiServer.timeoutForControlPlane", INIT, "controlPlaneComponentHealthCheck"),
-    (JOIN, "discovery.timeout", JOIN, "discovery"),
+    (CLUSTER, "apiServer.timeoutForControlPlane", (INIT, JOIN), "controlPlaneComponentHealthCheck"),
+    (JOIN, "discovery.timeout", (JOIN,), "discovery"),
 )
 _MIGRATE = "`joinctl config migrate` converts a v1beta3 file"
 
@@ -63,19 +63,20 @@ def _list_arguments(document: Document, path: str) -> list[Problem]:
 
 
 def _move_timeouts(old: Mapping[str, Document], documents: dict[str, Document]) -> None:
-    for kind, path, new_kind, name in _TIMEOUTS:
+    for kind, path, new_kinds, name in _TIMEOUTS:
         if kind not in old:
             continue
         parent, lines, key = _find(old[kind], path)
         if (value := parent.pop(key, None)) is None:
             continue
         blank = Document(value={"apiVersion": V1BETA4}, name=old[kind].name, lines=(lines[key][0], {}))
-        target = documents.setdefault(new_kind, blank)
-        if target.value.get("timeouts") is None:
-            target.value["timeouts"] = {}
-        if isinstance(timeouts := target.value["timeouts"], dict) and name not in timeouts:
-            timeouts[name] = value
-            target.lines[1].setdefault("timeouts", (lines[key][0], {}))[1][name] = lines[key]
+        documents.setdefault(new_kinds[0], blank)
+        for target in filter(None, map(documents.get, new_kinds)):
+            if target.value.get("timeouts") is None:
+                target.value["timeouts"] = {}
+            if isinstance(timeouts := target.value["timeouts"], dict) and name not in timeouts:
+                timeouts[name] = value
+                target.lines[1].setdefault("timeouts", (lines[key][0], {}))[1][name] = lines[key]
 
 
 def _find(document: Document, path: str) -> tuple[Json, dict[str | int, Lines], str]:

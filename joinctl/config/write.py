@@ -32,12 +32,14 @@ def document(value: Value, version: Version | None = None) -> Json:
 
 
 def _struct(value: Any) -> Json:
-    value, written = _with_defaults(value), {}
-    for key, field in fields_of(type(value)).items():
+    value = _with_defaults(value)
+    cls: type = type(value)
+    written: Json = {}
+    for key, field in fields_of(cls).items():
         item = getattr(value, field.name)
         if item is not None and field.type is model.Seconds:
             written[key] = format_duration(item)
-        elif key in _ALWAYS.get(type(value), ()) or (item is not None if field.optional else item):
+        elif key in _ALWAYS.get(cls, ()) or (item is not None if field.optional else item):
             written[key] = _plain(item)
     if written.get("patches") == {}:
         del written["patches"]

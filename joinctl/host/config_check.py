@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from joinctl.config.kinds import CLUSTER, INIT, JOIN, PROXY, RESET
@@ -77,4 +77,5 @@ def _in_order(problems: Sequence[Problem] | set[Problem]) -> tuple[Problem, ...]
         source = problem.source
         return source.name if source else "", (source and source.line) or 0, problem.cause
 
-    return tuple(sorted(set(problems), key=place))
+    unplaced_twins = {replace(problem, source=None) for problem in problems if problem.source}
+    return tuple(sorted(set(problems) - unplaced_twins, key=place))

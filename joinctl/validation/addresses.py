@@ -76,7 +76,7 @@ def check_networking(found: Findings, cluster: model.ClusterConfiguration) -> No
         for subnet in pods:
             _check_node_mask(found, subnet, cluster.controller_manager.extra_args, dual=len(pods) == 2)
             for other in services:
-                if other.version == subnet.version and other.overlaps(subnet):  # type: ignore[arg-type]
+                if other.version == subnet.version and other.overlaps(subnet):
                     fix = "choose ranges that have no address in common"
                     found.add("SubnetOverlap", "podSubnet", f"{subnet} overlaps the service subnet {other}", fix)
 

@@ -30,12 +30,13 @@ def check(found: Findings, cluster: model.ClusterConfiguration, version: Version
     found.one_of("encryptionAlgorithm", cluster.encryption_algorithm, _ALGORITHMS)
     _check_image(found, cluster.image_repository, "")
     _check_validity(found, cluster)
-    gates = [(f"{name}={on}", found.source("featureGates", name)) for name, on in cluster.feature_gates.items()]
+    gates = [(name, found.source("featureGates", name)) for name in cluster.feature_gates]
     found.problems += flags.check_gates("kubeadm", gates, version)
     if cluster.feature_gates.get("RootlessControlPlane"):
-        with found.inside("featureGates"):
-            fix = "remove it; kubeadm has deprecated it in favour of user namespaces"
-            found.add("UnsupportedFeatureGate", "RootlessControlPlane", "is not supported by joinctl", fix)
+        cause = "joinctl does not support the deprecated feature gate RootlessControlPlane"
+        fix = "turn it off; a patch that sets `hostUsers: false` is upstream's replacement"
+        source = found.source("featureGates", "RootlessControlPlane")
+        found.problems.append(Problem(code="UnsupportedFeatureGate", cause=cause, fix=fix, source=source))
     with found.inside("apiServer"):
         addresses.check_names(found, "certSANs", cluster.api_server.cert_sans)
         _check_component(found, cluster.api_server, version)
@@ -46,7 +47,7 @@ def check(found: Findings, cluster: model.ClusterConfiguration, version: Version
     with found.inside("dns"):
         _check_image(found, cluster.dns.image_repository, cluster.dns.image_tag)
     with found.inside("etcd"):
-        _check_etcd(found, cluster.etcd, version)
+        _check_etcd(found, cluster, version)
 
 
 def check_extra_args(found: Findings, field: str, arguments: Sequence[model.Arg]) -> None:
@@ -116,7 +117,8 @@ def _check_environment(found: Findings, variables: Sequence[Mapping[str, Any]], 
                 found.add("InvalidValue", "name", "is missing", "give the variable's name")
 
 
-def _check_etcd(found: Findings, etcd: model.Etcd, version: Version) -> None:
+def _check_etcd(found: Findings, cluster: model.ClusterConfiguration, version: Version) -> None:
+    etcd = cluster.etcd
     if etcd.local and etcd.external:
         found.add("ConflictingFields", "external", "is set along with etcd.local", "keep one of them")
     if local := etcd.local:
@@ -135,6 +137,6 @@ def _check_etcd(found: Findings, etcd: model.Etcd, version: Version) -> None:
                     found.absolute_path(field, path)
                 elif external.cert_file or external.key_file:
                     found.add("InvalidPath", field, "is missing", "a client certificate needs all three files")
-            if not external.endpoints:
+            if not external.endpoints and all(arg.name != "etcd-servers" for arg in cluster.api_server.extra_args):
                 found.add("InvalidAddress", "endpoints", "is missing", "list each member, as https://HOST:2379")
             addresses.check_urls(found, "endpoints", external.endpoints, https=any(files.values()))

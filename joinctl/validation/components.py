@@ -11,7 +11,10 @@ from joinctl.schema.checks import Locate, findings
 from joinctl.validation import syntax
 from joinctl.versions import Version
 
-_CHOICES = {KUBELET: {"cgroupDriver": ("systemd", "cgroupfs")}, PROXY: {"mode": ("iptables", "ipvs", "nftables")}}
+_CHOICES: dict[str, dict[str, tuple[str, ...]]] = {
+    KUBELET: {"cgroupDriver": ("systemd", "cgroupfs")},
+    PROXY: {"mode": ("iptables", "ipvs", "nftables")},
+}
 _NAMES_AND_ADDRESSES = {
     KUBELET: ("address", "healthzBindAddress", "clusterDNS", "clusterDomain", "providerID"),
     PROXY: ("bindAddress", "healthzBindAddress", "metricsBindAddress", "clusterCIDR", "hostnameOverride"),

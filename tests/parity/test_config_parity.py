@@ -12,7 +12,7 @@ from joinctl.validation.tables import COMPONENTS, table
 from joinctl.versions import NEWEST, TESTED
 from lab.sandbox import Sandbox
 from scripts import generate_flags
-from tests.parity.config_cases import AGREED, CLUSTER, PIN, STRICTER, TOKEN
+from tests.parity.config_cases import AGREED, CLUSTER, MORE_LENIENT, PIN, STRICTER, TOKEN
 
 OLD = f"""
 apiVersion: kubeadm.k8s.io/v1beta3
@@ -76,8 +76,9 @@ def test_both_tools_accept_and_refuse_the_same(tmp_path, version):
     assert 0.3 < sum(accepted for accepted, _ in results.values()) / len(results) < 0.7
 
 
-def test_joinctl_refuses_what_would_only_fail_later(tmp_path):
+def test_where_the_tools_differ_on_purpose(tmp_path):
     with sandbox(tmp_path, NEWEST) as box:
+        assert [verdicts(box, NEWEST, *case) for case in MORE_LENIENT] == [(False, [])] * len(MORE_LENIENT)
         results = [verdicts(box, NEWEST, kind, body) for kind, body, _ in STRICTER]
     assert results == [(True, [code]) for _, _, code in STRICTER]
 
