@@ -28,7 +28,7 @@ def pull_missing(
         return [Problem(code="ImagePull", cause=cause, fix=error.problems[0].fix)]
     if changes.dry_run:
         for image in wanted:
-            events.emit("change", f"would pull {image}")
+            events.emit("proposal", f"would pull {image}")
         return []
     with ThreadPoolExecutor(1 if serial else _AT_ONCE) as pool:
         pulls = {pool.submit(copy_context().run, _pull, runtime, image): image for image in wanted}
