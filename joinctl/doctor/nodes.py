@@ -6,7 +6,7 @@ from joinctl.doctor.report import some
 from joinctl.doctor.scheduling import OLD_ROLE_LABEL, untolerated
 from joinctl.errors import Problem, Source
 from joinctl.kubelet.identity import CONTROL_PLANE_TAINT, ROLE_LABEL, UNINITIALIZED_TAINT, taints_in
-from joinctl.kubelet.node import is_ready, labels_of, provider_id_of, taints_of
+from joinctl.kubelet.node import labels_of, provider_id_of, taints_of
 from joinctl.wants import Json
 
 CONFIG_MAP = Source("ConfigMap kube-system/kubelet-config")
@@ -45,10 +45,10 @@ def states(nodes: Sequence[Json]) -> Iterator[Problem]:
     unready: dict[str, list[str]] = {}
     for node in nodes:
         owners.setdefault(provider_id_of(node), []).append(name_of(node))
-        if not is_ready(node):
-            conditions = node.get("status", {}).get("conditions") or []
-            why = next((each.get("message") for each in conditions if each["type"] == "Ready"), None)
-            unready.setdefault(why or "no kubelet has reported", []).append(name_of(node))
+        conditions = node.get("status", {}).get("conditions") or []
+        ready: Json = next((each for each in conditions if each["type"] == "Ready"), {})
+        if ready.get("status") != "True":
+            unready.setdefault(ready.get("message") or "no kubelet has reported", []).append(name_of(node))
     for provider_id, names in owners.items():
         if provider_id and len(names) > 1:
             fix = "a provider ID cannot be changed: delete the Nodes that are not that machine, and join them again"

@@ -17,6 +17,7 @@ class Obstacle:
     reason: str
     fix: str
     slip: bool  # Whether it looks like a mistake, as opposed to a pod that is meant for other nodes.
+    taint: bool = False
 
 
 def obstacles(spec: Json, node: Json) -> tuple[Obstacle, ...]:
@@ -32,13 +33,13 @@ def obstacles(spec: Json, node: Json) -> tuple[Obstacle, ...]:
     found += min((_unmet_term(term, name, labels) for term in terms), key=distance, default=())
     for taint in untolerated(spec.get("tolerations") or [], taints_of(node)):
         fix = f"add the toleration {{key: {taint.key}, operator: Exists, effect: {taint.effect}}}"
-        found.append(Obstacle(reason=f"it does not tolerate the taint {taint}", fix=fix, slip=True))
+        found.append(Obstacle(reason=f"it does not tolerate the taint {taint}", fix=fix, slip=True, taint=True))
     return tuple(found)
 
 
 def distance(found: tuple[Obstacle, ...]) -> tuple[int, bool, int]:
     """Sorts first the nodes that a pod was most likely meant for."""
-    near_miss = any(obstacle.slip and "tolerate" not in obstacle.reason for obstacle in found)
+    near_miss = any(obstacle.slip and not obstacle.taint for obstacle in found)
     return sum(not obstacle.slip for obstacle in found), bool(found) and not near_miss, len(found)
 
 

@@ -162,6 +162,7 @@ def test_a_crashing_kubelet(cluster):
         worker.sh("rm /etc/default/kubelet; systemctl restart kubelet")
 
 
+@pytest.mark.slow
 def test_a_crashing_component_seen_on_its_node_and_from_afar(cluster):
     worker = cluster.lab.machines["worker1"]
     admin = worker.write("/root/admin.conf", cluster.kubeconfig.read_text())
@@ -172,10 +173,11 @@ def test_a_crashing_component_seen_on_its_node_and_from_afar(cluster):
             assert found["detail"] == ["Error: unknown flag: --leader-erect"]
 
 
+@pytest.mark.slow
 def test_dead_etcd_members_are_named_even_without_a_quorum(cluster):
     """This ends the cluster, so it comes last."""
     cp2 = cluster.lab.node("cp2")
-    cluster.join(cp2, tool="kubeadm", control_plane=True)
+    cluster.join(cp2, control_plane=True)
     assert statuses(doctor(cluster.first))["etcd"] == "ok"
     cp2.stop()
     report = doctor(cluster.first)
