@@ -97,7 +97,7 @@ def preview(
             step()
         except InputError as error:
             problems.extend(error.problems)
-        except (ValueError, TypeError, AttributeError):
+        except (ValueError, TypeError, AttributeError, LookupError):
             # Builders take valid input for granted, and what made this one invalid has been reported.
             if all(problem.warning for problem in problems):
                 raise
