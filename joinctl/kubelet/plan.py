@@ -183,19 +183,19 @@ def _check_command(
 ) -> list[Problem]:
     words = [*((flag.word, flag.source) for flag in asked), *request.host.unit_words]
     gates = [
-        (gate, patched.origin(("featureGates", gate)) or request.locate_own("featureGates", gate))
-        for gate in _gates_in(patched.value)
+        (f"{gate}={on}", patched.origin(("featureGates", gate)) or request.locate_own("featureGates", gate))
+        for gate, on in _gates_in(patched.value).items()
     ]
-    gates += [(gate, source) for config, source in drop_ins for gate in _gates_in(config)]
+    gates += [(f"{gate}={on}", source) for config, source in drop_ins for gate, on in _gates_in(config).items()]
     return [
         *known_flags.check_arguments("kubelet", words, request.host.version),
         *known_flags.check_gates("kubelet", gates, request.host.version),
     ]
 
 
-def _gates_in(config: Json) -> list[str]:
+def _gates_in(config: Json) -> Json:
     gates = config.get("featureGates")
-    return list(gates) if isinstance(gates, dict) else []
+    return gates if isinstance(gates, dict) else {}
 
 
 def _check_name(request: KubeletRequest, patched: Patched) -> Iterator[Problem]:
