@@ -1,5 +1,6 @@
 """`joinctl config`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -77,4 +78,4 @@ def migrate(
     if new_config:
         write_config(Path(new_config), text)
     else:
-        print(text, end="")
+        sys.stdout.buffer.write(text.encode())  # YAML is UTF-8, whatever the locale.

@@ -62,13 +62,14 @@ def _list(flags: ListFlags) -> None:
 
 def _pull(flags: PullFlags) -> None:
     from joinctl.host.changes import Changes
-    from joinctl.host.cri import detect_socket
+    from joinctl.host.cri import Runtime, detect_socket
     from joinctl.host.images import pull_missing
     from joinctl.manifests.images import all_images
 
     configuration = _configuration(flags, flags.cri_socket)
     node, images = configuration.init.node_registration, all_images(configuration.cluster)
     socket, serial = node.cri_socket or detect_socket(), bool(node.image_pull_serial)
+    Runtime(socket).has_image(images[0])  # A runtime that is down is one error, and no fault of the registry.
     # Asked for by name, a pull happens whatever the configuration's imagePullPolicy says.
     if problems := pull_missing(socket, images, policy="Always", serial=serial, changes=Changes()):
         raise JoinctlError(*problems)

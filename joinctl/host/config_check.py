@@ -8,6 +8,7 @@ from pathlib import Path
 
 from joinctl.config.kinds import CLUSTER, INIT, JOIN, PROXY, RESET
 from joinctl.config.load import Configuration
+from joinctl.config.model import ClusterConfiguration
 from joinctl.errors import Problem
 from joinctl.host import facts
 from joinctl.host.config_file import read_config
@@ -63,6 +64,8 @@ def _check(
     if workflow == "reset":
         problems = [*configuration.problems, *config.check(configuration, workflow, version)]
         return problems, configuration.reset.ignore_preflight_errors
+    if workflow == "join":  # A join takes this document from the cluster, never from the file.
+        configuration = replace(configuration, cluster=ClusterConfiguration())
     settings = configuration.init if workflow == "init" else configuration.join
     folder = patches or settings.patches.directory
     patch_set = read_patches(Path(folder)) if folder else PatchSet()

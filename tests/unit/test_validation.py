@@ -1,6 +1,7 @@
 """The checks on flags, labels, taints and whole files, and the `config` commands."""
 
 import copy
+import io
 import json
 import random
 import stat
@@ -9,11 +10,10 @@ import pytest
 
 from joinctl import documents
 from joinctl.cli.app import run
-from joinctl.config.load import load
 from joinctl.config.model import Taint
 from joinctl.errors import Source
-from joinctl.host import config_check, facts
-from joinctl.validation import config, flags, nodes
+from joinctl.host import config_check, cri, facts
+from joinctl.validation import flags, nodes
 from joinctl.versions import NEWEST, OLDEST, Version
 
 HEADER = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: "
@@ -160,7 +160,7 @@ def places(value):
         yield from places(value[key])
 
 
-def test_no_value_in_any_place_causes_a_traceback():
+def test_no_value_in_any_place_causes_a_traceback(tmp_path):
     chance, good = random.Random(4), [document.value for document in documents.parse(GOOD, "")]
     junk = [None, "", " ", "x", "\u00b2/\u00b2", "[", "${a}", -1, 1.5, True, [], [None], [[]], [1], {}, {"a": {}}]
     refused = 0
@@ -169,8 +169,8 @@ def test_no_value_in_any_place_causes_a_traceback():
         for parent, key in chance.sample(list(places(values)), 3):
             parent[key] = chance.choice(junk)
         text = documents.dump_all(values)
-        found = load(text.replace("v1beta4", chance.choice(["v1beta3", "v1beta4"])).encode(), "")
-        refused += bool([*found.problems, *config.check(found, "init", NEWEST), *config.check(found, "join", NEWEST)])
+        (tmp_path / "c.yaml").write_text(text.replace("v1beta4", chance.choice(["v1beta3", "v1beta4", "v1beta4"])))
+        refused += bool(config_check.check_file(str(tmp_path / "c.yaml"), "", None, ()).errors)
     assert refused > 100
 
 
@@ -196,3 +196,34 @@ def test_a_label_means_the_installed_kubelet_if_it_fits(monkeypatch):
     monkeypatch.setattr(facts, "kubelet_version", lambda: Version(1, 33, 9))
     found = [str(config_check.offline_version(text)) for text in ("", "stable-1", "latest-1.33", "stable-1.31")]
     assert found == ["v1.33.9", "v1.33.9", "v1.33.9", "v1.31.4"]
+
+
+def test_migrate_prints_utf8_in_any_locale(tmp_path, monkeypatch):
+    (tmp_path / "c.yaml").write_bytes(f"{HEADER}ClusterConfiguration\nclusterName: \u00e9".encode())
+    stdout = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
+    monkeypatch.setattr("sys.stdout", stdout)
+    assert run(["config", "migrate", f"--old-config={tmp_path}/c.yaml"]) == 0
+    assert documents.load(stdout.buffer.getvalue(), "")["clusterName"] == "\u00e9"
+
+
+def test_images_are_pulled_whatever_the_policy_and_a_dead_runtime_is_one_error(tmp_path, capsys, monkeypatch):
+    (tmp_path / "c.yaml").write_text(HEADER + "InitConfiguration\nnodeRegistration: {imagePullPolicy: Never}")
+    words = ["config", "images", "pull", f"--config={tmp_path}/c.yaml", f"--cri-socket={tmp_path}/s"]
+    assert run(words) != 0
+    assert capsys.readouterr().err.count("error:") == 1
+    pulled = []
+    monkeypatch.setattr(cri.Runtime, "has_image", lambda *_: True)
+    monkeypatch.setattr(cri.Runtime, "pull", lambda _, image: pulled.append(image))
+    assert (run(words), len(set(pulled))) == (0, 7)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "code"),
+    [
+        ("10.96.0.0/16", "10.96.0.0/29", "InvalidSubnet"),
+        ("GracefulNodeShutdown: true", "SidecarContainers: false", "LockedFeatureGate"),
+    ],
+)
+def test_a_mistake_that_only_the_rendered_files_meet(tmp_path, capsys, old, new, code):
+    status, result, _ = validate(tmp_path, capsys, GOOD.replace(old, new))
+    assert (status, [problem["code"] for problem in result["error"]["problems"]]) == (3, [code])
