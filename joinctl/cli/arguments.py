@@ -13,7 +13,7 @@ F = TypeVar("F")
 
 _GLOBAL = ("-v", "--v", "--vmodule", "--rootfs")
 _TRUE, _FALSE = ("1", "t", "true"), ("0", "f", "false")
-# Some releases of typer carry their own copy of click and some do not, so the class is found through a public one.
+# typer does not export the class of its usage errors, only this subclass of it.
 _UsageError: Any = next(base for base in typer.BadParameter.__mro__ if base.__name__ == "UsageError")
 
 

@@ -83,7 +83,7 @@ def refuse_extra(workflow: Workflow[Any], words: list[str]) -> None:
 
 def describe(workflow: Workflow[Any], summary: str) -> str:
     """The command's help, with its phases."""
-    width = max(len(phase.name) for phase in workflow.phases)
+    width = max(map(len, workflow.names()))
     rows = [f"  {phase.name:{width}}  {phase.help}" for phase in workflow.phases]
     aliases = [f"  {name:{width}}  {', '.join(real)}" for name, real in workflow.aliases.items()]
     text = f"{summary}\n\n\b\nPhases, each runnable alone as `joinctl {workflow.name} phase NAME`:\n" + "\n".join(rows)

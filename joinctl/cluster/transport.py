@@ -13,6 +13,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from joinctl import __version__, events
+from joinctl.cluster.deferred import defer
 from joinctl.errors import InputError, Problem, TrustError
 from joinctl.kubeconfig import Access
 from joinctl.proxies import proxy_for
@@ -51,7 +52,9 @@ class Transport:
 
     def __init__(self, access: Access, *, direct: bool = False) -> None:
         """`direct` ignores the proxy variables, for a server on this machine."""
-        # Importing the client takes a quarter of a second, which commands that need no cluster should not pay.
+        # Imported here, so that commands that need no cluster do not pay for it.
+        defer("kubernetes")
+        defer("kubernetes.utils")
         from kubernetes.client.configuration import Configuration
         from kubernetes.client.rest import RESTClientObject
 
