@@ -9,7 +9,6 @@ from lab.cluster import CONTROL_PLANE, Cluster, taints
 from lab.process import wait_for
 
 FOLDERS = Path(__file__).parents[2] / "patches"
-TOOL = "joinctl"
 USED_ON = {
     "cp1": ["audit-logging"],
     "cp2": ["dedicated-control-plane", "scrapeable-metrics"],
@@ -31,9 +30,9 @@ def nodes(module_lab):
 
 @pytest.fixture(scope="module")
 def cluster(module_lab, nodes):
-    cluster = Cluster.init(module_lab, nodes["cp1"], tool=TOOL, init=with_patches(nodes["cp1"]))
-    cluster.join(nodes["cp2"], tool=TOOL, control_plane=True, config=with_patches(nodes["cp2"]))
-    cluster.join(nodes["worker"], tool=TOOL, config=with_patches(nodes["worker"]))
+    cluster = Cluster.init(module_lab, nodes["cp1"], tool="joinctl", init=with_patches(nodes["cp1"]))
+    cluster.join(nodes["cp2"], control_plane=True, config=with_patches(nodes["cp2"]))
+    cluster.join(nodes["worker"], config=with_patches(nodes["worker"]))
     cluster.wait_ready("cp1", "cp2")
     return cluster
 
