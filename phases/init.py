@@ -17,6 +17,13 @@ from joinctl.phases.init_run import InitRun
 from joinctl.pki.certificates import CATALOG
 
 NODE = Condition[InitRun]("unless --disable-agent is given", lambda run: run.has_node)
+# A script for kubeadm that skips these expects no Node, and cannot know to skip the phases that kubeadm lacks.
+REGISTERED = Condition[InitRun](
+    "unless --disable-agent is given, or mark-control-plane is skipped along with register or wait-control-plane",
+    lambda run: (
+        run.has_node and not ("mark-control-plane" in run.skipped and run.skipped & {"register", "wait-control-plane"})
+    ),
+)
 STACKED_ETCD = Condition[InitRun]("with stacked etcd", lambda run: run.cluster.etcd.stacked is not None)
 _KUBECONFIGS = ("admin", "super-admin", "kubelet", "controller-manager", "scheduler")
 _NODE_IS_WHOLE = ("complete-node", "mark-control-plane")
@@ -96,7 +103,7 @@ INIT = Workflow[InitRun](
             help="Give the Node all its labels and annotations",
             run=first_node.complete_node,
             after=("wait-control-plane",),
-            when=NODE,
+            when=REGISTERED,
         ),
         Phase(
             name="upload-config/kubeadm",
@@ -135,7 +142,7 @@ INIT = Workflow[InitRun](
             help="Wait for the kubelet to report, and check the Node again",
             run=first_node.confirm,
             after=_NODE_IS_WHOLE,
-            when=NODE,
+            when=REGISTERED,
         ),
         Phase(
             name="kubelet-finalize/enable-client-cert-rotation",
