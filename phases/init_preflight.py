@@ -1,6 +1,7 @@
 """init's `preflight`: checks all that can be checked before the first change, or finds the job done."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from joinctl import join_commands
 from joinctl.cluster import etcd
@@ -15,6 +16,7 @@ from joinctl.objects import coredns
 from joinctl.phases import membership, preflight, wait_control_plane
 from joinctl.phases.init_run import InitRun
 from joinctl.runner import AlreadyDone
+from joinctl.versions import Version
 from joinctl.wants import Json
 
 
@@ -49,6 +51,7 @@ def stop_if_done(run: InitRun) -> bool:
     A finished cluster is left wholly alone. It may have been upgraded or edited since, and its tokens have expired.
     """
     if run.resuming:
+        run.require(_downgrade(run))
         return True
     has_files = run.access_in("admin") and run.manifest("kube-apiserver") and run.kubelet_identity()
     if not (run.whole and has_files and run.layout.kubelet_config.exists()):
@@ -69,6 +72,18 @@ def stop_if_done(run: InitRun) -> bool:
         run.result |= {"endpoint": run.cp.shared_url, "caCertHashes": pins_of(admin.access.ca)}
         raise AlreadyDone(f"{run.node.name} already runs this cluster. Nothing was changed.\n{join_commands.ASK_AGAIN}")
     return True
+
+
+def _downgrade(run: InitRun) -> Iterator[Problem]:
+    """A run that failed may have been finished by hand, and the cluster upgraded since."""
+    containers = (run.manifest("kube-apiserver") or {}).get("spec", {}).get("containers") or []
+    for container in containers:
+        with suppress(ValueError):
+            present = Version.parse(container["image"].partition("@")[0].rpartition(":")[2])
+            if container["name"] == "kube-apiserver" and present.series > run.cluster.version.series:
+                cause = f"this control plane runs {present}, and finishing would take it back to {run.cluster.version}"
+                fix = f"give that version, or {membership.RESET_FIRST}"
+                yield Problem(code="Downgrade", cause=cause, fix=fix)
 
 
 def _skipped_components(run: InitRun) -> set[str]:

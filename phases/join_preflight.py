@@ -1,10 +1,13 @@
 """join's `preflight`: finds the cluster, and checks all that can be checked before the first change."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from joinctl.cluster.api import path
+from joinctl.cluster.discovery import pins_of
 from joinctl.errors import InputError, JoinctlError, PreflightError, Problem, Source
 from joinctl.host import checks
+from joinctl.host.checks.vacancy import named
 from joinctl.kubelet import node as nodes
 from joinctl.machine import COMPONENTS
 from joinctl.phases import control_plane_files, etcd_join, leftover, membership, preflight
@@ -26,8 +29,7 @@ def check(run: JoinRun) -> None:
 
     pods = preflight.patched_pods(run)
     absent = [run.layout.kubeconfig("kubelet"), run.layout.kubeconfig("bootstrap-kubelet")]
-    absent += [] if run.control_plane or _holds_cluster_ca(run) else [Path(run.configuration.join.ca_cert_path)]
-    problems = _control_plane_problems(run) if run.control_plane else []
+    problems = [*_foreign_cas(run), *(_control_plane_problems(run) if run.control_plane else [])]
     problems += leftover.problems(run, existing) if existing else []
     own_data = run.control_plane and _etcd_data_is_ours(run)
     needs = preflight.needs(run, own=own, own_data=own_data, absent=absent, url=run.api.access.server)
@@ -48,8 +50,16 @@ def _is_own(run: JoinRun) -> bool:
     return run.resuming or identity is not None
 
 
-def _holds_cluster_ca(run: JoinRun) -> bool:
-    return run.changes.read(Path(run.configuration.join.ca_cert_path)) == run.api.access.ca
+def _foreign_cas(run: JoinRun) -> Iterator[Problem]:
+    """The kubelet would trust such a CA, and a control plane's download would overwrite its key."""
+    paths = {Path(run.configuration.join.ca_cert_path)}
+    paths |= {Path(run.cluster.certificates_dir, "ca.crt")} if run.control_plane else set()
+    for file in sorted(paths):
+        found = run.changes.read(file)
+        if found is not None and set(pins_of(found)).isdisjoint(pins_of(run.api.access.ca)):
+            cause = "it exists already, and is not the CA of the cluster to be joined"
+            code = named("FileAvailable", file)
+            yield Problem(code=code, cause=cause, fix=membership.RESET_FIRST, source=Source(str(file)))
 
 
 def _is_finished(run: JoinRun, node: Json) -> bool:

@@ -120,7 +120,9 @@ class JoinRun(NodeRun):
     def _config_map(self, name: str, key: str) -> str:
         cause = f"ConfigMap kube-system/{name} is missing, or these credentials may not read it"
         problem = Problem(
-            code="NoClusterConfig", cause=cause, fix="on a control plane: joinctl init phase upload-config all"
+            code="NoClusterConfig",
+            cause=cause,
+            fix="on a control plane: joinctl init phase upload-config --config FILE",
         )
         data = self._stored(path("ConfigMap", name, "kube-system"), problem).get("data") or {}
         if key not in data:

@@ -10,7 +10,7 @@ from joinctl.kubeconfig import Access
 if TYPE_CHECKING:
     from joinctl.phases.join_run import JoinRun
 
-RESET_FIRST = "if this machine is to leave that, run `joinctl reset` first"
+RESET_FIRST = "if this machine is to leave its present cluster, run `joinctl reset` first"
 
 
 def own_access(run: "JoinRun") -> Access | None:

@@ -151,7 +151,7 @@ def _take_back(run: JoinRun, api: Api) -> None:
     node = api.get(target)
     if node is None or nodes.has_reported(node):
         return
-    if run.record.get("etcd") != "voter":  # A voting member needs its kubelet, to be restarted if it dies.
+    if not run.record.get("etcd"):  # What may be a voting member needs its kubelet, to be restarted if it dies.
         run.changes.act("stop the kubelet", lambda: systemd.stop("kubelet"))
         if run.record.get("kubelet") == "issued":  # Else the next boot would register a Node without its role.
             run.changes.apply(Absent(path=run.layout.kubeconfig("kubelet")))

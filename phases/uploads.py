@@ -1,8 +1,11 @@
 """What init stores in the cluster for the nodes that join later: configuration, certificates and tokens."""
 
+from pathlib import Path
+
 from joinctl import tokens
-from joinctl.cluster.api import path_of
-from joinctl.config.model import BootstrapToken, Seconds
+from joinctl.cluster.api import path, path_of
+from joinctl.config.load import stored_cluster
+from joinctl.config.model import BootstrapToken, ClusterConfiguration, Seconds
 from joinctl.kubelet.node import CRI_ANNOTATION
 from joinctl.objects import cluster_info, rbac, uploads
 from joinctl.phases import register
@@ -26,7 +29,7 @@ def kubelet_configuration(run: InitRun) -> None:
 
 def certificates(run: InitRun) -> None:
     """The Secret is owned by a token that can do nothing, and is collected when that token expires."""
-    _ = run.ca
+    sealed = shared.seal(_current_cluster(run), run.certificate_key, run.changes.read)
     description = "Proxy for managing TTL for the kubeadm-certs secret"
     token = BootstrapToken(
         token=tokens.generate(), ttl=_CERTIFICATES_LIVE, usages=(), groups=(), description=description
@@ -34,10 +37,20 @@ def certificates(run: InitRun) -> None:
     owner = tokens.secret(token, run.started)
     run.upload([owner])
     owner = run.stored(path_of(owner)) or owner | {"metadata": {**owner["metadata"], "uid": ""}}
-    run.upload(uploads.certificates(shared.seal(run.cluster, run.certificate_key, run.changes.read), owner))
+    run.upload(uploads.certificates(sealed, owner))
     if run.print_certificate_key:
         run.secret_result["certificateKey"] = run.certificate_key
         run.text_result = f"[upload-certs] Using certificate key:\n{run.certificate_key}"
+
+
+def _current_cluster(run: InitRun) -> ClusterConfiguration:
+    """Run alone and without a file, as when a key has expired, the cluster says which certificates it has, and where."""
+    cluster = run.cluster
+    if not run.whole and not run.configuration.locate("ClusterConfiguration"):
+        stored = run.stored(path("ConfigMap", "kubeadm-config", "kube-system"))
+        cluster = stored_cluster(stored["data"]["ClusterConfiguration"]) if stored else cluster
+    run.need(Path(cluster.certificates_dir, "ca.crt"), "certs ca")
+    return cluster
 
 
 def bootstrap_tokens(run: InitRun) -> None:
