@@ -1,0 +1,90 @@
+"""Writes the parts of the manual that follow from the code: the command reference, and the phases with their graph.
+
+Usage: python scripts/generate_docs.py
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from joinctl.cli.app import build
+from joinctl.graph import Workflow
+from joinctl.phases.init import INIT
+from joinctl.phases.join import JOIN
+from joinctl.phases.reset import RESET
+
+DOCS = Path(__file__).parent.parent / "docs"
+MARKER = "<!-- What follows is written by scripts/generate_docs.py. -->\n"
+
+
+def pages() -> dict[Path, str]:
+    """Each page as it should be. The text above the marker is written by hand, and stays."""
+    generated = {
+        "commands.md": _commands(typer.main.get_command(build()), "joinctl"),
+        "phases.md": (part for workflow in (JOIN, INIT, RESET) for part in _workflow(workflow)),
+    }
+    return {
+        DOCS / name: (DOCS / name).read_text().partition(MARKER)[0] + MARKER + "".join(f"\n{part}\n" for part in parts)
+        for name, parts in generated.items()
+    }
+
+
+def _commands(command: Any, name: str) -> Iterator[str]:
+    shown = [parameter for parameter in command.params if not getattr(parameter, "hidden", False)]
+    arguments = [parameter.metavar or parameter.name.upper() for parameter in shown if parameter.opts[0][0] != "-"]
+    yield f"## `{' '.join([name, *arguments])}`"
+    yield " ".join((command.help or command.short_help or "").partition("\b")[0].split())
+    if options := [parameter for parameter in shown if parameter.opts[0][0] == "-"]:
+        yield _table(("Flag", "Meaning"), [_option(option) for option in options])
+    for word, subcommand in getattr(command, "commands", {}).items():
+        if not subcommand.hidden:
+            yield from _commands(subcommand, f"{name} {word}")
+
+
+def _option(option: Any) -> tuple[str, str]:
+    choices = "|".join(str(getattr(choice, "value", choice)) for choice in getattr(option.type, "choices", ()))
+    value = "" if option.is_flag else f" {option.metavar or choices or 'VALUE'}"
+    default = getattr(option.default, "value", option.default)
+    meaning = f"{option.help or ''} Default: `{default}`." if default else option.help or ""
+    return f"`{', '.join(option.opts)}{value}`", meaning
+
+
+def _workflow(workflow: Workflow[Any]) -> Iterator[str]:
+    yield f"## {workflow.name}"
+    yield _picture(workflow)
+    rows = [(f"`{phase.name}`", phase.help, phase.when.text if phase.when else "always") for phase in workflow.phases]
+    yield _table(("Phase", "What it does", "Applies"), rows)
+    if workflow.aliases:
+        aliases = [(f"`{name}`", ", ".join(f"`{real}`" for real in reals)) for name, reals in workflow.aliases.items()]
+        yield _table(("kubeadm's name", "Stands for"), aliases)
+
+
+def _picture(workflow: Workflow[Any]) -> str:
+    """Groups are drawn as one box, and an arrow that others imply is left out."""
+    needs: dict[str, set[str]] = {}
+    for phase in workflow.phases:
+        group = phase.name.partition("/")[0]
+        needs.setdefault(group, set()).update({name.partition("/")[0] for name in workflow.needs(phase)} - {group})
+
+    def before(group: str) -> set[str]:
+        return needs[group].union(*map(before, needs[group]))
+
+    box = {group: f'p{number}["{group}"]' for number, group in enumerate(needs)}
+    arrows = [
+        f"  {box[earlier]} --> {box[group]}"
+        for group, direct in needs.items()
+        for earlier in sorted(direct - set().union(*map(before, direct)))
+    ]
+    return "\n".join(["```mermaid", "flowchart TD", *arrows, "```"])
+
+
+def _table(header: tuple[str, ...], rows: list[Any]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text)
