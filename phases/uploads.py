@@ -44,7 +44,7 @@ def certificates(run: InitRun) -> None:
 
 
 def _current_cluster(run: InitRun) -> ClusterConfiguration:
-    """Run alone and without a file, as when a key has expired, the cluster says which certificates it has, and where."""
+    """For a phase run alone and without a file, the cluster says which certificates it has, and where."""
     cluster = run.cluster
     if not run.whole and not run.configuration.locate("ClusterConfiguration"):
         stored = run.stored(path("ConfigMap", "kubeadm-config", "kube-system"))

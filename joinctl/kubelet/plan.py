@@ -87,7 +87,6 @@ def plan(request: KubeletRequest) -> KubeletPlan:
         *_check_claims(request, ours, restricted_allowed=request.control_plane),
         *_check_claims(request, theirs, restricted_allowed=False),
         *_check_command(request, asked, layered.patched, drop_ins),
-        *_check_name(request, patched),
         *([_overridden(overridden, overriding[-1].source)] if overridden else []),
     ]
     return KubeletPlan(
@@ -196,12 +195,6 @@ def _check_command(
 def _gates_in(config: Json) -> Json:
     gates = config.get("featureGates")
     return gates if isinstance(gates, dict) else {}
-
-
-def _check_name(request: KubeletRequest, patched: Patched) -> Iterator[Problem]:
-    if patched.value["metadata"].get("name") != request.registration.name:
-        source = patched.origin(("metadata", "name"))
-        yield Problem(code="NodeName", cause="a patch cannot rename the Node", fix="use --node-name", source=source)
 
 
 def _overridden(taints: Sequence[Taint], source: Source | None) -> Problem:
