@@ -47,14 +47,17 @@ class Cluster:
         """Runs `init`, and waits until the cluster can be joined. `config` is for lab.config.init_config."""
         first.run(tool, "init", "--config", first.write("/root/init.yaml", init_config(lab, first, **config)), *args)
         cluster = cls(lab, first)
+        cluster.wait_joinable()
+        return cluster
+
+    def wait_joinable(self) -> None:
+        """kubeadm's join would sleep for 5 s if it came too early."""
 
         def signed() -> bool:
-            data = cluster.get("configmap", "cluster-info", namespace="kube-public")["data"]
+            data = self.get("configmap", "cluster-info", namespace="kube-public")["data"]
             return any(key.startswith("jws-kubeconfig-") for key in data)
 
-        # kubeadm's join would sleep for 5 s if it came too early.
         wait_for("the controller manager to sign cluster-info", signed)
-        return cluster
 
     # Joining
 
