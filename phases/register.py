@@ -147,14 +147,16 @@ def _create_or_take_over(run: JoinRun, api: Api) -> None:
 
 
 def _take_back(run: JoinRun, api: Api) -> None:
+    # What may be a voting member needs its kubelet, and that would replace a deleted Node with one without its role.
+    if run.record.get("etcd"):
+        return
     target = path("Node", run.node.name)
     node = api.get(target)
     if node is None or nodes.has_reported(node):
         return
-    if not run.record.get("etcd"):  # What may be a voting member needs its kubelet, to be restarted if it dies.
-        run.changes.act("stop the kubelet", lambda: systemd.stop("kubelet"))
-        if run.record.get("kubelet") == "issued":  # Else the next boot would register a Node without its role.
-            run.changes.apply(Absent(path=run.layout.kubeconfig("kubelet")))
+    run.changes.act("stop the kubelet", lambda: systemd.stop("kubelet"))
+    if run.record.get("kubelet") == "issued":  # Else the next boot would register a Node without its role.
+        run.changes.apply(Absent(path=run.layout.kubeconfig("kubelet")))
     version = node["metadata"]["resourceVersion"]
     run.changes.act(
         f"delete Node {run.node.name}, which never reported", lambda: api.delete(target, resourceVersion=version)

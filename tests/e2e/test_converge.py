@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from lab.cluster import Cluster, taints
+from lab.cluster import CONTROL_PLANE, Cluster, taints
 from lab.lab import together
 from lab.process import wait_for
 from tests.e2e.unattended import (
@@ -125,6 +125,19 @@ def test_sigterm_takes_back_the_learner_and_the_node(cluster):
     assert "cp2" not in node_names(cluster)
     assert not node.exists(DATA)
     assert not node.exists("/etc/kubernetes/manifests/etcd.yaml")
+
+
+@pytest.mark.slow
+def test_sigterm_leaves_a_voter_and_its_node(cluster):
+    node = cluster.lab["cp2"]
+    args = join_args(cluster, control_plane=True)
+    result = interrupt(node, "[etcd-join] done", *args, by=signal.SIGTERM)
+    assert (result.returncode, "[Interrupted]" in result.stderr) == (1, True), result
+    assert "delete Node" not in result.stderr
+    assert voters(cluster) == ["cp1", "cp2"]
+    assert CONTROL_PLANE in cluster.get("node", "cp2")["metadata"]["labels"]
+    node.run("joinctl", "reset", "-f", "--delete-node")
+    assert voters(cluster) == ["cp1"]
 
 
 @pytest.fixture(scope="module")
