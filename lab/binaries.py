@@ -39,6 +39,11 @@ def etcd() -> Path:
     return cached(f"etcd-{DEBIAN_SUITE}", lambda draft: _from_debian(programs, draft))
 
 
+def python(series: str) -> Path:
+    """An interpreter of that series, such as 3.10. It finds its library beside itself, wherever the folder is."""
+    return cached(f"cpython-{series}", lambda draft: _conda_prefix([f"python={series}"], draft)) / "prefix/bin/python"
+
+
 def debian_mirror() -> str:
     return os.environ.get("JOINCTL_LAB_DEBIAN_MIRROR", "https://deb.debian.org/debian").rstrip("/")
 
@@ -50,6 +55,13 @@ def _announce(what: str) -> None:
 
 
 def _from_conda(packages: list[str], programs: tuple[str, ...], target: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=target) as scratch:
+        _conda_prefix(packages, Path(scratch))
+        for program in programs:
+            Path(scratch, "prefix/bin", program).rename(target / program).chmod(0o755)
+
+
+def _conda_prefix(packages: list[str], target: Path) -> None:
     import rattler  # Only a cold cache needs it.
 
     async def install(scratch: Path) -> None:
@@ -59,7 +71,7 @@ def _from_conda(packages: list[str], programs: tuple[str, ...], target: Path) ->
             gateway=rattler.Gateway(cache_dir=scratch / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
-        await rattler.install(records, scratch / "prefix", cache_dir=scratch / "packages", show_progress=False)
+        await rattler.install(records, target / "prefix", cache_dir=scratch / "packages", show_progress=False)
 
     _announce(", ".join(packages))
     with tempfile.TemporaryDirectory(dir=target) as scratch:
@@ -67,8 +79,6 @@ def _from_conda(packages: list[str], programs: tuple[str, ...], target: Path) ->
             asyncio.run(install(Path(scratch)))
         except Exception as error:  # rattler's errors share no base class.
             raise LabError(f"cannot fetch {', '.join(packages)} from conda-forge: {error}") from error
-        for program in programs:
-            Path(scratch, "prefix/bin", program).rename(target / program).chmod(0o755)
 
 
 def _from_debian(programs: dict[str, str], target: Path) -> None:
