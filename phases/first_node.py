@@ -1,7 +1,9 @@
 """The first Node. Its kubelet starts the API server, so here the kubelet comes first and the Node after."""
 
-from joinctl import documents, kubeconfig
+from joinctl import documents, events, kubeconfig
 from joinctl.cluster.api import path
+from joinctl.cluster.transport import Transport, Unreachable
+from joinctl.errors import Problem
 from joinctl.kubelet import node as nodes
 from joinctl.phases import kubelet_service, register
 from joinctl.phases.init_run import InitRun
@@ -28,7 +30,20 @@ def complete_node(run: InitRun) -> None:
 
 
 def confirm(run: InitRun) -> None:
-    run.changes.then(lambda: register.confirm_reported(run, run.admin))
+    """Before 1.33 the kubelet goes through the shared endpoint, and a late load balancer must not stall init."""
+
+    def finish() -> None:
+        access = run.access_in("kubelet")
+        try:
+            if access and access.server != run.cp.local_url:
+                Transport(access).request("GET", "/version", timeout=3)
+        except Unreachable as reason:
+            cause = f"{reason}; this Node will be Ready once it does"
+            events.warn([Problem(code="EndpointNotReady", cause=cause, fix="point the load balancer at this machine")])
+        else:
+            register.confirm_reported(run, run.admin)
+
+    run.changes.then(finish)
 
 
 def enable_rotation(run: InitRun) -> None:

@@ -1,30 +1,26 @@
 """Runs init, join or reset: choosing phases, the lock, signals, taking steps back, and the result."""
 
-import json
 import os
-import signal
-import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
 
-from joinctl import __version__, events, runner
-from joinctl.cli import output
+from joinctl import events, runner
+from joinctl.cli import output, signals
 from joinctl.cli.arguments import listed
 from joinctl.cli.output import Format, Output
+from joinctl.cli.result import Log, store
 from joinctl.errors import InputError, JoinctlError, Problem, Source
 from joinctl.graph import Workflow
-from joinctl.host import files, lock
+from joinctl.host import lock
 from joinctl.layout import Layout
 from joinctl.phases.run import Run
-from joinctl.wants import Json
 
 R = TypeVar("R", bound=Run)
-RESULT_FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,12 +94,12 @@ def execute(
 ) -> None:
     """`prepare` reads the input. Its failures, like any other, end up in the result."""
     folder = (layout or Layout()).run
-    log = _Log()
+    log = Log()
     run: R | None = None
     failure: JoinctlError | None = None
     with ExitStack() as held, events.listening(log):
         try:
-            with _interruptible():
+            with signals.interruptible():
                 run, selection = prepare()
                 if _keeps_state(folder, run.changes.dry_run):
                     held.enter_context(lock.exclusive(folder))
@@ -111,12 +107,12 @@ def execute(
         except Exception as error:
             failure = _explained(error)
             if run:
-                with _deaf():
+                with signals.deaf():
                     run.undo()
         result = log.result(workflow.name, run, failure)
         dry_run = run.changes.dry_run if run else flags.dry_run
         if _keeps_state(folder, dry_run) and not isinstance(failure, lock.Busy):
-            _store(folder / f"{workflow.name}.json", result)
+            store(folder / f"{workflow.name}.json", result)
     if flags.output is Format.json:
         output.print_json(result | (run.secret_result if run and not failure else {}))
     elif run and run.text_result and not failure:
@@ -147,12 +143,6 @@ def _keeps_state(folder: Path, dry_run: bool) -> bool:
     return not dry_run and os.access(next(path for path in (folder, *folder.parents) if path.exists()), os.W_OK)
 
 
-def _store(path: Path, result: Json) -> None:
-    with suppress(JoinctlError):  # A full /run must not turn a success into a failure, or hide the real one.
-        files.make_directory(path.parent, 0o700)
-        files.write(path, json.dumps(result, indent=2).encode() + b"\n", 0o600)
-
-
 def _explained(error: Exception) -> JoinctlError:
     if isinstance(error, JoinctlError):
         return error
@@ -160,66 +150,3 @@ def _explained(error: Exception) -> JoinctlError:
     explained = JoinctlError(Problem(code="InternalError", cause=f"{type(error).__name__}: {error}", fix=fix))
     explained.__cause__ = error
     return explained
-
-
-@contextmanager
-def _handling_signals(handler: Any) -> Iterator[None]:
-    heeded = [
-        kind for kind in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(kind) != signal.SIG_IGN
-    ]
-    previous = {kind: signal.signal(kind, handler) for kind in heeded}
-    try:
-        yield
-    finally:
-        for kind, old in previous.items():
-            signal.signal(kind, old)
-
-
-def _interruptible() -> AbstractContextManager[None]:
-    seen: list[int] = []
-
-    def interrupt(number: int, _frame: object) -> None:
-        seen.append(number)
-        if len(seen) == 1:  # A second signal must not cut short the wait for phases to end.
-            cause = f"interrupted by {signal.Signals(number).name}"
-            raise JoinctlError(Problem(code="Interrupted", cause=cause, fix="run the same command again to finish"))
-
-    return _handling_signals(interrupt)
-
-
-def _deaf() -> AbstractContextManager[None]:
-    return _handling_signals(lambda *_: None)
-
-
-class _Log:
-    """Gathers from the events what the result tells."""
-
-    def __init__(self) -> None:
-        self._started = time.monotonic()
-        self._phases: list[Json] = []
-        self._warnings: list[Json] = []
-
-    def __call__(self, event: events.Event) -> None:
-        if event.kind in ("finished", "failed"):
-            self._phases.append(
-                {"name": event.phase, "ok": event.kind == "finished", "seconds": round(event.seconds, 3)}
-            )
-        elif event.problem:
-            self._warnings.append(output.problem_json(event.problem))
-
-    def result(self, command: str, run: Run | None, failure: JoinctlError | None) -> Json:
-        return {
-            "formatVersion": RESULT_FORMAT_VERSION,
-            "joinctl": __version__,
-            "command": command,
-            "ok": failure is None,
-            "dryRun": bool(run and run.changes.dry_run),
-            "changed": bool(run and run.changes.count and not run.changes.dry_run),
-            "alreadyDone": False,
-            "node": None,
-            **(run.result if run else {}),
-            "seconds": round(time.monotonic() - self._started, 3),
-            "phases": self._phases,
-            "warnings": self._warnings,
-            "error": failure and output.error_json(failure),
-        }

@@ -1,0 +1,55 @@
+"""The JSON result of a run."""
+
+import json
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from joinctl import __version__, events
+from joinctl.cli import output
+from joinctl.errors import JoinctlError
+from joinctl.host import files
+from joinctl.phases.run import Run
+from joinctl.wants import Json
+
+FORMAT_VERSION = 1
+
+
+class Log:
+    """Gathers from the events what the result tells."""
+
+    def __init__(self) -> None:
+        self._started = time.monotonic()
+        self._phases: list[Json] = []
+        self._warnings: list[Json] = []
+
+    def __call__(self, event: events.Event) -> None:
+        if event.kind in ("finished", "failed"):
+            self._phases.append(
+                {"name": event.phase, "ok": event.kind == "finished", "seconds": round(event.seconds, 3)}
+            )
+        elif event.problem:
+            self._warnings.append(output.problem_json(event.problem))
+
+    def result(self, command: str, run: Run | None, failure: JoinctlError | None) -> Json:
+        return {
+            "formatVersion": FORMAT_VERSION,
+            "joinctl": __version__,
+            "command": command,
+            "ok": failure is None,
+            "dryRun": bool(run and run.changes.dry_run),
+            "changed": bool(run and run.changes.count and not run.changes.dry_run),
+            "alreadyDone": False,
+            "node": None,
+            **(run.result if run else {}),
+            "seconds": round(time.monotonic() - self._started, 3),
+            "phases": self._phases,
+            "warnings": self._warnings,
+            "error": failure and output.error_json(failure),
+        }
+
+
+def store(path: Path, result: Json) -> None:
+    with suppress(JoinctlError):  # A full /run must not turn a success into a failure, or hide the real one.
+        files.make_directory(path.parent, 0o700)
+        files.write(path, json.dumps(result, indent=2).encode() + b"\n", 0o600)
