@@ -1,9 +1,14 @@
 """The phases of `joinctl init`."""
 
+from collections.abc import Callable
+
 from joinctl.graph import Condition, Phase, Workflow
 from joinctl.machine import COMPONENTS
 from joinctl.phases import (
     addons,
+    agentless_files,
+    agentless_preflight,
+    agentless_processes,
     control_plane_files,
     first_node,
     init_preflight,
@@ -13,6 +18,7 @@ from joinctl.phases import (
     uploads,
     wait_control_plane,
 )
+from joinctl.phases.agentless_run import AgentlessRun
 from joinctl.phases.init_run import InitRun
 from joinctl.pki.certificates import CATALOG
 
@@ -28,12 +34,20 @@ STACKED_ETCD = Condition[InitRun]("with stacked etcd", lambda run: run.cluster.e
 _KUBECONFIGS = ("admin", "super-admin", "kubelet", "controller-manager", "scheduler")
 _NODE_IS_WHOLE = ("complete-node", "mark-control-plane")
 
+
+def _either(
+    usual: Callable[[InitRun], None] = lambda _: None, *, agentless: Callable[[AgentlessRun], None]
+) -> Callable[[InitRun], None]:
+    """A step that is done another way with --disable-agent."""
+    return lambda run: agentless(run) if isinstance(run, AgentlessRun) else usual(run)
+
+
 _FILES: tuple[Phase[InitRun], ...] = (
     *(
         Phase(
             name=f"certs/{name}",
             help=spec.help,
-            run=control_plane_files.certificate(name),
+            run=_either(control_plane_files.certificate(name), agentless=agentless_files.certificate(name)),
             after=(f"certs/{spec.issuer}" if spec.issuer else "preflight",),
             when=STACKED_ETCD if spec.etcd else None,
         )
@@ -49,7 +63,7 @@ _FILES: tuple[Phase[InitRun], ...] = (
         Phase(
             name=f"kubeconfig/{name}",
             help=f"Write {name}.conf",
-            run=control_plane_files.kubeconfig(name),
+            run=_either(control_plane_files.kubeconfig(name), agentless=agentless_files.credentials(name)),
             after=("certs/ca",),
             when=NODE if name == "kubelet" else None,
         )
@@ -76,7 +90,11 @@ _FILES: tuple[Phase[InitRun], ...] = (
 INIT = Workflow[InitRun](
     name="init",
     phases=(
-        Phase(name="preflight", help="Check this machine and pull images", run=init_preflight.check),
+        Phase(
+            name="preflight",
+            help="Check this machine and pull images",
+            run=_either(init_preflight.check, agentless=agentless_preflight.check),
+        ),
         *_FILES,
         Phase(
             name="kubelet-config",
@@ -93,10 +111,17 @@ INIT = Workflow[InitRun](
             when=NODE,
         ),
         Phase(
+            name="start-processes",
+            help="With --disable-agent, start the components as host processes",
+            run=_either(agentless=agentless_processes.start),
+            after=("etcd", "control-plane"),
+            when=Condition("with --disable-agent", lambda run: not run.has_node),
+        ),
+        Phase(
             name="wait-control-plane",
             help="Wait until this machine's components are healthy",
-            run=wait_control_plane.wait,
-            after=("register",),
+            run=_either(wait_control_plane.wait, agentless=agentless_processes.wait),
+            after=("register", "start-processes"),
         ),
         Phase(
             name="complete-node",
@@ -168,7 +193,7 @@ INIT = Workflow[InitRun](
         Phase(
             name="show-join-command",
             help="Print the commands that join further nodes",
-            run=show_join_command.show,
+            run=_either(show_join_command.show, agentless=agentless_processes.show),
             after=("bootstrap-token", "kubelet-finalize", "addon"),
         ),
     ),

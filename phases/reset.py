@@ -2,8 +2,11 @@
 
 from joinctl.graph import Condition, Phase, Workflow
 from joinctl.host import checks
-from joinctl.phases import reset_cleanup, reset_etcd, reset_node
+from joinctl.phases import agentless_reset, reset_cleanup, reset_etcd, reset_node
 from joinctl.phases.reset_run import ResetRun
+
+NODE = Condition[ResetRun]("on a node", lambda run: run.has_node)
+AGENTLESS = Condition[ResetRun]("to a control plane made with --disable-agent", lambda run: run.ledger is not None)
 
 
 def preflight(run: ResetRun) -> None:
@@ -12,6 +15,8 @@ def preflight(run: ResetRun) -> None:
     def is_planned(phase: str) -> bool:
         return phase in run.chosen or not run.whole
 
+    if not run.has_node:
+        return
     run.require(checks.check_root())
     run.result["node"] = run.node_name or None
     leaves = is_planned("remove-etcd-member")
@@ -30,23 +35,39 @@ RESET = Workflow[ResetRun](
     phases=(
         Phase(name="preflight", help="Check that the reset can finish.", run=preflight),
         Phase(
+            name="stop-processes",
+            help="Stop a control plane made with --disable-agent. Run alone, this keeps its data.",
+            run=agentless_reset.stop_processes,
+            after=("preflight",),
+            when=AGENTLESS,
+        ),
+        Phase(
+            name="remove-data",
+            help="Remove what init made for such a control plane.",
+            run=agentless_reset.remove_data,
+            after=("stop-processes",),
+            when=AGENTLESS,
+        ),
+        Phase(
             name="delete-node",
             help="With --delete-node, remove the Node from the cluster.",
             run=reset_node.delete_node,
-            after=("preflight",),
-            when=Condition("with --delete-node", lambda run: run.delete_node),
+            after=("remove-data",),
+            when=Condition("with --delete-node", lambda run: run.delete_node and run.has_node),
         ),
         Phase(
             name="remove-etcd-member",
             help="Leave etcd, then delete the member's data.",
             run=reset_etcd.remove_etcd_member,
             after=("delete-node",),
+            when=NODE,
         ),
         Phase(
             name="cleanup-node",
             help="Stop the kubelet and its pods, and delete the node's files.",
             run=reset_cleanup.cleanup_node,
             after=("remove-etcd-member",),
+            when=NODE,
         ),
     ),
 )

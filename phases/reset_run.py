@@ -13,11 +13,14 @@ from joinctl.config.load import stored_cluster
 from joinctl.config.model import DEFAULT_CERTIFICATES_DIR, LocalEtcd, ResetConfiguration
 from joinctl.errors import JoinctlError
 from joinctl.host import cri, files, systemd
+from joinctl.host.ledger import Ledger
 from joinctl.layout import Layout
 from joinctl.phases.run import Run, once
 
 
 class ResetRun(Run):
+    ledger: Ledger | None = None  # Of a control plane without an agent, if this reset is about one.
+
     def __init__(
         self,
         config: ResetConfiguration,
@@ -42,6 +45,10 @@ class ResetRun(Run):
         self.certificates_dir = Path(config.certificates_dir or DEFAULT_CERTIFICATES_DIR).absolute()
         # The kubelet ignores a name with a dot, and a reset that was cut short still finds the data by it.
         self.retired_manifest = self.layout.manifests / ".etcd.yaml.retired"
+
+    @once
+    def has_node(self) -> bool:
+        return not self.ledger or (not self.ledger.home.data_dir and self.layout.kubeconfig("kubelet").exists())
 
     @once
     def runtime(self) -> cri.Runtime:

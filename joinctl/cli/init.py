@@ -1,18 +1,22 @@
 """`joinctl init`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from joinctl.cli import workflow
+from joinctl.cli import agentless, workflow
 from joinctl.cli.arguments import command_of, listed
+from joinctl.cli.foreground import Foreground
 from joinctl.cli.node_flags import NodeFlags, Text, Texts, given
 from joinctl.config import write
-from joinctl.config.load import Override
+from joinctl.config.load import Configuration, Override
 from joinctl.errors import InputError, Problem, Source
+from joinctl.host.ledger import Ledger
 from joinctl.layout import Layout
+from joinctl.phases.agentless_run import AgentlessRun
 from joinctl.phases.init import INIT
 from joinctl.phases.init_run import InitRun
 
@@ -45,6 +49,14 @@ class InitFlags(NodeFlags):
     print_manifest: Annotated[
         bool, typer.Option("--print-manifest", help="For phase addon: print instead of install.")
     ] = False
+    disable_agent: Annotated[
+        bool, typer.Option("--disable-agent", help="Run the control plane as host processes, with no kubelet or Node.")
+    ] = False
+    data_dir: Annotated[Text, typer.Option(help="With --disable-agent: keep everything here. Needs no root.")] = None
+    bin_dir: Annotated[Text, typer.Option(help="With --disable-agent: look here for binaries, before PATH.")] = None
+    foreground: Annotated[
+        bool, typer.Option("--foreground", help="With --disable-agent: stay, pass on logs, and stop on SIGTERM.")
+    ] = False
     apiserver_extra_args: Annotated[Texts, typer.Option(hidden=True)] = None
     controller_manager_extra_args: Annotated[Texts, typer.Option(hidden=True)] = None
     scheduler_extra_args: Annotated[Texts, typer.Option(hidden=True)] = None
@@ -55,6 +67,7 @@ class InitFlags(NodeFlags):
         if phase is None and (self.kubeconfig or self.kubeconfig_dir or self.print_manifest):
             cause = "--kubeconfig, --kubeconfig-dir and --print-manifest are for single phases"
             raise InputError(Problem(code="InvalidFlag", cause=cause, fix="see `joinctl init --help`"))
+        self._refuse_other_mode()
         key, key_from = self.secret("certificate_key")
         return [
             *self.shared_overrides(_INIT, "localAPIEndpoint"),
@@ -80,6 +93,18 @@ class InitFlags(NodeFlags):
                 *((f"featureGates.{name}", on, "--feature-gates") for name, on in _gates(self.feature_gates)),
             ),
         ]
+
+    def _refuse_other_mode(self) -> None:
+        def named(*names: str) -> dict[str, object]:
+            return {f"--{name.replace('_', '-')}": getattr(self, name) for name in names}
+
+        if self.disable_agent:
+            flags = named("cri_socket", "node_ip", "node_label", "node_taint", "provider_id", "cloud_provider")
+            agentless.refuse(flags, "it is about a node, and --disable-agent makes none", "leave it out")
+            agentless.refuse(named("kubeconfig_dir"), "it does not go with --disable-agent", "give --data-dir")
+        else:
+            flags = named("data_dir", "bin_dir", "foreground")
+            agentless.refuse(flags, "it is for a control plane without an agent", "add --disable-agent")
 
     def _token_overrides(self) -> list[Override]:
         """The flags set the first token's value and life; the file's other settings for it, and other tokens, stay."""
@@ -110,12 +135,35 @@ def _gates(text: Text) -> list[tuple[str, bool]]:
 
 
 def _init(flags: InitFlags) -> None:
-    layout = Layout(kubernetes=flags.kubeconfig_dir.absolute()) if flags.kubeconfig_dir else Layout()
+    if flags.disable_agent:
+        _init_agentless(flags)
+    else:
+        layout = Layout(kubernetes=flags.kubeconfig_dir.absolute()) if flags.kubeconfig_dir else Layout()
+        _execute(flags, layout, InitRun)
 
+
+def _init_agentless(flags: InitFlags) -> None:
+    home, bin_dir = agentless.home_of(flags.data_dir), agentless.bin_dir_of(flags.bin_dir)
+    ledger, foreground = Ledger(home), Foreground() if flags.foreground else None
+    runs: list[AgentlessRun] = []
+
+    def new_run(configuration: Configuration, **options: Any) -> InitRun:
+        runs.append(AgentlessRun(configuration, ledger, bin_dir=bin_dir, foreground=flags.foreground, **options))
+        return runs[0]
+
+    try:
+        _execute(flags, home, new_run)
+    finally:
+        ledger.tidy()
+    if foreground:
+        foreground.stay(home, runs[0].supervised)
+
+
+def _execute(flags: InitFlags, layout: Layout, new_run: Callable[..., InitRun]) -> None:
     def prepare() -> tuple[InitRun, workflow.Selection]:
         configuration, kubelet_flags = flags.read()
         selection = workflow.select(INIT, flags, configuration.init.skip_phases)
-        run = InitRun(
+        run = new_run(
             configuration,
             kubelet_flags=kubelet_flags,
             ignored=listed(flags.ignore_preflight_errors),

@@ -1,5 +1,6 @@
 """`joinctl reset`."""
 
+import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,13 +9,14 @@ from typing import Annotated
 import typer
 
 from joinctl import events
-from joinctl.cli import output, workflow
+from joinctl.cli import agentless, output, workflow
 from joinctl.cli.arguments import command_of, listed
 from joinctl.cli.workflow import Selection, WorkflowFlags
 from joinctl.config import kinds
 from joinctl.config.overrides import Override
 from joinctl.errors import InputError, JoinctlError, Problem, Source
 from joinctl.host.config_file import read_config
+from joinctl.host.ledger import Ledger
 from joinctl.phases.reset import RESET
 from joinctl.phases.reset_run import ResetRun
 from joinctl.validation.config import check
@@ -25,6 +27,7 @@ from joinctl.versions import NEWEST
 class ResetFlags(WorkflowFlags):
     cert_dir: Annotated[str | None, typer.Option(help="The folder to empty. Default: /etc/kubernetes/pki.")] = None
     cleanup_tmp_dir: Annotated[bool, typer.Option("--cleanup-tmp-dir", help="Also empty /etc/kubernetes/tmp.")] = False
+    data_dir: Annotated[str | None, typer.Option(help="Reset only the agentless control plane in this folder.")] = None
     delete_node: Annotated[bool, typer.Option("--delete-node", help="Also delete this machine's Node.")] = False
     force: Annotated[bool, typer.Option("--force", "-f", help="Do not ask first.")] = False
     kubeconfig: Annotated[Path | None, typer.Option(help="Default: /etc/kubernetes/admin.conf.")] = None
@@ -45,7 +48,11 @@ class ResetFlags(WorkflowFlags):
         ]
 
 
-def _prepare(flags: ResetFlags) -> tuple[ResetRun, Selection]:
+def _prepare(flags: ResetFlags, ledger: Ledger | None) -> tuple[ResetRun, Selection]:
+    if flags.data_dir:
+        names = ("cert_dir", "cleanup_tmp_dir", "cri_socket", "delete_node", "kubeconfig")
+        given = {f"--{name.replace('_', '-')}": getattr(flags, name) for name in names}
+        agentless.refuse(given, "it is about a node, and a --data-dir holds none", "leave it out")
     workflow.refuse_extra(RESET, workflow.split_words(RESET, flags.words)[1])
     configuration = read_config(flags.config, flags.overrides())
     config = configuration.reset
@@ -57,18 +64,24 @@ def _prepare(flags: ResetFlags) -> tuple[ResetRun, Selection]:
         chosen=selection.chosen,
         whole=selection.whole,
     )
+    run.ledger = ledger
+    if ledger:
+        ledger.dry_run = config.dry_run
     run.require([*configuration.problems, *check(configuration, "reset", NEWEST)], InputError)
     if flags.config and kinds.RESET not in configuration.kinds:
         cause, fix = f"it has no {kinds.RESET}, so it has no effect", "`joinctl config print reset-defaults` prints one"
         events.warn([Problem(code="IgnoredDocument", cause=cause, fix=fix, source=Source(flags.config))])
     # As in kubeadm, the question belongs to preflight: scripts that run single phases are not asked.
     if "preflight" in selection.chosen and not (config.force or config.dry_run):
-        _confirm()
+        _confirm(run)
     return run, selection
 
 
-def _confirm() -> None:
-    output.say("This takes the machine out of its cluster, and deletes its pods, its keys and any etcd data.")
+def _confirm(run: ResetRun) -> None:
+    if run.ledger:
+        output.say(f"This stops the control plane in {run.ledger.home.root}, and deletes its keys and its data.")
+    if run.has_node:
+        output.say("This takes the machine out of its cluster, and deletes its pods, its keys and any etcd data.")
     output.say("Go on? [y/N]")
     answer = sys.stdin.readline() if sys.stdin else ""
     if answer.strip().lower() not in ("y", "yes"):
@@ -76,7 +89,13 @@ def _confirm() -> None:
 
 
 def _reset(flags: ResetFlags) -> None:
-    workflow.execute(RESET, flags, lambda: _prepare(flags))
+    home = agentless.home_of(flags.data_dir)
+    ledger = Ledger(home) if home.data_dir or os.path.lexists(home.state) else None
+    try:
+        workflow.execute(RESET, flags, lambda: _prepare(flags, ledger), home if home.data_dir else None)
+    finally:
+        if ledger:
+            ledger.tidy()
 
 
 command = command_of(ResetFlags, _reset, workflow.describe(RESET, "Take this machine out of its cluster."))

@@ -1,0 +1,1 @@
+"""A control plane that runs as host processes, with no kubelet and no container runtime."""

@@ -1,0 +1,62 @@
+"""The components as systemd units, under one target that starts and stops them all."""
+
+import re
+from collections.abc import Sequence
+
+from joinctl.agentless.home import Home
+from joinctl.agentless.processes import ORDER, Process
+
+_HEADER = "# Written by `joinctl init --disable-agent`, which also rewrites it. Put changes in a drop-in."
+
+
+def target(home: Home) -> str:
+    return f"{home.unit_prefix}-control-plane.target"
+
+
+def service(home: Home, name: str) -> str:
+    return f"{home.unit_prefix}-{name}.service"
+
+
+def names(home: Home) -> list[str]:
+    return [target(home), *(service(home, name) for name in ORDER)]
+
+
+def files(home: Home, processes: Sequence[Process], stop_seconds: float) -> dict[str, str]:
+    """Each unit's text, by its name. Each service comes after the one before it, so they stop in reverse."""
+    services = [service(home, process.name) for process in processes]
+    units = {
+        target(home): [
+            "[Unit]",
+            "Description=Kubernetes control plane (joinctl)",
+            f"Wants={' '.join(services)}",
+            "\n[Install]",
+            "WantedBy=multi-user.target",
+        ]
+    }
+    for index, process in enumerate(processes):
+        program, *words = process.argv
+        units[services[index]] = [
+            "[Unit]",
+            f"Description={process.name} (joinctl)",
+            f"PartOf={target(home)}",
+            "Wants=network-online.target",
+            f"After={' '.join(['network-online.target', *services[:index]])}",
+            f"RequiresMountsFor={_quoted(str(home.root))}",
+            "StartLimitIntervalSec=0",
+            "\n[Service]",
+            *(f"Environment={_quoted(f'{key}={value}')}" for key, value in process.environment.items()),
+            f"WorkingDirectory={_one_line(process.directory)}",
+            "ExecStart=" + " \\\n  ".join([_quoted(program), *(_quoted(word.replace("$", "$$")) for word in words)]),
+            "Restart=always",
+            "RestartSec=1",
+            f"TimeoutStopSec={stop_seconds:g}",
+        ]
+    return {name: "\n".join([_HEADER, *lines, ""]) for name, lines in units.items()}
+
+
+def _quoted(word: str) -> str:
+    return '"' + _one_line(word.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+
+
+def _one_line(text: str) -> str:
+    return re.sub(r"[\x00-\x1f\x7f]|\\\Z(?<!\\\\)", lambda found: f"\\x{ord(found[0]):02x}", text.replace("%", "%%"))
