@@ -7,11 +7,11 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from joinctl import documents
-from joinctl.cluster import etcd
+from joinctl.cluster import etcd, etcd_findings
 from joinctl.cluster.api import Api, Forbidden, path
 from joinctl.config.load import stored_cluster
 from joinctl.config.model import ClusterConfiguration
-from joinctl.doctor import components, daemonsets, members, nodes
+from joinctl.doctor import components, daemonsets, nodes
 from joinctl.doctor.report import Skipped
 from joinctl.errors import JoinctlError, Problem
 from joinctl.host import files
@@ -102,7 +102,7 @@ class ClusterExamination:
             yield error.problem
             return
         dead = [member for member, status in client.statuses(listed).items() if status is None]
-        yield from members.findings(listed, dead, stacked=not external)
+        yield from etcd_findings.findings(listed, dead, stacked=not external)
 
     @cached_property
     def configuration(self) -> ClusterConfiguration:

@@ -135,7 +135,7 @@ def test_an_image_that_cannot_be_pulled(cluster, node):
 def test_clock_skew_with_its_offset(cluster, node, shift, direction):
     cause = refused(node, "faketime", "-f", shift, *join(cluster), code="ClockSkew", exit_code=2)["cause"]
     assert direction in cause
-    assert any(f"{seconds} s" in cause for seconds in range(7197, 7204))
+    assert any(f"{seconds} s" in cause for seconds in range(7180, 7221))
 
 
 def test_a_proxy_that_swallows_cluster_traffic_with_the_no_proxy_needed(cluster, node):

@@ -41,8 +41,11 @@ def statuses(report):
     return {check["name"]: check["status"] for check in report["checks"]}
 
 
-def eventually(node, code, *args, timeout=90):
-    return wait_for(f"doctor to find {code}", lambda: findings(doctor(node, *args), code), timeout=timeout, every=1)
+def eventually(node, code, last_line, *args):
+    def explained():
+        return [each for each in findings(doctor(node, *args), code) if last_line in "".join(each["detail"][-1:])]
+
+    return wait_for(f"doctor to find {code} with {last_line!r}", explained, timeout=90, every=1)
 
 
 @contextmanager
@@ -157,7 +160,7 @@ def test_a_crashing_kubelet(cluster):
     worker.write("/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--no-such-flag\n")
     worker.run("systemctl", "restart", "kubelet")
     try:
-        assert "--no-such-flag" in eventually(worker, "KubeletCrashing")[0]["detail"][-1]
+        eventually(worker, "KubeletCrashing", "unknown flag: --no-such-flag")
     finally:
         worker.sh("rm /etc/default/kubelet; systemctl restart kubelet")
 
@@ -168,7 +171,7 @@ def test_a_crashing_component_seen_on_its_node_and_from_afar(cluster):
     admin = worker.write("/root/admin.conf", cluster.kubeconfig.read_text())
     with edited(cluster.first, "/etc/kubernetes/manifests/kube-scheduler.yaml", "--leader-elect=", "--leader-erect="):
         for node, args in ((worker, ("--kubeconfig", admin)), (cluster.first, ())):
-            (found,) = eventually(node, "ComponentCrashing", *args)
+            (found,) = eventually(node, "ComponentCrashing", "--leader-erect", *args)
             assert "kube-scheduler" in found["cause"]
             assert found["detail"] == ["Error: unknown flag: --leader-erect"]
 

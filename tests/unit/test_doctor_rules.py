@@ -2,8 +2,9 @@
 
 import pytest
 
+from joinctl.cluster import etcd_findings
 from joinctl.cluster.etcd_members import Member
-from joinctl.doctor import components, daemonsets, members, nodes
+from joinctl.doctor import components, daemonsets, nodes
 from joinctl.doctor.report import Skipped, outcome
 from joinctl.errors import Problem
 
@@ -78,7 +79,7 @@ def test_nodes_that_share_a_provider_id():
 
 def test_a_dead_member_and_a_learner_come_with_the_command_that_removes_them():
     listed = [*(Member(id=number, name=f"cp{number}") for number in (1, 2, 3)), Member(id=255, learner=True)]
-    dead, learner = members.findings(listed, listed[2:], stacked=True)
+    dead, learner = etcd_findings.findings(listed, listed[2:], stacked=True)
     assert (dead.code, learner.code) == ("EtcdMemberDead", "EtcdLearner")
     assert "2 of 3" in dead.cause
     assert "`joinctl etcd remove cp3`" in dead.fix

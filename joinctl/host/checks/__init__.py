@@ -1,8 +1,8 @@
 """The preflight checks of this machine. Those that kubeadm has too carry kubeadm's names."""
 
 from joinctl.host.checks.needs import Needs
-from joinctl.host.checks.run import ALSO_IGNORED_BY, check
+from joinctl.host.checks.run import check
 from joinctl.host.checks.system import check_root
 from joinctl.host.checks.vacancy import check_ports
 
-__all__ = ["ALSO_IGNORED_BY", "Needs", "check", "check_ports", "check_root"]
+__all__ = ["Needs", "check", "check_ports", "check_root"]

@@ -9,9 +9,6 @@ from joinctl.host.checks.needs import Needs
 
 Check = Callable[[Needs], Iterable[Problem]]
 
-# kubeadm reports these under a wider name, and a command line that ignores that name must keep working.
-ALSO_IGNORED_BY = {"CRIDisabled": "CRI", "KubeletSkew": "KubeletVersion"}
-
 _CHECKS: tuple[Check, ...] = (
     runtime.check,
     system.size,

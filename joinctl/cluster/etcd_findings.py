@@ -1,4 +1,4 @@
-"""etcd members that are dead, or stuck as learners."""
+"""What `joinctl doctor` says of etcd members that are dead, or stuck as learners."""
 
 from collections.abc import Collection, Iterator, Sequence
 
