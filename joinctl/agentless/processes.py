@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from joinctl.errors import InputError, Problem, Source
@@ -67,7 +67,10 @@ def folders_of(name: str, pod: Json) -> list[Path]:
 
 
 def not_applicable(name: str, before: Json, patched: Patched) -> Iterator[Problem]:
-    """One warning for each field that a patch changed and that only a kubelet could honour."""
+    """One warning for each field that a patch changed and that only a kubelet could honour.
+
+    It is an error where the component would then miss a file that its command line names.
+    """
 
     def warning(what: str, *path: str | int, fix: str = "") -> Problem:
         node = tree.find(patched.traced, path) if patched.traced is not None else None
@@ -81,7 +84,9 @@ def not_applicable(name: str, before: Json, patched: Patched) -> Iterator[Proble
             yield warning(f"{part}.{key}", part, key)
     for index, volume in enumerate(after["spec"].get("volumes") or []):
         if "hostPath" not in volume:
-            yield warning(f"the volume {volume['name']}", "spec", "volumes", index, fix="use a hostPath volume")
+            found = warning(f"the volume {volume['name']}", "spec", "volumes", index, fix="use a hostPath volume")
+            user = "" if "emptyDir" in volume else _first_user(volume["name"], _container(name, after))
+            yield replace(found, cause=f"{found.cause}, and {user} needs it", warning=False) if user else found
     for index, container in enumerate(after["spec"]["containers"]):
         at: tuple[str | int, ...] = ("spec", "containers", index)
         if container.get("name") != name:
@@ -98,6 +103,14 @@ def for_the_node(patches: PatchSet) -> Iterator[Problem]:
     for file in (*patches.files_for("kubeletconfiguration"), *patches.files_for("node")):
         cause, fix = "it cannot apply: this machine has no kubelet and no Node", "give it to `joinctl join` instead"
         yield Problem(code=CODE, cause=cause, fix=fix, source=Source(file.name), warning=True)
+
+
+def _first_user(volume: str, container: Json) -> str:
+    folders = [mount["mountPath"] for mount in container.get("volumeMounts") or [] if mount["name"] == volume]
+    for word in (*(container.get("command") or []), *(container.get("args") or [])):
+        if any(PurePosixPath(path).is_relative_to(folder) for path in _PATH.findall(word) for folder in folders):
+            return str(word.partition("=")[0])
+    return ""
 
 
 def _changed(before: Json, after: Json, *, ignoring: tuple[str, ...]) -> list[str]:

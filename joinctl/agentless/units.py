@@ -45,7 +45,7 @@ def files(home: Home, processes: Sequence[Process], stop_seconds: float) -> dict
             "StartLimitIntervalSec=0",
             "\n[Service]",
             *(f"Environment={_quoted(f'{key}={value}')}" for key, value in process.environment.items()),
-            f"WorkingDirectory={_one_line(process.directory)}",
+            f"WorkingDirectory={_one_line(process.directory.rstrip('/'))}/",  # A last backslash would join two lines.
             "ExecStart=" + " \\\n  ".join([_quoted(program), *(_quoted(word.replace("$", "$$")) for word in words)]),
             "Restart=always",
             "RestartSec=1",
@@ -59,4 +59,4 @@ def _quoted(word: str) -> str:
 
 
 def _one_line(text: str) -> str:
-    return re.sub(r"[\x00-\x1f\x7f]|\\\Z(?<!\\\\)", lambda found: f"\\x{ord(found[0]):02x}", text.replace("%", "%%"))
+    return re.sub(r"[\x00-\x1f\x7f]", lambda found: f"\\x{ord(found[0]):02x}", text.replace("%", "%%"))
