@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 from joinctl import events
-from joinctl.cli import arguments, workflow
+from joinctl.cli import agentless, arguments, workflow
 from joinctl.cli.init import InitFlags
 from joinctl.cli.join import JoinFlags
 from joinctl.cli.node_flags import duration
@@ -62,6 +62,11 @@ def check(
     if isinstance(flags, InitFlags) and not (flags.cert_dir or "/").startswith("/"):
         cause, fix = "a relative path means nothing at boot", "give the absolute path on the node"
         raise InputError(Problem(code="InvalidFlag", cause=cause, fix=fix, source=Source("--cert-dir")))
+    if isinstance(flags, InitFlags):
+        paths = {"--data-dir": flags.data_dir, "--bin-dir": flags.bin_dir}
+        relative = {flag: path for flag, path in paths.items() if not (path or "/").startswith("/")}
+        agentless.refuse(relative, "a relative path means nothing at boot", "give the absolute path on the node")
+        agentless.refuse({"--foreground": flags.foreground}, "the first boot would never end", "leave it out")
     seen = preview(configuration, patches, workflow=name, flags=flags.kubelet_flags(), version=_version(version))
     ignored = [*arguments.listed(flags.ignore_preflight_errors), *settings.node_registration.ignore_preflight_errors]
     errors, warnings = Ignored(ignored).split([*found, *seen.problems])
