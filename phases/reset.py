@@ -18,7 +18,7 @@ def preflight(run: ResetRun) -> None:
     if not run.has_node:
         return
     run.require(checks.check_root())
-    run.result["node"] = run.node_name or None
+    run.result["node"] = {"name": run.node_name} if run.node_name else None
     leaves = is_planned("remove-etcd-member")
     emptied = [run.member.data_dir] if leaves and run.member else []
     emptied += reset_cleanup.folders(run) if is_planned("cleanup-node") else []

@@ -1,17 +1,12 @@
 """delete-node: removes this machine's Node from the cluster."""
 
-import socket
-from pathlib import Path
-
 from joinctl import events
 from joinctl.cluster.api import Api, Forbidden, path
 from joinctl.errors import InputError, PreflightError, Problem, Source
-from joinctl.host import files
+from joinctl.host import facts, files, network
 from joinctl.phases.reset_run import ResetRun
 from joinctl.waiting import until
 from joinctl.wants import Json
-
-MACHINE_ID = Path("/etc/machine-id")
 
 
 def check_deleting(run: ResetRun) -> None:
@@ -47,7 +42,7 @@ def _api(run: ResetRun) -> Api:
 
 
 def _name(run: ResetRun) -> str:
-    return run.node_name or socket.gethostname().strip().lower()
+    return run.node_name or network.hostname()
 
 
 def _own_node(run: ResetRun, api: Api) -> Json | None:
@@ -56,7 +51,7 @@ def _own_node(run: ResetRun, api: Api) -> Json | None:
     if node is None:
         return None
     theirs = node.get("status", {}).get("nodeInfo", {}).get("machineID", "")
-    if theirs != (files.read(MACHINE_ID) or b"").decode().strip() and (theirs or not run.node_name):
+    if not facts.reported_from_here(node) and (theirs or not run.node_name):
         cause = f"the Node {_name(run)} does not have this machine's ID, so it may be another machine's"
         fix = f"leave out --delete-node; if that Node should go, run `kubectl delete node {_name(run)}`"
         raise PreflightError(Problem(code="NodeNotOurs", cause=cause, fix=fix))

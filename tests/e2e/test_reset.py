@@ -16,7 +16,7 @@ DATA = "/var/lib/etcd/member"
 @pytest.fixture(scope="module")
 def cluster(module_lab):
     first, *_ = module_lab.nodes("cp1", "cp2", "worker")
-    return Cluster.init(module_lab, first)
+    return Cluster.init(module_lab, first, tool="joinctl")
 
 
 @pytest.fixture

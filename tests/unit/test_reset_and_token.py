@@ -95,8 +95,7 @@ def test_only_this_machines_node_is_deleted(tmp_path, monkeypatch, joined_as, re
     calls = []
     node = {"metadata": {"name": "n", "uid": "u"}, "status": {"nodeInfo": {"machineID": reported_id}}}
     api = SimpleNamespace(get=lambda target: node, delete=lambda target, uid: calls.append((target, uid)))
-    (tmp_path / "machine-id").write_text("ours\n")
-    monkeypatch.setattr(reset_node, "MACHINE_ID", tmp_path / "machine-id")
+    monkeypatch.setattr(reset_node.facts, "_identifier", {"/etc/machine-id": "ours"}.get)
     monkeypatch.setattr(reset_node, "_api", lambda run: api)
     run = ResetRun(model.ResetConfiguration(), layout=Layout(kubernetes=tmp_path))
     run.node_name, run.stop_kubelet = joined_as, lambda: calls.append("stop")
