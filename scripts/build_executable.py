@@ -61,7 +61,8 @@ def build(output: Path, pythons: list[str], architectures: list[str]) -> None:
             *(f"--complete-platform={target(python, arch)}" for python in pythons for arch in architectures),
             *("--use-pip-config", "--no-build", "--console-script=joinctl"),
             # The first start unpacks a virtual environment; later ones go straight to it, from a few lines of sh.
-            *("--venv", "--sh-boot", "--python-shebang=/usr/bin/env python3", "--no-pre-install-wheels"),
+            # Those take the system's Python if there is one, and otherwise search PATH.
+            *("--venv", "--sh-boot", "--python-shebang=/usr/bin/python3", "--no-pre-install-wheels"),
             f"--output-file={draft}",
         )
         shutil.move(draft, output)

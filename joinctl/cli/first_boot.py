@@ -8,9 +8,10 @@ from joinctl import documents
 from joinctl.cli.boot_checks import Flags, Name, check, parse
 from joinctl.cloud import secrets
 from joinctl.cloud.boot_script import Boot, Download, boot_script
+from joinctl.cloud.redaction import without_secrets
 from joinctl.cloud.user_data import HOME, SECRETS, File
 from joinctl.cloud.words import Words
-from joinctl.config.kinds import JOIN, V1BETA4
+from joinctl.config.kinds import INIT, JOIN, V1BETA4
 from joinctl.config.load import Configuration, Override, load
 from joinctl.errors import InputError, Problem, Source
 from joinctl.host import cargo
@@ -105,6 +106,11 @@ class _Job:
                 raise _invalid("--secrets", "its CA is not one that the other arguments pin", "remove the pin")
             self.words.rest += [] if pins else [f"--discovery-token-ca-cert-hash={made.pin}"]
         wanted = "--upload-certs" in self.words if self.is_init else configuration.join.control_plane is not None
+        if not (wanted or self.is_init):
+            if "certificate-key" in self.commands:
+                raise _invalid("--certificate-key-command", "a worker has no use for the key", "add --control-plane")
+            for flag in ("--certificate-key", "--certificate-key-file"):
+                self.words.take(flag)
         self._take_secret("certificate-key", made.certificate_key if made else "", wanted=wanted)
 
     def _take_secret(self, name: str, from_folder: str, *, wanted: bool) -> None:
@@ -146,6 +152,10 @@ class _Job:
     def take_config(self, configuration: Configuration) -> None:
         content = self._config
         values = [each.value for each in documents.parse(content or b"", "") if isinstance(each.value, dict)]
+        # One file may serve every role, but a joining node has no business with init's tokens and key.
+        own = [without_secrets([v])[0] if v.get("kind") == INIT and not self.is_init else v for v in values]
+        if own != values:
+            values, content = own, documents.dump_all(own).encode()
         if overrides := list(self._take_split_tokens(configuration)):
             if not any(value.get("kind") == JOIN for value in values):
                 values.append({"apiVersion": V1BETA4, "kind": JOIN})

@@ -37,7 +37,7 @@ fi
 # A finished node needs no secret, so a command that fails is left for joinctl to judge.
 _FETCH = f"""fetch() {{
   for pause in 1 2 4 0; do
-    (umask 077; sh -ec "$2" </dev/null >{SECRETS}/$1) && [ -s {SECRETS}/$1 ] && return
+    (umask 077; timeout 120 sh -ec "$2" </dev/null >{SECRETS}/$1) && [ -s {SECRETS}/$1 ] && return
     rm -f {SECRETS}/$1
     sleep $pause
   done

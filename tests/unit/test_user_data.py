@@ -167,6 +167,14 @@ def test_secrets_come_from_files_and_the_environment_but_a_worker_gets_no_key(jo
     assert carried["secrets/certificate-key"].decode().strip() == KEY
 
 
+def test_a_worker_gets_no_key_even_from_arguments_that_serve_every_role(joinctl):
+    init = f"{HEADER}InitConfiguration\ncertificateKey: {KEY}\nbootstrapTokens: [{{token: {OTHER_TOKEN}}}]\n"
+    config = write("all.yaml", f"{init}---\n{HEADER}JoinConfiguration\n")
+    user_data = joinctl("cloud-init", *WORKER, "--certificate-key", KEY, "--config", config).out
+    assert KEY not in user_data
+    assert OTHER_TOKEN not in user_data
+
+
 def test_a_command_fetches_the_secret_and_is_tried_again(joinctl, node):
     command = "if [ -e tried ]; then cat 'the store'; else touch tried; echo half; exit 1; fi"
     printed = joinctl("cloud-init", *JOIN, "--token-command", command)
@@ -250,6 +258,8 @@ def test_large_user_data_is_warned_of(joinctl):
         ([*JOIN, "--token", TOKEN + "0"], "InvalidToken"),
         ([*JOIN, "--token-file=missing"], "--token-command"),
         ([*WORKER, "--token-command=x"], "conflict"),
+        ([*WORKER, "--certificate-key-command=x"], "--control-plane"),
+        (["--init", "--cert-dir=pki"], "absolute"),
         ([*WORKER, "--ca-key-command=x"], "--init"),
         ([*WORKER, "--node-label=node-role.kubernetes.io/worker="], "kubectl label"),
         ([*WORKER, "--node-label=a={region} x"], "InvalidLabel"),
