@@ -15,7 +15,7 @@ import yaml
 from lab import debian
 from lab.cache import CHECKOUT
 from lab.cluster import CONTROL_PLANE, Cluster, taints
-from lab.config import init_config
+from lab.config import API_VERSION, init_config
 from lab.lab import together
 from lab.process import run, wait_for
 from lab.services import file_server
@@ -33,12 +33,12 @@ def here(*command):
 
 
 def seed(node, user_data, number):
-    facts = {"cloud-name": "hetzner", "instance-id": number, "region": "fsn1", "local-ipv4": node.address}
+    facts = {"cloud-name": "hetzner", "instance-id": str(number), "region": "fsn1", "local-ipv4": node.address}
     node.seed(user_data, facts)
 
 
 def status(node):
-    result = node.run("cloud-init", "status", "--wait", check=False, timeout=300)
+    result = node.run("cloud-init", "status", "--wait", check=False, timeout=240)
     return result.returncode, node.run("tail", "-n", "60", "/var/log/cloud-init-output.log").stdout
 
 
@@ -63,7 +63,7 @@ def world(single_file, module_lab, tmp_path_factory):
     (folder / "patches/node.yaml").write_text(
         yaml.safe_dump({"metadata": {"annotations": {NOTE: AWKWARD}}}, allow_unicode=True)
     )
-    (folder / "init.yaml").write_text(init_config(lab, cp1, init={"bootstrapTokens": None, "certificateKey": None}))
+    (folder / "init.yaml").write_text(init_config(lab, cp1))  # --secrets outranks its token and key.
     identity = [
         *("--provider-id=auto", "--node-ip={local_ipv4}", "--node-label=example.com/region={region}"),
         *("--node-taint=example.com/pool=spot:NoSchedule", "--patches", folder / "patches"),
@@ -71,13 +71,21 @@ def world(single_file, module_lab, tmp_path_factory):
     here(EXAMPLES / "cluster.sh", folder, cp1.endpoint(), folder / "init.yaml", *identity)
     install = ["--install-from", server.url("joinctl"), "--install-sha256", hashlib.sha256(single_file).hexdigest()]
     printing = ["joinctl", "cloud-init", cp1.endpoint(), "--secrets", folder / "secrets"]
-    own = ["--node-name=spot-{instance_id}", "--cloud-provider=external"]
+    pin, token = ((folder / "secrets" / name).read_text().strip() for name in ("ca-cert-hash", "token"))
+    join = {
+        "apiVersion": API_VERSION,
+        "kind": "JoinConfiguration",
+        "discovery": {"bootstrapToken": {"apiServerEndpoint": cp1.endpoint(), "token": token, "caCertHashes": [pin]}},
+        "nodeRegistration": {"name": "spot-{instance_id}"},
+    }
+    (folder / "join.yaml").write_text(yaml.safe_dump(join))
+    own = ["--config", folder / "join.yaml", "--cloud-provider=external"]
     seed(cp1, (folder / "first.yaml").read_text(), 101)
     seed(cp2, (folder / "control-plane.yaml").read_text(), 102)
-    seed(worker, here(*printing, *identity, *install, *own), 103)
+    seed(worker, here("joinctl", "cloud-init", *identity, *install, *own), 103)
 
     lab.start(cp1, cp2, worker)
-    for code, log in together(status, [cp1, cp2, worker]):
+    for code, log in map(status, [cp1, cp2, worker]):
         assert code == 0, log
     cluster = Cluster(lab, cp1)
     with cluster.watch() as watch:
@@ -163,6 +171,7 @@ def test_an_expired_token_fails_cloud_init_until_it_is_brought_back(week_later):
     lab.remove(stale)
 
 
+@pytest.mark.slow
 def test_a_control_plane_joins_a_week_later_with_secrets_from_a_command(week_later):
     lab, cluster, server = week_later.lab, week_later.cluster, week_later.server
     fetch = f'curl -fsS {shlex.quote(server.url(""))}"$SECRET"'
