@@ -1,5 +1,6 @@
 """joinctl joins a control plane, and then a worker, to a cluster that kubeadm made, while the bait waits."""
 
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -94,10 +95,13 @@ def test_the_new_api_server_stores_writes(cluster, joined):
 
 
 def test_the_kubelet_uses_its_local_api_server_as_kubeadms_does(joined, reference):
+    def talks_only_to_its_own(node):
+        connections = node.run("ss", "-Htnp", "state", "established", "dport = :6443").stdout.splitlines()
+        return {line.split()[3] for line in connections if '"kubelet"' in line} == {node.endpoint()}
+
     for node in (reference, joined.node):
         assert kubelet_server(node) == f"https://{node.endpoint()}"
-        connections = node.run("ss", "-Htnp", "state", "established", "dport = :6443").stdout.splitlines()
-        assert {line.split()[3] for line in connections if '"kubelet"' in line} == {node.endpoint()}
+        wait_for(f"the kubelet of {node.name} to connect", partial(talks_only_to_its_own, node))
 
 
 def test_secrets_are_neither_printed_nor_left_behind(cluster, joined):

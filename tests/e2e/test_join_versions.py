@@ -13,14 +13,8 @@ def uses_local_api_server(node):
     return server == f"https://{node.endpoint()}"
 
 
-@pytest.mark.parametrize(
-    ("version", "local"),
-    [
-        ("1.31.4", False),
-        pytest.param("1.32.3", False, marks=pytest.mark.slow),
-        pytest.param("1.33.4", True, marks=pytest.mark.slow),
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("version", "local"), [("1.31.4", False), ("1.32.3", False), ("1.33.4", True)])
 def test_a_control_plane_and_a_worker_join_as_with_kubeadm_but_without_the_gap(open_lab, version, local):
     lab = open_lab(version)
     first, ours, theirs, worker = lab.nodes("cp1", "by-joinctl", "by-kubeadm", "worker")

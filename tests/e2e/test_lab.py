@@ -15,8 +15,10 @@ from lab.lab import Lab
 from lab.process import LabError, run, wait_for
 
 OWNER = """
+import signal
 from lab import keeper
 from lab.lab import Lab
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background starts with it ignored.
 with Lab() as lab:
     print((lab.node("n1").folder / "pid").read_text(), keeper.running(), flush=True)
     input()
