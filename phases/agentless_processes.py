@@ -4,20 +4,16 @@ import hashlib
 import shlex
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from joinctl import join_commands, logs
 from joinctl.agentless import processes, settings, units
 from joinctl.agentless.processes import Process
 from joinctl.cluster.discovery import pins_of
-from joinctl.cluster.transport import Transport, Unreachable
 from joinctl.errors import DeadlineError, JoinctlError
-from joinctl.kubeconfig import Access
 from joinctl.machine import COMPONENTS
-from joinctl.manifests import health
 from joinctl.phases import show_join_command
 from joinctl.phases.agentless_run import AgentlessRun
-from joinctl.phases.wait_control_plane import local_access
+from joinctl.phases.wait_control_plane import health_of
 from joinctl.runner import AlreadyDone
 from joinctl.waiting import NotYet, until
 from joinctl.wants import Directory, Json
@@ -79,7 +75,7 @@ def wait(run: AgentlessRun) -> None:
 def _wait_healthy(run: AgentlessRun, pods: dict[str, Json]) -> None:
     """The API server's /readyz answers for etcd too."""
     services, names = run.services, list(pods)
-    probes = {name: _probe_of(run, name, pod) for name, pod in pods.items() if name in COMPONENTS}
+    probes = {name: health_of(run, name, pod) for name, pod in pods.items() if name in COMPONENTS}
     earlier = services.exits(names)
 
     def probe() -> None:
@@ -88,29 +84,15 @@ def _wait_healthy(run: AgentlessRun, pods: dict[str, Json]) -> None:
                 problem = logs.crash(name, f"{name} keeps exiting", logs.telling(services.log(name)))
                 fix = f"correct what the log names, usually in extraArgs or a patch; see {services.where_logs(name)}"
                 raise JoinctlError(problem if problem.code == "DiskFull" else replace(problem, fix=fix))
-        if pending := [name for name, (transport, path) in probes.items() if not _answers(transport, path)]:
+        if pending := [name for name, is_healthy in probes.items() if not is_healthy()]:
             fix = f"see {services.where_logs(pending[0])}"
             raise NotYet(f"not healthy yet: {', '.join(pending)}", code="ComponentUnhealthy", fix=fix)
 
     try:
         until(probe, timeout=run.timeouts.control_plane_component_health_check, interval=0.2)
     except DeadlineError as error:
-        ill = next((name for name, target in probes.items() if not _answers(*target)), names[0])
+        ill = next((name for name, is_healthy in probes.items() if not is_healthy()), names[0])
         raise DeadlineError(replace(error.problems[0], detail=logs.telling(services.log(ill)))) from None
-
-
-def _probe_of(run: AgentlessRun, name: str, pod: Json) -> tuple[Transport, str]:
-    url = health.url(pod)
-    if name == settings.API and (admin := run.access_in("admin")):
-        return Transport(local_access(admin, url), direct=True), "/readyz"
-    return Transport(Access(server=f"https://{urlsplit(url).netloc}", insecure=True), direct=True), urlsplit(url).path
-
-
-def _answers(transport: Transport, path: str) -> bool:
-    try:
-        return transport.request("GET", path, timeout=2).status == 200
-    except Unreachable:
-        return False
 
 
 def show(run: AgentlessRun) -> None:

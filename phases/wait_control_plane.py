@@ -1,5 +1,6 @@
 """`wait-control-plane`: waits until this machine's components are healthy, and stops early if one keeps crashing."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from urllib.parse import urlsplit
 
@@ -10,6 +11,7 @@ from joinctl.machine import COMPONENTS
 from joinctl.manifests import health
 from joinctl.phases.node_run import NodeRun
 from joinctl.waiting import NotYet, until
+from joinctl.wants import Json
 
 
 def wait(run: NodeRun) -> None:
@@ -20,17 +22,13 @@ def wait(run: NodeRun) -> None:
 
 def wait_for(run: NodeRun, components: tuple[str, ...]) -> None:
     pods = {component: pod for component in components if (pod := run.manifest(component))}
-    pending = {component: _probe_of(run, component, health.url(pod)) for component, pod in pods.items()}
+    pending = {component: health_of(run, component, pod) for component, pod in pods.items()}
     run.crashes.watch(*pods, *(["etcd"] if run.manifest("etcd") else []))
 
     def probe() -> None:
         run.crashes.check()
-        for component, (transport, target) in list(pending.items()):
-            try:
-                if transport.request("GET", target, timeout=2).status == 200:
-                    del pending[component]
-            except Unreachable:
-                pass
+        for component in [component for component, is_healthy in pending.items() if is_healthy()]:
+            del pending[component]
         if pending:
             fix = "see the logs under /var/log/pods, and `journalctl -u kubelet`"
             raise NotYet(f"not healthy yet: {', '.join(pending)}", code="ComponentUnhealthy", fix=fix)
@@ -46,9 +44,17 @@ def local_access(access: Access, url: str) -> Access:
     return replace(access, server=f"https://{urlsplit(url).netloc}", server_name="kubernetes", proxy="")
 
 
-def _probe_of(run: NodeRun, component: str, url: str) -> tuple[Transport, str]:
+def health_of(run: NodeRun, component: str, pod: Json) -> Callable[[], bool]:
     """The API server may refuse anonymous requests. The other two serve a certificate that they made themselves."""
-    parts = urlsplit(url)
+    url = health.url(pod)
     admin = run.access_in("admin") if component == "kube-apiserver" else None
-    access = local_access(admin, url) if admin else Access(server=f"https://{parts.netloc}", insecure=True)
-    return Transport(access, direct=True), "/readyz" if admin else parts.path
+    access = local_access(admin, url) if admin else Access(server=f"https://{urlsplit(url).netloc}", insecure=True)
+    transport = Transport(access, direct=True)
+
+    def is_healthy() -> bool:
+        try:
+            return transport.request("GET", "/readyz" if admin else urlsplit(url).path, timeout=2).status == 200
+        except Unreachable:
+            return False
+
+    return is_healthy
