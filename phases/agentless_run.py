@@ -32,7 +32,8 @@ class AgentlessRun(InitRun):
         self, configuration: Configuration, ledger: Ledger, *, bin_dir: str, foreground: bool, **options: Any
     ) -> None:
         self._given_address = configuration.init.local_api_endpoint.advertise_address
-        super().__init__(_allowing_loopback(configuration), **options | {"layout": ledger.home})
+        options["layout"] = ledger.home
+        super().__init__(_allowing_loopback(configuration), **options)
         self.home, self.ledger, self.foreground = ledger.home, ledger, foreground
         self.changes = ClaimingChanges(ledger, dry_run=self.changes.dry_run)
         self.bin_dir = bin_dir or ledger.state.bin_dir

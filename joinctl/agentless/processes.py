@@ -42,7 +42,8 @@ class Process:
 def process_of(name: str, pod: Json, program: Path) -> Process:
     """As a kubelet would run it: `$(NAME)` is expanded, and a path under a mount leads to the host's file."""
     container, mounts = _container(name, pod), _mounts(name, pod)
-    first, *words = [*(container.get("command") or [""]), *(container.get("args") or [])]
+    command: list[str] = container.get("command") or [""]
+    first, *words = command + list(container.get("args") or [])
     if first.rpartition("/")[2] != name:
         cause = f"the manifest of {name} runs {first or 'the entry point of its image'}, and there is no image here"
         fix = f"keep {name} as the command's first word; a wrapper can go into --bin-dir under that name"

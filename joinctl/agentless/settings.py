@@ -97,4 +97,4 @@ def _etcd_flags(local: LocalEtcd, name: str, ports: Mapping[str, int]) -> dict[s
 def _with_defaults(component: C, defaults: Mapping[str, str]) -> C:
     given = {arg.name for arg in component.extra_args}
     added = (Arg(name, value) for name, value in defaults.items() if name not in given)
-    return replace(component, extra_args=(*component.extra_args, *added))  # type: ignore[return-value]
+    return replace(component, extra_args=(*component.extra_args, *added))

@@ -176,7 +176,7 @@ class Runtime:
             return Problem(
                 code="CRIDisabled",
                 cause=f"the container runtime at {self.socket} runs, but does not serve CRI v1: {reason}",
-                fix="take the CRI plugin out of disabled_plugins in /etc/containerd/config.toml and restart containerd; "
+                fix="take CRI out of disabled_plugins in /etc/containerd/config.toml and restart containerd; "
                 "if it is not there, `ctr plugins ls` and containerd's log say why the plugin did not load",
             )
         cause = f"the container runtime at {self.socket} does not work: {reason}"
