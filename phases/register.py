@@ -9,7 +9,7 @@ from joinctl.cluster import node_certificate
 from joinctl.cluster.api import Api, Conflict, path
 from joinctl.config.model import Taint
 from joinctl.errors import JoinctlError, PreflightError, Problem
-from joinctl.host import systemd
+from joinctl.host import facts, systemd
 from joinctl.host.changes import diff
 from joinctl.kubeconfig import Access
 from joinctl.kubelet import node as nodes
@@ -62,8 +62,9 @@ def create(run: NodeRun, api: Api) -> Json | None:
     """The new Node; or None in a dry run, or if one exists after all."""
 
     def post() -> Json | None:
+        resources = facts.resources() | {"pods": "110"}  # The kubelet's default; it soon posts its own.
         try:
-            return api.create(run.kubelet.node)
+            return api.create(nodes.with_first_status(run.kubelet.node, resources))
         except Conflict:
             return None
 

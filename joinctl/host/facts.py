@@ -27,6 +27,11 @@ def architecture() -> str:
     return _GO_ARCHITECTURES.get(platform.machine(), platform.machine())
 
 
+def resources() -> dict[str, str]:
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return {"cpu": str(os.cpu_count() or 1), "memory": f"{memory // 1024}Ki"}
+
+
 def resolv_conf() -> str:
     """Under systemd-resolved, /etc/resolv.conf names a loopback address that pods cannot reach."""
     return "/run/systemd/resolve/resolv.conf" if systemd.is_active("systemd-resolved") else ""

@@ -55,6 +55,15 @@ def build(
     }
 
 
+def with_first_status(node: Json, resources: Mapping[str, str]) -> Json:
+    """A kubelet admits its static pods against the stored Node, and never again tries one for which that had no room.
+
+    So the Node is born with room, and as not ready, which keeps the scheduler away. The kubelet replaces both.
+    """
+    ready = {"type": "Ready", "status": "False", "reason": "KubeletNotReady", "message": "the kubelet is starting"}
+    return node | {"status": {"capacity": dict(resources), "allocatable": dict(resources), "conditions": [ready]}}
+
+
 def taints_of(node: Json) -> tuple[Taint, ...]:
     return identity.taints_in((node.get("spec") or {}).get("taints"))
 
@@ -74,7 +83,7 @@ def has_reported(node: Json) -> bool:
 def is_reporting(node: Json) -> bool:
     """Without a network add-on a live kubelet says False. Unknown is the controller's word for a silent one."""
     conditions = node.get("status", {}).get("conditions") or []
-    return any(condition["type"] == "Ready" and condition["status"] != "Unknown" for condition in conditions)
+    return has_reported(node) and any(each["type"] == "Ready" and each["status"] != "Unknown" for each in conditions)
 
 
 def lacking(node: Json, wanted: Json, *, taints: Sequence[Taint]) -> Json:

@@ -4,6 +4,7 @@ import pytest
 
 from joinctl.config.model import ClusterConfiguration, Etcd, ExternalEtcd
 from joinctl.errors import InputError
+from joinctl.kubelet import node
 from joinctl.machine import ControlPlane
 from joinctl.manifests import etcd, health, images, pods
 from joinctl.objects import kubelet_config, uploads
@@ -83,3 +84,12 @@ def test_a_nodes_own_values_are_never_uploaded():
     assert common.items() <= shared.value.items()
     assert uploads.kubelet_config(shared) == uploads.kubelet_config(kubelet_config.shared(cluster, common))
     assert kubelet_config.per_node({"address": "0.0.0.0", "healthzBindAddress": "::1"}) == {}
+
+
+def test_a_new_node_has_room_for_static_pods_but_has_not_reported():
+    born = node.with_first_status({"metadata": {"name": "a"}}, {"cpu": "2", "pods": "110"})
+    assert born["status"]["allocatable"] == {"cpu": "2", "pods": "110"}
+    assert [(each["type"], each["status"]) for each in born["status"]["conditions"]] == [("Ready", "False")]
+    assert not node.is_reporting(born)
+    born["status"]["nodeInfo"] = {"kubeletVersion": "v1.34.3"}
+    assert node.is_reporting(born)
