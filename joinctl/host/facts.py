@@ -2,6 +2,7 @@
 
 import os
 import platform
+import shutil
 from pathlib import Path
 
 from joinctl import documents
@@ -29,7 +30,8 @@ def architecture() -> str:
 
 def resources() -> dict[str, str]:
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return {"cpu": str(os.cpu_count() or 1), "memory": f"{memory // 1024}Ki"}
+    disk = shutil.disk_usage("/var/lib").total
+    return {"cpu": str(os.cpu_count() or 1), "memory": f"{memory // 1024}Ki", "ephemeral-storage": f"{disk // 1024}Ki"}
 
 
 def resolv_conf() -> str:

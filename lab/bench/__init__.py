@@ -1,0 +1,1 @@
+"""The benchmark: joinctl and kubeadm in turn, on fresh nodes."""

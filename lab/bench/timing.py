@@ -1,0 +1,75 @@
+"""Times init and both joins, and the commands that should be instant."""
+
+import json
+import statistics
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from lab.cluster import Cluster, Tool
+from lab.config import init_config
+from lab.lab import Lab
+from lab.node import Node
+from lab.process import say
+
+JOBS = ("control-plane join", "init", "worker join")
+_SETTLE_SECONDS = 2
+_REPEAT = """
+import subprocess, sys, time
+for _ in range(21):
+    started = time.perf_counter()
+    subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+    print(time.perf_counter() - started)
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timing:
+    seconds: float
+    returned: float
+    megabytes: float
+    log: str
+
+
+def timed(node: Node, *command: str, control_plane: bool) -> Timing:
+    stopwatch = node.write("/root/stopwatch.py", Path(__file__).with_name("stopwatch.py").read_text())
+    time.sleep(_SETTLE_SECONDS)  # What came before has the same two cores.
+    result = node.run("python3", stopwatch, node.endpoint() if control_plane else "-", *command, timeout=600)
+    return Timing(**json.loads(result.stdout), log=result.stderr)
+
+
+def one_cluster(lab: Lab, tool: Tool) -> Iterator[tuple[str, Timing]]:
+    """The tool makes a cluster on three fresh nodes, add-ons included."""
+    first, second, worker = nodes = lab.nodes("cp1", "cp2", "w1")
+    config = first.write("/root/init.yaml", init_config(lab, first, addons=True))
+    yield "init", timed(first, tool, "init", "--config", config, "--upload-certs", control_plane=True)
+    cluster = Cluster(lab, first)
+    cluster.wait_joinable()
+    yield "worker join", timed(worker, tool, "join", *cluster.join_args(), control_plane=False)
+    yield JOBS[0], timed(second, tool, "join", *cluster.join_args(control_plane=True), control_plane=True)
+    for node in nodes:
+        lab.remove(node)
+
+
+def pairs(lab: Lab, count: int, tools: tuple[Tool, ...]) -> dict[tuple[str, Tool], list[Timing]]:
+    """Who goes first alternates."""
+    timings: dict[tuple[str, Tool], list[Timing]] = {}
+    for number in range(count):
+        for tool in reversed(tools) if number % 2 else tools:
+            for job, timing in one_cluster(lab, tool):
+                say(f"pair {number + 1}: {tool} {job}: {timing.seconds:.2f} s, returned at {timing.returned:.2f} s")
+                timings.setdefault((job, tool), []).append(timing)
+    return timings
+
+
+def start_up(lab: Lab) -> dict[str, float]:
+    """The median of 20 runs, after one that warms the caches."""
+    node = lab.node("quick")
+    time.sleep(_SETTLE_SECONDS)
+    medians = {
+        command: statistics.median(map(float, node.run("python3", "-c", _REPEAT, *command.split()).stdout.split()[1:]))
+        for command in ("kubeadm version", "joinctl version", "joinctl --help")
+    }
+    lab.remove(node)
+    return medians
