@@ -5,12 +5,13 @@ import platform
 import shutil
 from pathlib import Path
 
-from joinctl import documents
-from joinctl.errors import JoinctlError, Source
+from joinctl import documents, events
+from joinctl.errors import JoinctlError, Problem, Source
 from joinctl.host import commands, files, systemd
 from joinctl.kubelet.flags import Word
 from joinctl.layout import Layout
 from joinctl.machine import CA_DIRECTORIES
+from joinctl.units import words
 from joinctl.versions import Version
 from joinctl.wants import Json
 
@@ -41,8 +42,21 @@ def resolv_conf() -> str:
 
 def kubelet_unit_words(layout: Layout) -> tuple[Word, ...]:
     """The kubelet's arguments, apart from those in the env file that joinctl writes."""
-    words = systemd.command_line("kubelet", lambda path: b"" if path == layout.kubelet_flags else files.read(path))
-    return tuple(words or ())[1:]
+
+    def read(path: Path) -> bytes | None:
+        return b"" if path == layout.kubelet_flags else files.read(path)
+
+    command = systemd.command_line("kubelet", read) or []
+    for position, (word, _) in enumerate(command):
+        if word.rpartition("/")[2] == "kubelet" and not word.startswith("-"):  # It may follow `env` or `nice`.
+            return tuple(command[position + 1 :])
+    if not command:
+        return ()
+    cause = f"the kubelet is started through {command[0][0]}, so of its flags only KUBELET_EXTRA_ARGS can be read"
+    fix = "give joinctl any taint, label or provider ID that the wrapper adds, or the Node will lack it"
+    events.warn([Problem(code="KubeletWrapped", cause=cause, fix=fix, source=command[0][1])])
+    extra, source = systemd.environment("kubelet", read).get("KUBELET_EXTRA_ARGS", ("", None))
+    return tuple((word, source) for word in words.split(extra))
 
 
 def kubelet_drop_ins(folder: str) -> list[tuple[Json, Source]]:
