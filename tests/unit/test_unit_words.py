@@ -21,6 +21,7 @@ def test_extra_arguments_are_found_however_the_kubelet_is_started(tmp_path, monk
     unit = f"[Service]\nEnvironmentFile={layout.kubelet_flags}\nEnvironmentFile={tmp_path}/default\nExecStart={start}\n"
     (tmp_path / "kubelet.service").write_text(unit)
     monkeypatch.setattr(systemd, "UNIT_PATH", (tmp_path,))
+    monkeypatch.setattr(systemd, "available", lambda: False)
     seen = []
     with events.listening(seen.append):
         assert [word for word, _ in facts.kubelet_unit_words(layout)] == expected
