@@ -1,5 +1,6 @@
 """Starting the kubelet, its client certificate on disk, and waiting for it to report."""
 
+import hashlib
 import http.client
 from contextlib import closing
 from datetime import datetime, timezone
@@ -19,7 +20,26 @@ from joinctl.wants import File, Json, Link, Want
 def restart(run: NodeRun) -> None:
     run.need(run.layout.kubelet_config, "kubelet-config")
     _ = run.crashes  # Counts from before the start.
-    run.changes.act("restart the kubelet", lambda: systemd.restart("kubelet"))
+    # A restart in the midst of making a pod's sandbox can leave its name reserved, and the pod unable to start.
+    if run.record.get("kubeletStarted") and run.record.get("kubeletStarted") == _start_mark(run):
+        return
+
+    def start() -> None:
+        systemd.restart("kubelet")
+        if run.whole:
+            run.record.set("kubeletStarted", _start_mark(run))
+
+    if run.whole:  # After a failure a restart is wanted: it ends the kubelet's back-off.
+        run.on_failure(lambda: run.record.set("kubeletStarted", ""))
+    run.changes.act("restart the kubelet", start)
+
+
+def _start_mark(run: NodeRun) -> str:
+    """Stays the same for as long as this kubelet process runs, and all that it read at its start is unchanged."""
+    unit, layout = systemd.show("kubelet", "InvocationID", "SubState", "NeedDaemonReload"), run.layout
+    files = (layout.kubelet_config, layout.instance_config, layout.kubelet_flags, layout.kubeconfig("kubelet"))
+    facts = (unit, [run.changes.read(file) for file in files], run.unit_words)
+    return hashlib.sha256(repr(facts).encode()).hexdigest() if unit["SubState"] == "running" else ""
 
 
 def current_certificate(run: NodeRun) -> Path:

@@ -18,7 +18,8 @@ pytestmark = pytest.mark.slow
 
 def boundaries(workflow):
     """The line that ends each of the phases that kubeadm lists. A group ends with its last step."""
-    return list({phase.name.partition("/")[0]: f"[{phase.name}] done" for phase in workflow.phases}.values())
+    names = [phase.name for phase in workflow.phases if phase.name != "start-processes"]  # Only with --disable-agent.
+    return list({name.partition("/")[0]: f"[{name}] done" for name in names}.values())
 
 
 def seeded(seed, count):
@@ -34,6 +35,8 @@ def kill_and_finish(node, moment, whole_run, args):
         first.returncode == 0 and (isinstance(moment, float) or moment in first.stderr)
     )
     second = node.run("joinctl", *args)
+    if "[register] done" in first.stderr and "[kubelet-finalize" not in first.stderr:
+        assert "restart the kubelet" not in second.stderr
     print(f"{'killed' if first.returncode else 'too late'}: {args[0]} at {moment}; finished in {second.seconds:.1f} s")
 
 
