@@ -1,17 +1,21 @@
 """reset's phases for a control plane without an agent."""
 
 import os
-import shutil
 from functools import partial
 from pathlib import Path
 
 from joinctl import events
 from joinctl.errors import PreflightError, Problem
-from joinctl.host import files
+from joinctl.host import files, mounts
 from joinctl.host.ledger import Ledger
 from joinctl.host.supervised import Supervised
 from joinctl.host.unit_services import UnitServices
 from joinctl.phases.reset_run import ResetRun
+
+
+def check_removing(ledger: Ledger) -> None:
+    for tree in _trees(ledger):
+        mounts.refuse_removal(tree)
 
 
 def stop_processes(run: ResetRun) -> None:
@@ -36,9 +40,8 @@ def remove_data(run: ResetRun) -> None:
         raise PreflightError(Problem(code="StillRunning", cause=cause, fix=fix))
     if installed := units.installed():
         run.changes.act(f"remove the units {', '.join(installed)}", units.remove)
-    for tree in ledger.trees():
-        if tree.is_dir() and not tree.is_symlink():
-            run.changes.act(f"remove {tree}/", partial(_remove_tree, tree))
+    for tree in _trees(ledger):
+        run.changes.act(f"remove {tree}/", partial(mounts.remove, tree))
     made = [path for path in ledger.made() if not home.private.is_relative_to(path)]
     for path in (*made, home.state):
         if not run.changes.dry_run:
@@ -52,14 +55,13 @@ def remove_data(run: ResetRun) -> None:
         events.note(f"kept in {home.data_dir}, as joinctl did not make all of it: {', '.join(kept)}")
 
 
+def _trees(ledger: Ledger) -> list[Path]:
+    return [tree for tree in ledger.trees() if tree.is_dir() and not tree.is_symlink()]
+
+
 def _running(ledger: Ledger) -> list[Supervised | UnitServices]:
     both: list[Supervised | UnitServices] = [Supervised(ledger.home), UnitServices(ledger.home)]
     return [services for services in both if services.is_present()]
-
-
-def _remove_tree(path: Path) -> None:
-    with files.explained("remove", path):
-        shutil.rmtree(path)
 
 
 def _remove(path: Path) -> None:

@@ -15,6 +15,8 @@ def preflight(run: ResetRun) -> None:
     def is_planned(phase: str) -> bool:
         return phase in run.chosen or not run.whole
 
+    if run.ledger and is_planned("remove-data"):
+        agentless_reset.check_removing(run.ledger)
     if not run.has_node:
         return
     run.require(checks.check_root())

@@ -50,12 +50,16 @@ def empty(folder: Path) -> None:
         _delete(entry)
 
 
-def remove(path: Path) -> None:
-    """Deletes a file, a link or a whole folder."""
+def refuse_removal(path: Path) -> None:
     if not path.is_symlink():
         refuse_mounts(path)
         if path.resolve() in _points():
             raise _still_mounted({path: "it is a mount point, and was to be deleted"})
+
+
+def remove(path: Path) -> None:
+    """Deletes a file, a link or a whole folder."""
+    refuse_removal(path)
     _delete(path)
 
 

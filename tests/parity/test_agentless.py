@@ -141,6 +141,19 @@ def test_resetting_a_copy_leaves_the_original_alone(user, first):
     assert uid(user, "first")
 
 
+def test_reset_never_deletes_through_a_mount(user, first):
+    point = f"{HOME}/first/etcd/member/backups"
+    user.write("disk/backup", "mine")
+    user.box.run("sh", "-ec", f"mkdir {point}; mount -n --bind {HOME}/disk {point}")
+    try:
+        refused = user.joinctl("reset", "--force", "--data-dir=first", "-o", "json", check=False)
+    finally:
+        user.box.run("umount", "-n", point)
+    assert user.path("disk/backup").read_text() == "mine"
+    assert codes(refused) == ["StillMounted"]
+    assert set(user.components("first")) == set(COMPONENTS)
+
+
 def test_reset_removes_only_what_init_made(user, first):
     user.write("first/pki/own.crt", "mine")
     user.joinctl("reset", "--force", "--data-dir=first")
