@@ -2,11 +2,12 @@
 
 import itertools
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
-from lab import binaries
-from lab.cache import CHECKOUT
+from lab import binaries, cache
 from lab.cluster import Cluster, taints
 from lab.lab import together
 from lab.process import run
@@ -15,18 +16,25 @@ PYTHONS = ("3.10", "3.15")
 
 
 @pytest.fixture
-def environments(tmp_path):
+def folder():
+    """Not below /tmp, which a node covers with its own."""
+    with tempfile.TemporaryDirectory(dir=cache.folder()) as name:
+        yield Path(name)
+
+
+@pytest.fixture
+def environments(folder):
     """Each install's name, its virtual environment and its Python."""
-    url = f"git+file://{CHECKOUT}"
-    run(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", tmp_path, url)
-    sources = {"wheel": next(tmp_path.glob("*.whl")), "git": url}
+    url = f"git+file://{cache.CHECKOUT}"
+    run(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", folder, url)
+    sources = {"wheel": next(folder.glob("*.whl")), "git": url}
 
     def install(choice):
         series, source = choice
         name, python = f"py{series.replace('.', '')}-{source}", binaries.python(series)
-        run(python, "-m", "venv", tmp_path / name)
-        run(tmp_path / name / "bin/pip", "install", "--quiet", sources[source], timeout=900)
-        return name, tmp_path / name, python
+        run(python, "-m", "venv", folder / name)
+        run(folder / name / "bin/pip", "install", "--quiet", sources[source], timeout=900)
+        return name, folder / name, python
 
     return together(install, itertools.product(PYTHONS, sources))
 
