@@ -1,5 +1,6 @@
 """HTTPS with JSON bodies, on the Kubernetes client's REST layer, for the API server and for etcd's gateway."""
 
+import ctypes
 import json
 import os
 import ssl
@@ -20,6 +21,7 @@ from joinctl.proxies import proxy_for
 from joinctl.waiting import NotYet
 
 _CONNECT_SECONDS = 3
+_MFD_CLOEXEC = 1
 _NOT_YET_VALID, _EXPIRED = 9, 10  # OpenSSL's verification codes.
 
 
@@ -157,13 +159,21 @@ def _tls_context(access: Access) -> ssl.SSLContext:
             context.load_default_certs()
         if access.certificate:
             # OpenSSL wants a path. This one is in memory, so even a killed run leaves no key behind.
-            with os.fdopen(os.memfd_create("client"), "wb", buffering=0) as file:
+            with os.fdopen(_memory_file(), "wb", buffering=0) as file:
                 file.write(access.certificate + b"\n" + access.key)
                 context.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password=lambda: b"")
     except ssl.SSLError as error:
         cause = f"the certificates or the key for {access.server} cannot be used: {error.reason or error}"
         raise InputError(Problem(code="InvalidKubeconfig", cause=cause, fix="check that they are PEM")) from None
     return context
+
+
+def _memory_file() -> int:
+    """A Python that was built for an old glibc, as conda's is, has no `os.memfd_create`."""
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"client", _MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 def _proxy_headers(proxy: str | None) -> dict[str, str] | None:

@@ -12,6 +12,7 @@ import pytest
 from joinctl import documents, kubeconfig, tokens
 from joinctl.cluster import discovery
 from joinctl.cluster.discovery import Patience
+from joinctl.cluster.transport import Transport
 from joinctl.config.model import ClusterConfiguration, TokenDiscovery
 from joinctl.errors import JoinctlError
 from joinctl.host.changes import Changes
@@ -124,3 +125,11 @@ def test_the_servers_clock_is_compared(discover, pki):
     offsets = []
     discover(cluster_info(pki), date=0, patience=Patience(check_clock=offsets.append))
     assert offsets[0] > 50 * 365 * 86400
+
+
+def test_a_client_certificate_is_read_by_a_python_without_memfd_create(pki, monkeypatch):
+    monkeypatch.delattr("os.memfd_create", raising=False)
+    certificate, key, other = ((pki / name).read_bytes() for name in ("apiserver.crt", "apiserver.key", "ca.key"))
+    Transport(kubeconfig.Access(server="https://127.0.0.1:1", certificate=certificate, key=key))
+    with pytest.raises(JoinctlError, match="KEY_VALUES_MISMATCH"):
+        Transport(kubeconfig.Access(server="https://127.0.0.1:1", certificate=certificate, key=other))
