@@ -46,10 +46,13 @@ class _Roots:
         self._unshare = ctypes.CDLL(None, use_errno=True).unshare
         self._thread = threading.local()
 
+    def is_outside(self) -> bool:
+        return bool(getattr(self._thread, "outside", False))
+
     @contextmanager
     def outside(self) -> Iterator[None]:
         """Only the calling thread leaves: it first stops sharing its root with the others."""
-        if getattr(self._thread, "outside", False):
+        if self.is_outside():
             yield
             return
         if self._unshare(_CLONE_FS) and threading.active_count() > 1:
@@ -102,8 +105,10 @@ class _Loader:
         with self._roots.outside():
             self._loader.exec_module(module)
 
-    def get_resource_reader(self, _: str) -> Any:
-        """Package data is read long after the import, so `importlib.resources` gets a copy in memory."""
+    def get_resource_reader(self, name: str) -> Any:
+        """For package data that is read after the import, `importlib.resources` gets a copy in memory."""
+        if self._roots.is_outside():
+            return self._loader.get_resource_reader(name)
         folder = Path(self._spec.origin or "").parent
         archive = zipfile.ZipFile(io.BytesIO(), "w")
         with self._roots.outside():
