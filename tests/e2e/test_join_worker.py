@@ -107,3 +107,15 @@ def test_phases_one_at_a_time(cluster, worker):
     assert cluster.kubectl("get", "node", worker.name, "--ignore-not-found").stdout == ""
     phase("register")
     cluster.wait_ready(worker)
+
+
+def test_from_a_container_that_has_the_machine_below_rootfs(cluster, worker):
+    """The container has an /etc and a /var/lib of its own, so whatever misses the new root is lost."""
+    container = """
+        mkdir /mnt/host; mount --rbind / /mnt/host; mount --make-rprivate /
+        mount -t tmpfs own /etc; mount -t tmpfs own /var/lib
+        exec joinctl join --rootfs /mnt/host "$@"
+    """
+    worker.run("unshare", "--mount", "sh", "-ec", container, "-", *cluster.join_args(), "--node-taint=a:NoSchedule")
+    cluster.wait_ready(worker)
+    assert "a:NoSchedule" in taints(cluster.get("node", worker.name))
