@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import sys
 from typing import NoReturn
 
 from lab import binaries, cache, keeper, network, turns
@@ -10,7 +9,7 @@ from lab.cluster import Cluster
 from lab.config import init_config
 from lab.lab import Lab
 from lab.node import Node
-from lab.process import LabError, say
+from lab.process import LabError, exit_on_failure, say
 
 
 def up(options: argparse.Namespace) -> None:
@@ -70,14 +69,10 @@ def main() -> None:
     commands.add_parser("down", help="stop and delete every node").set_defaults(action=down)
 
     options = parser.parse_args()
-    try:
+    with exit_on_failure("lab"):
         if os.geteuid():
             raise LabError("the lab needs root: run this with sudo")
         options.action(options)
-    except LabError as error:
-        sys.exit(f"lab: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from lab import binaries
 from lab.cluster import BAIT, CONTROL_PLANE, Cluster, Tool, taints, workloads
 from lab.lab import Lab
 from lab.node import Node
-from lab.process import LabError, say
+from lab.process import exit_on_failure, say
 from lab.watch import Object, Watch
 
 _WORKLOADS = {
@@ -86,13 +86,9 @@ def main() -> None:
     parser.add_argument("--keep", action="store_true", help="leave the cluster up, until scripts/lab down")
     parser.add_argument("--version", default=binaries.NEWEST, choices=binaries.VERSIONS, help="of Kubernetes")
     options = parser.parse_args()
-    try:
+    with exit_on_failure("demo"):
         if not demo(options.version, options.keep):
             sys.exit("demo: a pod landed on the node that joinctl joined, which is a bug")
-    except LabError as error:
-        sys.exit(f"demo: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,8 @@ import shlex
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -15,6 +16,17 @@ T = TypeVar("T")
 
 class LabError(Exception):
     """The lab could not do what it was asked. The message is meant for a person."""
+
+
+@contextmanager
+def exit_on_failure(program: str) -> Iterator[None]:
+    """Ends a command with a LabError's message, or after Ctrl-C with status 130, and without a traceback."""
+    try:
+        yield
+    except LabError as error:
+        sys.exit(f"{program}: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -51,7 +51,7 @@ def load_balancer(lab: Lab, backends: Sequence[Node], name: str = "lb") -> Node:
     servers = "".join(f"  server {node.name} {node.endpoint()}\n" for node in backends)
     config = host.write("/etc/haproxy/lab.cfg", _HAPROXY.format(endpoint=host.endpoint()) + servers)
     host.service("balancer", "haproxy", "-f", config)
-    _wait_for_port(host, 6443)
+    wait_for_port(host, 6443)
     return host
 
 
@@ -114,7 +114,7 @@ def file_server(lab: Lab, files: Mapping[str, str | bytes] | None = None, name: 
     config = host.write("/etc/haproxy/lab.cfg", _HTTPS.format(endpoint=host.endpoint(443), plain=host.endpoint(80)))
     host.service("https", "haproxy", "-f", config)
     for port in (80, 443):
-        _wait_for_port(host, port)
+        wait_for_port(host, port)
     return server
 
 
@@ -124,5 +124,5 @@ def _host_with_certificates(lab: Lab, name: str) -> Node:
     return host
 
 
-def _wait_for_port(host: Node, port: int) -> None:
+def wait_for_port(host: Node, port: int) -> None:
     wait_for(f"port {port} on {host.name}", lambda: host.run("ss", "-Hltn", f"sport = :{port}").stdout)

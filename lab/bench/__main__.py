@@ -3,7 +3,6 @@
 import argparse
 import re
 import statistics
-import sys
 from collections.abc import Iterable, Sequence
 
 from lab import binaries
@@ -11,7 +10,7 @@ from lab.bench import scale, timing
 from lab.bench.timing import Timing
 from lab.cluster import Tool
 from lab.lab import Lab
-from lab.process import LabError
+from lab.process import exit_on_failure
 
 PARTS = ("jobs", "start-up", "scale")
 TOOLS: tuple[Tool, ...] = ("kubeadm", "joinctl")
@@ -91,18 +90,13 @@ def main() -> None:
     parser.add_argument("--version", default=binaries.NEWEST, choices=binaries.VERSIONS, help="of Kubernetes")
     options = parser.parse_args()
     parts = options.only or PARTS
-    try:
-        with Lab(options.version) as lab:
-            if "start-up" in parts:
-                report_start_up(lab)
-            if "jobs" in parts:
-                report_jobs(lab, options.pairs)
-            if "scale" in parts:
-                report_scale(lab)
-    except LabError as error:
-        sys.exit(f"bench: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    with exit_on_failure("bench"), Lab(options.version) as lab:
+        if "start-up" in parts:
+            report_start_up(lab)
+        if "jobs" in parts:
+            report_jobs(lab, options.pairs)
+        if "scale" in parts:
+            report_scale(lab)
 
 
 if __name__ == "__main__":

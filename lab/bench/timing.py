@@ -48,8 +48,7 @@ def one_cluster(lab: Lab, tool: Tool) -> Iterator[tuple[str, Timing]]:
     cluster.wait_joinable()
     yield "worker join", timed(worker, tool, "join", *cluster.join_args(), control_plane=False)
     yield JOBS[0], timed(second, tool, "join", *cluster.join_args(control_plane=True), control_plane=True)
-    for node in nodes:
-        lab.remove(node)
+    lab.remove(*nodes)
 
 
 def pairs(lab: Lab, count: int, tools: tuple[Tool, ...]) -> dict[tuple[str, Tool], list[Timing]]:

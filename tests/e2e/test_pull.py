@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lab.cluster import Cluster
 from lab.config import init_config
-from lab.process import wait_for
+from lab.services import wait_for_port
 
 REPOSITORY = "127.0.0.1:5000/k8s"
 
@@ -18,7 +18,7 @@ def test_missing_images_are_pulled_together_and_the_cluster_runs_on_them(lab):
     node = lab.node("cp1")
     script = node.write("/root/registry.py", Path(__file__).with_name("registry.py").read_text())
     node.service("registry", "python3", script)
-    wait_for("the registry", lambda: node.run("ss", "-Hltn", "sport = :5000").stdout)
+    wait_for_port(node, 5000)
     config = node.write("/root/init.yaml", init_config(lab, node, cluster={"imageRepository": REPOSITORY}))
 
     result = node.run("joinctl", "init", "--config", config)
