@@ -29,9 +29,12 @@ def architecture() -> str:
     return _GO_ARCHITECTURES.get(platform.machine(), platform.machine())
 
 
+def memory_bytes() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
 def resources() -> dict[str, str]:
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    disk = shutil.disk_usage("/var/lib").total
+    memory, disk = memory_bytes(), shutil.disk_usage("/var/lib").total
     return {"cpu": str(os.cpu_count() or 1), "memory": f"{memory // 1024}Ki", "ephemeral-storage": f"{disk // 1024}Ki"}
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from joinctl.errors import Problem
-from joinctl.host import files
+from joinctl.host import facts, files
 from joinctl.host.checks.needs import Needs
 
 _CPUS, _MEGABYTES = 2, 1700
@@ -37,7 +37,7 @@ def size(needs: Needs) -> Iterator[Problem]:
     if (cpus := len(os.sched_getaffinity(0))) < _CPUS:
         cause = f"a control plane needs {_CPUS} CPUs, and this machine has {cpus}"
         yield Problem(code="NumCPU", cause=cause, fix="use a larger machine")
-    if (megabytes := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20) < _MEGABYTES:
+    if (megabytes := facts.memory_bytes() >> 20) < _MEGABYTES:
         cause = f"a control plane needs {_MEGABYTES} MB of memory, and this machine has {megabytes} MB"
         yield Problem(code="Mem", cause=cause, fix="use a larger machine")
 
