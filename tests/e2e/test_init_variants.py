@@ -47,6 +47,13 @@ def test_ipv6(open_lab):
     assert ":" in cluster.get("service", "kubernetes")["spec"]["clusterIP"]
 
 
+def test_dual_stack(open_lab):
+    lab = open_lab(family="dual")
+    cluster = joined(lab, lab.node("cp1"))
+    ranges = wait_for("the worker's pod ranges", lambda: cluster.get("node", "worker")["spec"].get("podCIDRs"))
+    assert [":" in each for each in ranges] == [False, True]
+
+
 def test_external_etcd(lab):
     first, etcd = lab.node("cp1"), external_etcd(lab)
     etcd.admit(first)
@@ -68,6 +75,26 @@ def sign_requests(cluster):
             cluster.kubectl("replace", "--raw", path, "-f", "-", input=json.dumps(request))
 
 
+def issue_control_plane_files(lab, first, node):
+    """Leaves what an external CA would hand to a joining control plane: all but the CA's key."""
+    pki = "/etc/kubernetes/pki"
+    for name in (
+        "ca.crt",
+        "sa.key",
+        "sa.pub",
+        "front-proxy-ca.crt",
+        "front-proxy-ca.key",
+        "etcd/ca.crt",
+        "etcd/ca.key",
+    ):
+        node.write(f"{pki}/{name}", first.read(f"{pki}/{name}"), mode=0o600)
+    node.write(f"{pki}/ca.key", first.read("/root/ca.key"), mode=0o600)
+    config = node.write("/root/init.yaml", init_config(lab, node, endpoint=first.endpoint()))
+    for phase in ("certs", "kubeconfig"):
+        node.run("kubeadm", "init", "phase", phase, "all", "--config", config)
+    node.run("rm", f"{pki}/ca.key", "/etc/kubernetes/super-admin.conf")
+
+
 def test_external_ca(lab):
     first, worker = lab.nodes("cp1", "worker")
     config = first.write("/root/init.yaml", init_config(lab, first))
@@ -84,6 +111,14 @@ def test_external_ca(lab):
         wait_for("the worker's join", lambda: sign_requests(cluster) or join.done(), timeout=90, every=1)
     join.result()
     cluster.wait_ready(first, worker)
+
+    second = lab.node("cp2")
+    issue_control_plane_files(lab, first, second)
+    second.run("joinctl", "join", *cluster.join_args(), "--control-plane")
+    cluster.wait_ready(second)
+    assert not second.exists("/etc/kubernetes/pki/ca.key")
+    assert {member["name"] for member in cluster.etcd_members()} == {"cp1", "cp2"}
+    assert f"{CONTROL_PLANE}:NoSchedule" in taints(cluster.get("node", "cp2"))
 
 
 def test_kubeadm_upgrades_the_cluster_and_nodes_keep_their_settings(open_lab):
