@@ -79,6 +79,9 @@ def test_objects_and_images_equal_kubeadms(name, version, tmp_path):
     )
     del ours["ClusterRoleBinding", "kubeadm:apiserver-kubelet-client"]  # Only later patch releases have it.
     theirs = by_name(printed(output))
+    if version.startswith("1.31"):  # It lists the proxy variables, which follow NODE_NAME, in a random order.
+        variables = theirs["DaemonSet", "kube-proxy"]["spec"]["template"]["spec"]["containers"][0]["env"]
+        variables[1:] = sorted(variables[1:], key=lambda variable: variable["name"])
 
     for key, value in ours.items():
         assert value == theirs[key], key
