@@ -1,7 +1,10 @@
 """What can go wrong: each problem has an identifier, a cause and a fix, and each kind of failure an exit code."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+
+MOST_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -71,3 +74,19 @@ class DeadlineError(JoinctlError):
 
 def errors_in(problems: Iterable[Problem]) -> list[Problem]:
     return [problem for problem in problems if not problem.warning]
+
+
+def abridged(problems: Iterable[Problem]) -> list[Problem]:
+    """The first few of each identifier, so that a flood of one hides no other, and then how many more there are."""
+    shown = []
+    counts: Counter[tuple[str, bool]] = Counter()
+    for problem in problems:
+        counts[problem.code, problem.warning] += 1
+        if counts[problem.code, problem.warning] <= MOST_SHOWN:
+            shown.append(problem)
+    fix = "correct those above, and run again"
+    return shown + [
+        Problem(code=code, cause=f"{count - MOST_SHOWN:,} more of this kind are not shown", fix=fix, warning=warning)
+        for (code, warning), count in counts.items()
+        if count > MOST_SHOWN
+    ]

@@ -34,7 +34,10 @@ def on(options: argparse.Namespace) -> NoReturn:
     if options.name not in names:
         raise LabError(f"the lab has {', '.join(names)}, and no {options.name}" if names else "no lab is up")
     environment = {"KUBECONFIG": "/etc/kubernetes/admin.conf", "TERM": os.environ.get("TERM", "dumb")}
-    command = [*Node(keeper.state() / "machines" / options.name).enter(environment), *(options.command or ["bash"])]
+    node = Node(keeper.state() / "machines" / options.name)
+    if options.command[:1] == ["kubeadm"]:
+        node.install_kubeadm()
+    command = [*node.enter(environment), *(options.command or ["bash"])]
     os.execvp(command[0], command)
 
 
@@ -54,7 +57,9 @@ def main() -> None:
 
     command = commands.add_parser("up", help="boot nodes, and leave them running")
     command.add_argument("names", nargs="*", default=["cp1", "cp2", "w1"], metavar="NAME", help="default: cp1 cp2 w1")
-    command.add_argument("--version", default=binaries.NEWEST, choices=binaries.VERSIONS, help="of Kubernetes")
+    command.add_argument(
+        "--version", default=binaries.NEWEST, choices=[*binaries.VERSIONS, *binaries.given()], help="of Kubernetes"
+    )
     command.add_argument("--family", default="ipv4", choices=list(network.PLANS))
     command.add_argument("--init", choices=["kubeadm", "joinctl"], help="make a cluster on the first node")
     command.add_argument("--addons", action="store_true", help="with kube-proxy and CoreDNS")

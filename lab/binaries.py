@@ -1,6 +1,7 @@
 """The real programs that the tests run: Kubernetes and CoreDNS from conda-forge, etcd from Debian."""
 
 import asyncio
+import functools
 import hashlib
 import io
 import lzma
@@ -12,7 +13,7 @@ import urllib.request
 from pathlib import Path
 
 from lab.cache import cached
-from lab.process import LabError, say
+from lab.process import LabError, run, say
 
 VERSIONS = ("1.31.4", "1.32.3", "1.33.4", "1.34.3")
 NEWEST = VERSIONS[-1]
@@ -21,9 +22,34 @@ _KUBERNETES = ("kubeadm", "kubectl", "kubelet")
 _COMPONENTS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy")
 
 
+@functools.cache
+def given() -> dict[str, Path]:
+    """The folders in JOINCTL_LAB_BINARIES, by their kubeadm's version. Each stands in for conda-forge's programs."""
+    found = {}
+    for name in filter(None, os.environ.get("JOINCTL_LAB_BINARIES", "").split(os.pathsep)):
+        folder = Path(name).resolve()
+        if missing := [each for each in _KUBERNETES + _COMPONENTS if not os.access(folder / each, os.X_OK)]:
+            raise LabError(f"JOINCTL_LAB_BINARIES: {folder} has no executable {', '.join(missing)}")
+        found[run(folder / "kubeadm", "version", "--output=short").stdout.strip().removeprefix("v")] = folder
+    return found
+
+
+def compared() -> tuple[str, ...]:
+    """The versions that the parity tests and the generators work on."""
+    return tuple(given()) or VERSIONS
+
+
+def own_etcd(version: str) -> Path | None:
+    """The given folder of that Kubernetes version, if it has etcd and etcdctl too."""
+    folder = given().get(version)
+    return folder if folder and (folder / "etcd").exists() else None
+
+
 def kubernetes(version: str = NEWEST) -> Path:
     """A folder with kubeadm, kubectl, kubelet, kube-proxy and the three control-plane programs."""
     version = version.removeprefix("v")
+    if version in given():
+        return given()[version]
     packages = [f"kubernetes-server=={version}", f"kubernetes-client=={version}"]
     return cached(f"kubernetes-{version}", lambda draft: _from_conda(packages, _KUBERNETES + _COMPONENTS, draft))
 
@@ -41,7 +67,7 @@ def etcd() -> Path:
 
 def python(series: str) -> Path:
     """An interpreter of that series, such as 3.10. It finds its library beside itself, wherever the folder is."""
-    return cached(f"cpython-{series}", lambda draft: _conda_prefix([f"python={series}"], draft)) / "prefix/bin/python"
+    return cached(f"cpython-{series}", lambda draft: conda_prefix([f"python={series}"], draft)) / "prefix/bin/python"
 
 
 def debian_mirror() -> str:
@@ -56,12 +82,12 @@ def _announce(what: str) -> None:
 
 def _from_conda(packages: list[str], programs: tuple[str, ...], target: Path) -> None:
     with tempfile.TemporaryDirectory(dir=target) as scratch:
-        _conda_prefix(packages, Path(scratch))
+        conda_prefix(packages, Path(scratch))
         for program in programs:
             Path(scratch, "prefix/bin", program).rename(target / program).chmod(0o755)
 
 
-def _conda_prefix(packages: list[str], target: Path) -> None:
+def conda_prefix(packages: list[str], target: Path) -> None:
     import rattler  # Only a cold cache needs it.
 
     async def install(scratch: Path) -> None:
@@ -82,19 +108,32 @@ def _conda_prefix(packages: list[str], target: Path) -> None:
 
 
 def _from_debian(programs: dict[str, str], target: Path) -> None:
-    _announce(", ".join(programs))
-    index = lzma.decompress(_download(f"dists/{DEBIAN_SUITE}/main/binary-amd64/Packages.xz")).decode()
     for package, program in programs.items():
-        stanza = next(stanza for stanza in index.split("\n\n") if stanza.startswith(f"Package: {package}\n"))
-        fields = dict(line.split(": ", 1) for line in stanza.splitlines() if ": " in line)
-        archive = _download(fields["Filename"])
-        if hashlib.sha256(archive).hexdigest() != fields["SHA256"]:
-            raise LabError(f"{fields['Filename']} does not match the checksum in Debian's index")
-        with tarfile.open(fileobj=io.BytesIO(_payload(archive))) as tar:
+        with tarfile.open(fileobj=io.BytesIO(debian_files(package))) as tar:
             content = tar.extractfile(f"./usr/bin/{program}")
             assert content is not None
             (target / program).write_bytes(content.read())
         (target / program).chmod(0o755)
+
+
+def debian_files(package: str, suite: str = DEBIAN_SUITE) -> bytes:
+    """A package's files, as a compressed tar archive."""
+    _announce(f"{package} from Debian {suite}")
+    fields = debian_fields(package, suite)
+    archive = _download(fields["Filename"])
+    if hashlib.sha256(archive).hexdigest() != fields["SHA256"]:
+        raise LabError(f"{fields['Filename']} does not match the checksum in Debian's index")
+    return _payload(archive)
+
+
+def debian_fields(package: str, suite: str = DEBIAN_SUITE) -> dict[str, str]:
+    stanza = next(stanza for stanza in _index(suite).split("\n\n") if stanza.startswith(f"Package: {package}\n"))
+    return dict(line.split(": ", 1) for line in stanza.splitlines() if ": " in line)
+
+
+@functools.lru_cache(maxsize=1)
+def _index(suite: str) -> str:
+    return lzma.decompress(_download(f"dists/{suite}/main/binary-amd64/Packages.xz")).decode()
 
 
 def _download(path: str) -> bytes:

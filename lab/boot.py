@@ -81,9 +81,14 @@ def _mount_root(folder: Path, machine: dict[str, Any]) -> None:
     _mount("-t", "overlay", "-o", f"lowerdir={':'.join(machine['layers'])},upperdir=upper,workdir=work", "lab", "root")
     os.chdir("root")
     _mount("--bind", folder / "var", "var")  # containerd's overlays cannot be stacked on this one.
-    for shared in machine["shared"]:
-        Path(f".{shared}").mkdir(parents=True, exist_ok=True)
-        _mount("--bind", "-o", "ro", shared, f".{shared}")
+    table = []  # systemd puts them in place, once it has mounted what would cover them, such as /tmp.
+    for number, shared in enumerate(machine["shared"]):
+        Path(f".shared/{number}").mkdir(parents=True, exist_ok=True)
+        _mount("--bind", "-o", "ro", shared, f".shared/{number}")
+        escaped = "".join(f"\\{ord(char):03o}" if char in " \t\n\\" else char for char in shared)
+        table.append(f"/.shared/{number} {escaped} none bind,ro 0 0\n")
+    if table:
+        Path("etc/fstab").write_text("".join(table))
     _mount("-t", "sysfs", "-o", "ro", "sysfs", "sys")
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import yaml
 
-from lab import images, network
+from joinctl.releases import Version, release
+from lab import binaries, images, network
 from lab.lab import Lab
 from lab.node import Node
 
@@ -58,7 +59,7 @@ def init_config(
             "podSubnet": ",".join(plan.pods for plan in plans),
             "serviceSubnet": ",".join(plan.services for plan in plans),
         },
-        **({} if external else {"etcd": {"local": {"imageTag": images.ETCD_TAG}}}),
+        **({} if external or binaries.own_etcd(lab.version) else {"etcd": {"local": {"imageTag": images.ETCD_TAG}}}),
         **({} if addons else {"dns": {"disabled": True}, "proxy": {"disabled": True}}),
     }
     for_kubelet = {
@@ -69,6 +70,7 @@ def init_config(
         "imageGCHighThresholdPercent": 100,
         "failSwapOn": False,
         "oomScoreAdj": 0,
+        **({"failCgroupV1": False} if release(Version.parse(lab.version)).cgroup_v1_fails_by_default else {}),
     }
     for_proxy = {
         "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",

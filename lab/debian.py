@@ -44,6 +44,12 @@ def chroot(*command: Argument, mounts: Mapping[str, Path]) -> Result:
     return run(*command, through=through, env={"PATH": f"{PATH}:/sbin:/bin"})
 
 
+def unpack(package: str, layer: Path, suite: str = binaries.DEBIAN_SUITE) -> None:
+    """Adds a package's files to a layer that goes above the root. Its scripts and dependencies are left out."""
+    layer.mkdir(exist_ok=True)
+    run("tar", "--extract", "--xz", f"--directory={layer}", input=binaries.debian_files(package, suite))
+
+
 def _build(draft: Path) -> None:
     say("building the nodes' Debian system, which takes a few minutes, once")
     system = draft / "root"

@@ -1,4 +1,7 @@
-"""Joins one control plane with kubeadm and one with joinctl while three workloads wait, and compares the two."""
+"""Joins one control plane with kubeadm and one with joinctl while three workloads wait, and compares the two.
+
+Then it applies a change that crashes the scheduler, which joinctl undoes.
+"""
 
 import argparse
 import sys
@@ -12,7 +15,7 @@ from lab import binaries
 from lab.cluster import BAIT, CONTROL_PLANE, Cluster, Tool, taints, workloads
 from lab.lab import Lab
 from lab.node import Node
-from lab.process import exit_on_failure, say
+from lab.process import LabError, exit_on_failure, say
 from lab.watch import Object, Watch
 
 _WORKLOADS = {
@@ -20,6 +23,9 @@ _WORKLOADS = {
     "ingress": "a DaemonSet",
     "workers-only": "a DaemonSet for workers",
 }
+
+# The flag exists and its value is a duration, so no check refuses it. The scheduler wants a longer one, and exits.
+_BAD_FLAG = "--leader-elect-lease-duration=1s"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,10 +66,25 @@ def comparison(outcomes: list[Outcome]) -> Table:
     return table
 
 
+def bad_change(node: Node) -> None:
+    patch = f"- {{op: add, path: /spec/containers/0/command/-, value: {_BAD_FLAG}}}\n"
+    node.write("/root/patches/kube-scheduler+json.yaml", patch)
+    manifest = "/etc/kubernetes/manifests/kube-scheduler.yaml"
+    before, command = node.read(manifest), "joinctl apply --yes --patches /root/patches"
+    print(f"Now a change that the scheduler cannot start with:\n\n{node.name}# {command}", flush=True)
+    with node.spawn(*command.split(), log=sys.stdout.buffer) as applying:
+        applying.wait()
+    if not applying.returncode or node.read(manifest) != before:
+        raise LabError("the bad change was not undone, which is a bug")
+    node.run("curl", "--fail", "--silent", "--insecure", "https://127.0.0.1:10259/healthz")
+    print("\nThe manifest is as it was, and the scheduler is healthy.\n")
+
+
 def demo(version: str, keep: bool) -> bool:
     with Lab(version) as lab:
         say(f"booting three nodes with Kubernetes {version}")
-        first, second, third = lab.nodes("cp1", "cp2", "cp3")
+        first, second = lab.nodes("cp1", "cp2", kubeadm=True)
+        third = lab.node("cp3")
         say(f"{first.name}: kubeadm init")
         cluster = Cluster.init(lab, first)
         with cluster.watch() as watch:
@@ -71,6 +92,7 @@ def demo(version: str, keep: bool) -> bool:
         Console().print(comparison([theirs, ours]))
         if not theirs.landed:
             print("kubeadm's node was unmarked only briefly this time, and no pod got in. It is a race.")
+        bad_change(third)
         if keep:
             spare = lab.node("w1")
             lab.keep()
@@ -84,7 +106,9 @@ def demo(version: str, keep: bool) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/demo", description=__doc__)
     parser.add_argument("--keep", action="store_true", help="leave the cluster up, until scripts/lab down")
-    parser.add_argument("--version", default=binaries.NEWEST, choices=binaries.VERSIONS, help="of Kubernetes")
+    parser.add_argument(
+        "--version", default=binaries.NEWEST, choices=[*binaries.VERSIONS, *binaries.given()], help="of Kubernetes"
+    )
     options = parser.parse_args()
     with exit_on_failure("demo"):
         if not demo(options.version, options.keep):

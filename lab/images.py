@@ -17,7 +17,7 @@ WORKLOAD = "registry.k8s.io/pause:3.10.1"
 
 _LIBRARIES = "usr/lib/x86_64-linux-gnu"
 _IPTABLES = [f"{family}{tool}" for family in ("iptables", "ip6tables") for tool in ("", "-save", "-restore")]
-# No etcd 3.6 is to be had. Under its tag, 3.5 runs with the two flags that 3.6 renamed turned back.
+# Neither Debian nor conda-forge has etcd 3.6. Under its tag, 3.5 runs with the two flags that 3.6 renamed turned back.
 _ETCD_AS_3_6 = """#!/usr/bin/busybox sh
 for flag; do
   shift
@@ -52,27 +52,29 @@ def wanted(version: str) -> dict[str, str]:
 def pack_all(version: str, target: Path) -> None:
     system, programs, names = debian.root(), binaries.kubernetes(version), wanted(version)
     shell = {"usr/bin/busybox": system / "usr/bin/busybox"}
-    libc = _libraries(["/usr/bin/getent", f"/{_LIBRARIES}/libresolv.so.2"])
+    libc = libraries(["/usr/bin/getent", f"/{_LIBRARIES}/libresolv.so.2"])
     libc[f"{_LIBRARIES}/libpthread.so.0"] = system / _LIBRARIES / "libpthread.so.0"
     libc[f"{_LIBRARIES}/libresolv.so.2"] = system / _LIBRARIES / "libresolv.so.2"
 
     for name in ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"):
         files = {f"usr/local/bin/{name}": programs / name, **libc, **(_netfilter() if name == "kube-proxy" else {})}
-        _pack(target / f"{name}.tar", [names[name]], files)
-    _pack(target / "pause.tar", [names["pause"], WORKLOAD], {**shell, "pause": _PAUSE}, ["/pause"])
+        pack(target / f"{name}.tar", [names[name]], files)
+    pack(target / "pause.tar", [names["pause"], WORKLOAD], {**shell, "pause": _PAUSE}, ["/pause"])
     coredns = {"usr/bin/coredns": binaries.coredns() / "coredns"}
-    _pack(target / "coredns.tar", [names["coredns"]], {**coredns, **shell, "coredns": _COREDNS}, ["/coredns"])
+    pack(target / "coredns.tar", [names["coredns"]], {**coredns, **shell, "coredns": _COREDNS}, ["/coredns"])
 
     etcd = {f"usr/bin/{name}": binaries.etcd() / name for name in ("etcd", "etcdctl")} | libc
     tags = [f"registry.k8s.io/etcd:{ETCD_TAG}"]
-    if ":3.5." in names["etcd"]:
+    if own := binaries.own_etcd(version):
+        pack(target / "etcd-own.tar", [names["etcd"]], {f"usr/local/bin/{p.name}": p for p in own.glob("etcd*")} | libc)
+    elif ":3.5." in names["etcd"]:
         tags.append(names["etcd"])
     else:
-        _pack(target / "etcd-3.6.tar", [names["etcd"]], {**etcd, **shell, "usr/local/bin/etcd": _ETCD_AS_3_6})
-    _pack(target / "etcd.tar", tags, etcd)
+        pack(target / "etcd-3.6.tar", [names["etcd"]], {**etcd, **shell, "usr/local/bin/etcd": _ETCD_AS_3_6})
+    pack(target / "etcd.tar", tags, etcd)
 
 
-def _libraries(programs: Sequence[str]) -> dict[str, Path]:
+def libraries(programs: Sequence[str]) -> dict[str, Path]:
     """The loader, and the libraries that these files of the Debian system link."""
     linked = debian.chroot("ldd", *programs, mounts={}).stdout
     folder = debian.root() / _LIBRARIES
@@ -87,12 +89,12 @@ def _netfilter() -> dict[str, Path]:
     plain = ["usr/sbin/conntrack", "etc/protocols"]
     plain += [str(path.relative_to(system)) for path in (system / _LIBRARIES / "xtables").iterdir()]
     files |= {path: system / path for path in plain if (system / path).exists()}
-    return files | _libraries(
+    return files | libraries(
         ["/usr/sbin/xtables-nft-multi", "/usr/sbin/conntrack", f"/{_LIBRARIES}/xtables/libxt_statistic.so"]
     )
 
 
-def _pack(archive: Path, tags: list[str], files: Mapping[str, Path | str], entrypoint: Sequence[str] = ()) -> None:
+def pack(archive: Path, tags: list[str], files: Mapping[str, Path | str], entrypoint: Sequence[str] = ()) -> None:
     """Writes a one-layer image in `docker save`'s format. A string in `files` is a script."""
     layer = _tar({name: file.encode() if isinstance(file, str) else file.read_bytes() for name, file in files.items()})
     config = {

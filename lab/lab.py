@@ -1,15 +1,18 @@
 """A set of machines on one private network."""
 
 import contextlib
+import itertools
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from lab import binaries, cache, cgroups, debian, keeper, network, process, product, requirements, turns
-from lab.node import Machine, Node, create
+from lab import binaries, cache, cgroups, debian, disk, keeper, network, process, product, requirements, turns
+from lab.disk import Machine
+from lab.node import Node
 from lab.process import Argument, LabError, Result
 from lab.release import release
 
@@ -39,7 +42,7 @@ class Lab:
         self.machines: dict[str, Node] = {}
         self.folder = keeper.state()
         self._source = joinctl
-        self._number = network.FIRST_MACHINE
+        self._numbers = itertools.count(network.FIRST_MACHINE)
         self._kept = False
 
     def __enter__(self) -> "Lab":
@@ -75,43 +78,59 @@ class Lab:
         *,
         version: str | None = None,
         kubernetes: bool = True,
+        kubeadm: bool = False,
         joinctl: bool = True,
         share: Sequence[Path] = (),
     ) -> Node:
         """Makes a machine, which has its address but is not started.
 
-        Without `kubernetes` it has no runtime and no kubelet. Folders in `share` appear read-only at the same path.
+        Without `kubernetes` it has no runtime and no kubelet. Without `kubeadm` it gets that package only when
+        kubeadm is first run there. Folders in `share` appear read-only at the same path.
         """
-        if name in self.machines or not re.fullmatch(r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?", name):
-            raise LabError(f"{name!r} is taken, or is not a host name")
-        if self._number > 254:
-            raise LabError("the lab has run out of addresses")
+        folder = self._folder_for(name)
         version = version or self.version
         layers = [*(self._joinctl if joinctl else []), *([release(version).layer] if kubernetes else []), debian.root()]
         machine = Machine(
-            number=self._number,
+            number=self._next_number(),
             family=self.family,
             switch=self._keeper.pid,
-            cgroups=[str(group / f"machine-{name}") for group in self._groups],
+            cgroups=self._groups_for(name),
             layers=[str(layer) for layer in layers],
             shared=[str(folder.resolve()) for folder in share],
             kubernetes=kubernetes,
+            version=version,
         )
-        self._number += 1
-        self.machines[name] = create(self.folder / "machines" / name, machine, version)
+        disk.create(folder, machine, kubeadm=kubeadm)
+        return self.machines.setdefault(name, Node(folder))
+
+    def clone(self, original: Node, name: str, *, same_id: bool = False) -> Node:
+        """Boots a copy of a machine's disk under another name and address. `same_id` keeps /etc/machine-id."""
+        folder = self._folder_for(name)
+        machine = replace(original.machine, number=self._next_number(), cgroups=self._groups_for(name))
+        disk.copy(original.folder, folder, machine)
+        if not same_id:
+            disk.renew_id(folder)
+        self.start(self.machines.setdefault(name, Node(folder)))
         return self.machines[name]
+
+    def move(self, node: Node) -> None:
+        """Restarts a machine with another address."""
+        node.stop()
+        node.machine = replace(node.machine, number=self._next_number())
+        disk.place(node.folder, node.machine)
+        node.start()
 
     def start(self, *nodes: Node) -> None:
         together(Node.start, nodes)
 
-    def nodes(self, *names: str, version: str | None = None) -> list[Node]:
+    def nodes(self, *names: str, version: str | None = None, kubeadm: bool = False) -> list[Node]:
         """Adds Kubernetes nodes and boots them together."""
-        nodes = [self.add(name, version=version) for name in names]
+        nodes = [self.add(name, version=version, kubeadm=kubeadm) for name in names]
         self.start(*nodes)
         return nodes
 
-    def node(self, name: str, *, version: str | None = None) -> Node:
-        return self.nodes(name, version=version)[0]
+    def node(self, name: str, *, version: str | None = None, kubeadm: bool = False) -> Node:
+        return self.nodes(name, version=version, kubeadm=kubeadm)[0]
 
     def host(self, name: str) -> Node:
         """Adds and boots a light machine for a service."""
@@ -134,6 +153,19 @@ class Lab:
         """Runs one of the host's programs as a client on the lab's network."""
         clean = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
         return process.run(*command, through=self.enter(), input=input, env=clean, check=check, timeout=timeout)
+
+    def _folder_for(self, name: str) -> Path:
+        if name in self.machines or not re.fullmatch(r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?", name):
+            raise LabError(f"{name!r} is taken, or is not a host name")
+        return self.folder / "machines" / name
+
+    def _groups_for(self, name: str) -> list[str]:
+        return [str(group / f"machine-{name}") for group in self._groups]
+
+    def _next_number(self) -> int:
+        if (number := next(self._numbers)) > 254:
+            raise LabError("the lab has run out of addresses")
+        return number
 
     def _build_switch(self) -> None:
         assert self._keeper.stdout is not None

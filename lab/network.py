@@ -36,19 +36,28 @@ def endpoint(address: str, port: int) -> str:
 
 
 def switch_setup(family: Family) -> list[str]:
-    """Lines for `ip -batch`, as are the two functions below."""
-    bridge = [f"link add name br0 address {_mac(SWITCH)} type bridge mcast_snooping 0"]
+    """Lines for `ip -batch`, as the functions below give too."""
+    bridge = [f"link add name br0 address {mac(SWITCH)} type bridge mcast_snooping 0"]
     addresses = [f"address add {plan.interface(SWITCH)} dev br0" for plan in PLANS[family]]
     return [*bridge, "link set lo up", "link set br0 up", *addresses]
 
 
 def switch_port(family: Family, number: int, pid: int) -> list[str]:
     """Runs a cable from the switch to the network namespace of process `pid`, and routes that machine's pods."""
-    cable = f"link add name port{number} type veth peer name eth0 address {_mac(number)} netns {pid}"
+    cable = f"link add name port{number} type veth peer name eth0 address {mac(number)} netns {pid}"
+    return [cable, *_plugged(family, number)]
+
+
+def switch_tap(family: Family, number: int) -> list[str]:
+    """The same for a virtual machine, whose emulator opens the port."""
+    return [f"tuntap add name port{number} mode tap", *_plugged(family, number)]
+
+
+def _plugged(family: Family, number: int) -> list[str]:
     routes = [
         f"route replace {plan.node_pods.format(number)} via {plan.address.format(number)}" for plan in PLANS[family]
     ]
-    return [cable, f"link set port{number} master br0 up", *routes]
+    return [f"link set port{number} master br0 up", *routes]
 
 
 def machine_setup(family: Family, number: int) -> list[str]:
@@ -69,6 +78,6 @@ def cni(family: Family, number: int) -> dict[str, object]:
     }
 
 
-def _mac(number: int) -> str:
+def mac(number: int) -> str:
     """Fixed, so that its neighbours' caches still hold after a machine has restarted."""
     return f"02:77:00:00:00:{number:02x}"

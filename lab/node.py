@@ -1,34 +1,19 @@
 """A machine of the lab: systemd in its own namespaces, with or without Kubernetes."""
 
 import json
-import shutil
 import subprocess
 import sys
-import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from lab import cgroups, debian, network, process
 from lab.cache import CHECKOUT
+from lab.disk import FILES, KUBEADM_DROP_IN, Machine
 from lab.process import Argument, LabError, Result, wait_for
 from lab.release import PROGRAMS, release
 
 _ENVIRONMENT = {"PATH": debian.PATH, "HOME": "/root", "LANG": "C.UTF-8"}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Machine:
-    """What lab.boot needs to know, as stored in the machine's folder."""
-
-    number: int
-    family: network.Family
-    switch: int
-    cgroups: list[str]
-    layers: list[str]
-    shared: list[str]
-    kubernetes: bool
 
 
 class Node:
@@ -36,12 +21,18 @@ class Node:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.name = folder, folder.name
-        self._machine = machine = Machine(**json.loads((folder / "machine.json").read_text()))
-        self.addresses = [plan.address.format(machine.number) for plan in network.PLANS[machine.family]]
-        self.address = self.addresses[0]
+        self.machine = Machine.of(folder)
 
     def __repr__(self) -> str:
         return f"Node({self.name})"
+
+    @property
+    def addresses(self) -> list[str]:
+        return self.machine.addresses
+
+    @property
+    def address(self) -> str:
+        return self.addresses[0]
 
     def endpoint(self, port: int = 6443) -> str:
         return network.endpoint(self.address, port)
@@ -64,6 +55,9 @@ class Node:
         check: bool = True,
         timeout: float = 360,
     ) -> Result:
+        """Running `kubeadm` installs its package first."""
+        if command[0] == "kubeadm":
+            self.install_kubeadm()
         try:
             return process.run(*command, through=self.enter(env), input=input, check=check, timeout=timeout)
         except LabError as error:
@@ -104,7 +98,7 @@ class Node:
             groups = Path("/proc", (self.folder / "pid").read_text(), "cgroup").read_text()
         except OSError:
             return False
-        own = "/".join(Path(self._machine.cgroups[0]).parts[-2:])
+        own = "/".join(Path(self.machine.cgroups[0]).parts[-2:])
         return any(f"/{own}/" in f"{line}/" for line in groups.splitlines())
 
     def start(self) -> None:
@@ -113,7 +107,7 @@ class Node:
             raise LabError(f"{self.name} is running already")
         booted = process.run(sys.executable, "-m", "lab.boot", self.folder, through=["env", f"--chdir={CHECKOUT}"])
         (self.folder / "pid").write_text(booted.stdout.strip())
-        unit = "containerd.service" if self._machine.kubernetes else "basic.target"
+        unit = "containerd.service" if self.machine.kubernetes else "basic.target"
         try:
             wait_for(f"{unit} on {self.name}", lambda: self.run("systemctl", "is-active", unit), every=0.1)
         except LabError as error:
@@ -123,19 +117,19 @@ class Node:
     def stop(self) -> None:
         """Cuts the power. The disk stays, for `start`."""
         if self.is_running:
-            self._on_switch("link", "delete", f"port{self._machine.number}")
+            self._on_switch("link", "delete", f"port{self.machine.number}")
         (self.folder / "pid").unlink(missing_ok=True)
-        cgroups.remove([Path(group) for group in self._machine.cgroups])
+        cgroups.remove([Path(group) for group in self.machine.cgroups])
 
     def disconnect(self) -> None:
         """Drops every packet to and from the node, whose own link stays up."""
-        self._on_switch("link", "set", f"port{self._machine.number}", "nomaster")
+        self._on_switch("link", "set", f"port{self.machine.number}", "nomaster")
 
     def reconnect(self) -> None:
-        self._on_switch("link", "set", f"port{self._machine.number}", "master", "br0")
+        self._on_switch("link", "set", f"port{self.machine.number}", "master", "br0")
 
     def _on_switch(self, *arguments: str) -> None:
-        process.run("ip", *arguments, through=["nsenter", f"--target={self._machine.switch}", "--net"])
+        process.run("ip", *arguments, through=["nsenter", f"--target={self.machine.switch}", "--net"])
 
     # Software
 
@@ -150,49 +144,23 @@ class Node:
         (seed / "meta-data").write_text(json.dumps({**identity, **(meta_data or {})}))
         (self.folder / "upper/etc/cloud/cloud-init.disabled").unlink(missing_ok=True)
 
+    def install_kubeadm(self) -> None:
+        """Adds kubeadm's package, if it is not there: the program, and the drop-in for the kubelet's unit."""
+        if self.exists("/usr/bin/kubeadm"):
+            return
+        program = release(self.machine.version).layer / "usr/bin/kubeadm"
+        self.write("/usr/bin/kubeadm", program.read_bytes(), mode=0o755)
+        self.write(f"/{KUBEADM_DROP_IN}", (FILES / KUBEADM_DROP_IN).read_text())
+        self.run("systemctl", "daemon-reload")
+        if not self.exists("/var/lib/kubelet/config.yaml"):  # The kubelet has been running standalone, on its port.
+            self.run("systemctl", "try-restart", "kubelet")
+
     def install(self, version: str, programs: Sequence[str] = PROGRAMS) -> None:
         """Loads another version's images and replaces `programs`, as a package manager would. Restarts nothing."""
+        if "kubeadm" in programs:
+            self.install_kubeadm()
         wanted = release(version)
         for archive in wanted.archives:
             self.run("ctr", "-n", "k8s.io", "images", "import", "-", input=archive.read_bytes())
         for program in programs:
             self.write(f"/usr/bin/{program}", (wanted.layer / "usr/bin" / program).read_bytes(), mode=0o755)
-
-
-def create(folder: Path, machine: Machine, version: str) -> Node:
-    """Lays out a machine's disk."""
-    for name in ("work", "root"):
-        (folder / name).mkdir(parents=True)
-    (folder / "console.log").touch()
-    (folder / "machine.json").write_text(json.dumps(vars(machine)))
-    node, upper = Node(folder), folder / "upper"
-    process.run("cp", "-a", debian.root() / "var", folder / "var")
-    process.run("cp", "-r", "--no-preserve=mode", Path(__file__).with_name("files"), upper)
-
-    gateway = network.PLANS[machine.family][0].address.format(network.SWITCH)
-    own = "".join(f"{address} {node.name}\n" for address in node.addresses)
-    files = {
-        "etc/hostname": f"{node.name}\n",
-        "etc/hosts": f"127.0.0.1 localhost\n::1 localhost\n{own}",
-        "etc/machine-id": f"{uuid.uuid4().hex}\n",
-        # Nothing answers there. A loopback address would send CoreDNS in a circle.
-        "etc/resolv.conf": f"nameserver {gateway}\noptions timeout:1 attempts:1\n",
-        "etc/cloud/cloud-init.disabled": "",
-        "etc/cni/net.d/10-lab.conflist": json.dumps(network.cni(machine.family, machine.number)),
-    }
-    for name, content in files.items():
-        (upper / name).parent.mkdir(parents=True, exist_ok=True)
-        (upper / name).write_text(content)
-
-    units = upper / "etc/systemd/system"
-    if machine.kubernetes:
-        config = upper / "etc/containerd/config.toml"
-        config.write_text(config.read_text().replace("@PAUSE@", release(version).pause))
-        shutil.rmtree(folder / "var/lib/containerd", ignore_errors=True)
-        release(version).load_images(folder / "var/lib/containerd")
-        (units / "multi-user.target.wants").mkdir()
-        (units / "multi-user.target.wants/kubelet.service").symlink_to("/usr/lib/systemd/system/kubelet.service")
-    else:
-        shutil.rmtree(upper / "usr")
-        (units / "containerd.service").symlink_to("/dev/null")
-    return node

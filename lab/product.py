@@ -7,6 +7,8 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+from packaging.requirements import Requirement
+
 from lab import debian
 from lab.cache import CHECKOUT, cached, digest
 from lab.process import Argument, run, say
@@ -41,11 +43,14 @@ def layers(source: Argument | None, scratch: Path) -> list[Path]:
     command.write_text("#!/opt/joinctl/bin/python\n" + script[script.index("\nimport ") + 1 :])
     command.chmod(0o755)
 
+    pins = _pins()
+
     def install_dependencies(draft: Path) -> None:
         say("installing joinctl's dependencies for the nodes, once")
-        _install(draft / "layer", *needs)
+        (draft / "constraints.txt").write_text("\n".join(pins))
+        _install(draft / "layer", "--constraint", draft / "constraints.txt", *needs)
 
-    return [scratch, cached(f"dependencies-{digest(debian.PYTHON, needs)}", install_dependencies) / "layer"]
+    return [scratch, cached(f"dependencies-{digest(debian.PYTHON, needs, pins)}", install_dependencies) / "layer"]
 
 
 def _build_checkout(target: Path) -> None:
@@ -69,6 +74,14 @@ def _requirements(wheel: Path) -> list[str]:
         (name,) = (name for name in archive.namelist() if name.endswith(".dist-info/METADATA"))
         listed = email.message_from_bytes(archive.read(name)).get_all("Requires-Dist", [])
     return sorted(requirement for requirement in listed if "extra ==" not in requirement)
+
+
+def _pins() -> list[str]:
+    """The tested versions for the nodes' Python. pip would choose by the Python that it runs on."""
+    lines = (CHECKOUT / "constraints.txt").read_text().splitlines()
+    pins = [Requirement(line) for line in lines if not line.startswith("#")]
+    node = {"python_version": debian.PYTHON, "python_full_version": f"{debian.PYTHON}.0"}
+    return [f"{pin.name}{pin.specifier}" for pin in pins if not pin.marker or pin.marker.evaluate(node)]
 
 
 def _install(layer: Path, *arguments: Argument) -> None:

@@ -44,6 +44,8 @@ class Release:
 
 def release(version: str) -> Release:
     recipe = digest(debian.root().parent.name, Path(images.__file__).read_text(), _IMPORT)
+    if folder := binaries.given().get(version):
+        recipe = digest(recipe, sorted((str(file), file.stat().st_mtime_ns) for file in folder.iterdir()))
     return Release(folder=cached(f"release-{version}-{recipe}", lambda draft: _build(version, draft), private=True))
 
 

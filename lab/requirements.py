@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lab import cache, cgroups
 from lab.network import Family
-from lab.process import LabError, run
+from lab.process import LabError, run, say
 
 _PROGRAMS = {
     "debootstrap": "debootstrap",
@@ -17,11 +17,25 @@ _PROGRAMS = {
     "pivot_root": "util-linux",
     "unshare": "util-linux",
 }
+_FOR_VIRTUAL_MACHINES = {"qemu-system-x86_64": "qemu-system-x86", "mke2fs": "e2fsprogs"}
 
 
 def check(family: Family = "ipv4") -> None:
     if lacks := missing(family):
         raise LabError("this host cannot run the lab. It needs:\n" + "\n".join(f"  - {lack}" for lack in lacks))
+
+
+def provide_virtual_machines() -> None:
+    """Few runs need an emulator, so it is installed here and not by the scripts' set-up."""
+    if not Path("/dev/net/tun").exists():
+        raise LabError("a virtual machine needs /dev/net/tun, from the kernel's tun driver")
+    if packages := [package for name, package in _FOR_VIRTUAL_MACHINES.items() if not shutil.which(name)]:
+        if not shutil.which("apt-get"):
+            raise LabError(f"a virtual machine needs these programs: {', '.join(_FOR_VIRTUAL_MACHINES)}")
+        say(f"installing {', '.join(packages)}")
+        run("apt-get", "update")
+        unasked = ["env", "DEBIAN_FRONTEND=noninteractive"]
+        run("apt-get", "install", "--yes", "--no-install-recommends", *packages, through=unasked)
 
 
 def missing(family: Family = "ipv4") -> list[str]:

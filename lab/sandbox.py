@@ -14,7 +14,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
-from lab import binaries, process
+from lab import binaries, cache, process
 from lab.cache import CHECKOUT
 from lab.process import Argument, LabError, Result
 
@@ -141,7 +141,8 @@ class Sandbox:
         script = ["read -r pid _ </proc/self/stat", "mount -n -t proc proc /proc"]
         rename = "import _socket, sys; _socket.sethostname(sys.argv[1])"  # Not every host has `hostname`.
         steps: list[list[Argument]] = [[sys.executable, "-IS", "-c", rename, self.hostname]]
-        for needed in dict.fromkeys(("/etc/alternatives", str(CHECKOUT), sys.prefix, sys.base_prefix)):
+        visible = ("/etc/alternatives", str(CHECKOUT), str(cache.folder()), sys.prefix, sys.base_prefix)
+        for needed in dict.fromkeys(visible):
             if Path(needed).is_dir() and any(Path(needed).is_relative_to(folder) for folder in _PRIVATE):
                 self.path(needed).mkdir(parents=True, exist_ok=True)
                 steps.append(["mount", "-n", "--rbind", needed, self.path(needed)])

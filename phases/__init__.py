@@ -1,1 +1,1 @@
-"""One module per phase, and the workflows that order them."""
+"""One package a workflow. Its `__init__` declares the phases, and hands each the few values that it needs."""

@@ -15,7 +15,7 @@ fi
 
 install_system_packages() {
   local pair packages=()
-  for pair in debootstrap:debootstrap ip:iproute2 unshare:util-linux git:git python3:python3-venv; do
+  for pair in debootstrap:debootstrap ip:iproute2 unshare:util-linux git:git curl:curl wget:wget python3:python3-venv; do
     command -v "${pair%:*}" >/dev/null || packages+=("${pair#*:}")
   done
   [[ -e /usr/share/keyrings/debian-archive-keyring.gpg ]] || packages+=(debian-archive-keyring)
@@ -29,7 +29,7 @@ install_system_packages() {
 
 make_environment() {
   local wanted
-  wanted=$(sha256sum pyproject.toml)
+  wanted=$(sha256sum pyproject.toml constraints.txt)
   [[ -e $environment/ready && $(<"$environment/ready") == "$wanted" ]] && return
   if ! "$python" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null; then
     echo "setup: this needs Python 3.10 or later with its venv module (python3-venv). PYTHON=... chooses one." >&2
@@ -37,7 +37,7 @@ make_environment() {
   fi
   echo "setup: installing joinctl and its tools in $environment" >&2
   [[ -e $environment/ready ]] || "$python" -m venv --clear "$environment"
-  "$environment/bin/python" -m pip install --quiet --disable-pip-version-check --editable '.[dev]' >&2
+  "$environment/bin/python" -m pip install --quiet --disable-pip-version-check -c constraints.txt --editable '.[dev]' >&2
   rm -rf joinctl.egg-info # Under sudo it would be root's, and in the way of the user's own pip.
   echo "$wanted" >"$environment/ready"
 }

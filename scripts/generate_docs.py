@@ -10,10 +10,14 @@ from typing import Any
 import typer
 
 from joinctl.cli.app import build
-from joinctl.graph import Workflow
+from joinctl.engine.graph import Workflow
+from joinctl.phases.apply import APPLY
+from joinctl.phases.apply.adopt import ADOPT
+from joinctl.phases.apply.rollback import ROLLBACK
 from joinctl.phases.init import INIT
 from joinctl.phases.join import JOIN
 from joinctl.phases.reset import RESET
+from joinctl.phases.upgrade import UPGRADE_APPLY
 
 DOCS = Path(__file__).parent.parent / "docs"
 MARKER = "<!-- What follows is written by scripts/generate_docs.py. -->\n"
@@ -23,7 +27,11 @@ def pages() -> dict[Path, str]:
     """Each page as it should be. The text above the marker is written by hand, and stays."""
     generated = {
         "commands.md": _commands(typer.main.get_command(build()), "joinctl"),
-        "phases.md": (part for workflow in (JOIN, INIT, RESET) for part in _workflow(workflow)),
+        "phases.md": (
+            part
+            for workflow in (JOIN, INIT, APPLY, ROLLBACK, ADOPT, UPGRADE_APPLY, RESET)
+            for part in _workflow(workflow)
+        ),
     }
     return {
         DOCS / name: (DOCS / name).read_text().partition(MARKER)[0] + MARKER + "".join(f"\n{part}\n" for part in parts)

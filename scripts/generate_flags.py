@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Writes joinctl/validation/data: the flags and feature gates that each tested release's components accept.
+"""Writes joinctl/releases/data: the flags and feature gates that each tested release's components accept.
 
 Run from the checkout: `python -m scripts.generate_flags`. With `--check` it only compares.
+With JOINCTL_LAB_BINARIES it works on the releases in those folders.
 
 `--help` leaves out hidden and deprecated flags, and gates that are GA. So guesses come from the programs' own code and
 from a running scheduler's metrics, and each is then put to the program. No probe lets a component start its work.
@@ -17,17 +18,23 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from joinctl.validation.tables import COMPONENTS, FORMAT
-from joinctl.versions import TESTED, Version
+from joinctl.releases import RELEASES, Version, release
+from joinctl.releases.flags import COMPONENTS, FORMAT
 from lab import binaries
 from lab.process import wait_for
 from lab.sandbox import Sandbox
 
-DATA = Path(__file__).resolve().parent.parent / "joinctl/validation/data"
+DATA = Path(__file__).resolve().parent.parent / "joinctl/releases/data"
 HELP_FLAG = re.compile(r"^ {2,6}(?:-\w, )?--([\w.-]+)( \S+)?", re.MULTILINE)
 HELP_GATE = re.compile(r"(\w+)=true\|false \(")
 # How Go loads a string on x86-64: LEA of its address, then MOV of its length.
 STRING_LOAD = re.compile(rb"(?=[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x35\x3d](....)\x41?[\xb8-\xbf](.)\0\0\0)", re.DOTALL)
+# OpenShift's builds add these, which Kubernetes itself would refuse.
+NOT_UPSTREAM = {
+    *("openshift-config", "unsupported-kube-api-over-localhost", "send-retry-after-while-not-ready-once"),
+    *("max-housekeeping-interval", "MinimumKubeletVersion", "RouteExternalCertificate"),
+    "StoragePerformantSecurityPolicy",
+}
 PCLNTAB = b"\xf1\xff\xff\xff\0\0\x01\x08"
 
 
@@ -94,8 +101,8 @@ def running_gates(box: Sandbox) -> set[str]:
 
 
 def table(version: Version, earlier_gates: set[str]) -> dict[str, Any]:
-    release, components = str(version).removeprefix("v"), {}
-    with tempfile.TemporaryDirectory() as folder, Sandbox(Path(folder), version=release) as box:
+    components = {}
+    with tempfile.TemporaryDirectory() as folder, Sandbox(Path(folder), version=str(version)[1:]) as box:
         helps = {component: box.run(component, "--help").output for component in COMPONENTS}
         guesses = earlier_gates | running_gates(box) | set(HELP_GATE.findall("".join(helps.values())))
         for component, text in helps.items():
@@ -103,9 +110,10 @@ def table(version: Version, earlier_gates: set[str]) -> dict[str, Any]:
                 name.replace("_", "-"): "value" if type_ and "[=" not in type_ else "switch"
                 for name, type_ in HELP_FLAG.findall(text)
             }
-            for name in set(guessed_flags(binaries.kubernetes(release) / component)) - flags.keys():
+            for name in set(guessed_flags(binaries.kubernetes(str(version)) / component)) - flags.keys():
                 flags[name] = probe_flag(box, component, name)
-            gates, locked = probe_gates(box, component, guesses | {"NoSuchGate"})
+            flags = {name: kind for name, kind in flags.items() if name not in NOT_UPSTREAM}
+            gates, locked = probe_gates(box, component, (guesses - NOT_UPSTREAM) | {"NoSuchGate"})
             if "NoSuchGate" in gates:
                 raise SystemExit(f"{component} {version} did not judge the gates that it was given")
             components[component] = {
@@ -114,7 +122,7 @@ def table(version: Version, earlier_gates: set[str]) -> dict[str, Any]:
                 "gates": sorted(gates),
                 "locked": dict(sorted(locked.items())),
             }
-        listed = HELP_GATE.findall(box.run("kubeadm", "init", "--help").output)  # kubeadm hides and locks none.
+        listed = HELP_GATE.findall(box.run("kubeadm", "init", "--help").output)
         components["kubeadm"] = {"flags": [], "switches": [], "gates": sorted(listed), "locked": {}}
     return {"format": FORMAT, "release": str(version), "components": components}
 
@@ -123,11 +131,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="fail if a table is out of date")
     check, stale = parser.parse_args().check, False
-    gates: set[str] = set()
-    for version in TESTED:
-        found = table(version, gates)
-        gates = {gate for component in COMPONENTS for gate in found["components"][component]["gates"]}
-        path, text = DATA / f"{version.major}.{version.minor}.json", json.dumps(found, indent=1) + "\n"
+    for version in map(Version.parse, binaries.compared()):
+        before = [entry for entry in RELEASES if entry.basis < release(version).basis][-1:]
+        parts = [part for entry in before for part in entry.data("flags")["components"].values()]
+        found = table(version, {gate for part in parts for gate in part["gates"]})
+        path, text = DATA / release(version).data_file("flags"), json.dumps(found, indent=1) + "\n"
         if not check:
             path.write_text(text)
         elif not path.exists() or path.read_text() != text:

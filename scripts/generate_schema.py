@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Writes joinctl/schema/data from the Go type information inside each tested kubeadm.
+"""Writes joinctl/releases/data from the Go type information inside each tested kubeadm.
 
 Run from the checkout: `python -m scripts.generate_schema`. With `--check` it only compares.
+With JOINCTL_LAB_BINARIES it works on the releases in those folders.
 
 OpenAPI would not do: it lacks the kubelet's and kube-proxy's types, and does not say which zero values Go leaves out.
 The binary's own struct tags are what kubeadm patches by.
@@ -15,15 +16,16 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from joinctl.releases import Version, release
 from joinctl.schema.types import FORMAT, SELF_PARSING
-from joinctl.versions import TESTED
 from lab import binaries
 
-DATA = Path(__file__).resolve().parent.parent / "joinctl/schema/data"
+DATA = Path(__file__).resolve().parent.parent / "joinctl/releases/data"
 ROOTS = {
     "Pod": "k8s.io/api/core/v1",
     "Node": "k8s.io/api/core/v1",
     "Deployment": "k8s.io/api/apps/v1",
+    "DaemonSet": "k8s.io/api/apps/v1",
     "KubeletConfiguration": "k8s.io/kubelet/config/v1beta1",
     "KubeProxyConfiguration": "k8s.io/kube-proxy/config/v1alpha1",
 }
@@ -151,9 +153,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="fail if a table differs, and write nothing")
     check = parser.parse_args().check
-    for version in TESTED:
-        path = DATA / f"{version.major}.{version.minor}.json"
-        text = render(binaries.kubernetes(str(version).lstrip("v")) / "kubeadm")
+    for name in binaries.compared():
+        path = DATA / release(Version.parse(name)).data_file("schema")
+        text = render(binaries.kubernetes(name) / "kubeadm")
         if not check:
             path.write_text(text)
         elif path.read_text() != text:

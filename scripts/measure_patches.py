@@ -6,7 +6,7 @@ import time
 import tracemalloc
 from pathlib import Path
 
-from joinctl.host.patch_folder import read_patches
+from joinctl.inputs.patch_folder import read_patches
 from joinctl.versions import NEWEST
 
 POD = {"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [{"name": "etcd", "image": "x", "command": ["etcd"]}]}}

@@ -6,7 +6,7 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from joinctl.layout import Layout
+from joinctl.node.layout import Layout
 
 
 @dataclass(frozen=True, kw_only=True)

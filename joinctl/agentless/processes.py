@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
+from joinctl.engine.wants import Json
 from joinctl.errors import InputError, Problem, Source
+from joinctl.kubelet import flags
+from joinctl.manifests import listening, reading
 from joinctl.patching import Patched, PatchSet, tree
-from joinctl.wants import Json
 
 ORDER = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")  # They stop in reverse.
 CODE = "PatchNotApplicable"
@@ -25,23 +27,15 @@ class Process:
     directory: str = "/"
 
     def flag(self, name: str) -> str:
-        """The last value, given as `--name=value` or `--name value`."""
-        found = ""
-        for word, following in zip(self.argv, [*self.argv[1:], ""], strict=True):
-            key, equals, value = word.partition("=")
-            if key.replace("_", "-") == f"--{name}":
-                found = value if equals else following
-        return found
+        return flags.last(flags.parse([(word, None) for word in self.argv]), name)
 
     def ports(self) -> list[int]:
-        urls = ",".join(self.flag(f"listen-{kind}-urls") for kind in ("client", "peer", "metrics"))
-        found = re.findall(r":([0-9]{1,5})(?=,|$)", f"{urls},:{self.flag('secure-port')}")
-        return [port for port in map(int, found) if 0 < port < 65536]
+        return [port for _, port in listening.by_flags(self.flag, ("client", "peer", "metrics"))]
 
 
 def process_of(name: str, pod: Json, program: Path) -> Process:
     """As a kubelet would run it: `$(NAME)` is expanded, and a path under a mount leads to the host's file."""
-    container, mounts = _container(name, pod), _mounts(name, pod)
+    container, mounts = _container(name, pod), reading.mounts(pod, name)
     command: list[str] = container.get("command") or [""]
     first, *words = command + list(container.get("args") or [])
     if first.rpartition("/")[2] != name:
@@ -119,20 +113,9 @@ def _changed(before: Json, after: Json, *, ignoring: tuple[str, ...]) -> list[st
 
 
 def _container(name: str, pod: Json) -> Json:
-    containers: list[Json] = pod["spec"].get("containers") or []
-    for container in containers:
-        if container.get("name") == name:
-            return container
+    if container := reading.container(pod, name):
+        return container
     raise InputError(Problem(code=CODE, cause=f"the manifest of {name} has no container of that name", fix="keep it"))
-
-
-def _mounts(name: str, pod: Json) -> dict[PurePosixPath, PurePosixPath]:
-    volumes = {volume["name"]: volume.get("hostPath") for volume in pod["spec"].get("volumes") or []}
-    return {
-        PurePosixPath(mount["mountPath"]): PurePosixPath(source["path"], mount.get("subPath", ""))
-        for mount in _container(name, pod).get("volumeMounts") or []
-        if (source := volumes.get(mount["name"]))
-    }
 
 
 def _expanded(text: str, variables: dict[str, str]) -> str:

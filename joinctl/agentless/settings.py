@@ -43,7 +43,7 @@ def choose_ports(fixed: Mapping[str, int], seed: str, is_free: Callable[[int], b
     return ports
 
 
-def housed(cluster: ClusterConfiguration, home: Home) -> ClusterConfiguration:
+def in_data_dir(cluster: ClusterConfiguration, home: Home) -> ClusterConfiguration:
     """Moves into the data directory what the configuration leaves at kubeadm's paths."""
     if home.data_dir and cluster.certificates_dir == DEFAULT_CERTIFICATES_DIR:
         cluster = replace(cluster, certificates_dir=str(home.data_dir / "pki"))

@@ -3,15 +3,17 @@
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, fields
+from typing import Any
 
 from joinctl.config.model import ClusterConfiguration
 from joinctl.errors import JoinctlError, Problem, Source
+from joinctl.node.settings import lasting
 
 FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True, kw_only=True)
-class State:
+class SavedControlPlane:
     name: str = ""
     address: str = ""
     ports: dict[str, int] = field(default_factory=dict)
@@ -23,25 +25,28 @@ class State:
     # Paths inside the home are relative, so resetting a copy of it leaves the original alone.
     made: list[str] = field(default_factory=list)  # Files, and folders that go only if they are empty.
     trees: list[str] = field(default_factory=list)  # Folders that go with all that is in them.
+    unknown: dict[str, Any] = field(default_factory=dict)  # A later release's fields, which are written back.
 
     def dump(self) -> bytes:
-        return json.dumps({"formatVersion": FORMAT_VERSION, **asdict(self)}, indent=2).encode() + b"\n"
+        known = {name: value for name, value in asdict(self).items() if name != "unknown"}
+        return json.dumps({"formatVersion": FORMAT_VERSION, **known, **self.unknown}, indent=2).encode() + b"\n"
 
     @classmethod
-    def parse(cls, data: bytes, name: str) -> "State":
+    def parse(cls, data: bytes, name: str) -> "SavedControlPlane":
         try:
             value = json.loads(data)
-            state = cls(**{each.name: value[each.name] for each in fields(cls)})
-            if value["formatVersion"] == FORMAT_VERSION and state._is_well_typed():
+            version = value.pop("formatVersion")
+            known = {each.name: value.pop(each.name) for each in fields(cls) if each.name != "unknown"}
+            if version == FORMAT_VERSION and (state := cls(**known, unknown=value))._is_well_typed():
                 return state
-        except (ValueError, TypeError, KeyError):
+        except (ValueError, TypeError, KeyError, AttributeError):
             pass
         cause = "this record of a control plane is damaged, or comes from a newer joinctl"
         fix = "use the joinctl that made it, or restore the file"
         raise JoinctlError(Problem(code="UnreadableRecord", cause=cause, fix=fix, source=Source(name)))
 
     def _is_well_typed(self) -> bool:
-        blank = State()
+        blank = SavedControlPlane()
         return (
             all(type(value) is type(getattr(blank, key)) for key, value in vars(self).items())
             and all(isinstance(port, int) for port in self.ports.values())
@@ -55,14 +60,9 @@ class State:
 
 
 def identity_of(cluster: ClusterConfiguration, root: str) -> dict[str, str]:
-    """What makes a cluster the one that it is. Its version and its components' arguments may change."""
+    """With the folders that hold its keys and data."""
     etcd = cluster.etcd.stacked
-    return {
-        "clusterName": cluster.cluster_name,
-        "controlPlaneEndpoint": cluster.control_plane_endpoint,
-        "serviceSubnet": cluster.networking.service_subnet,
-        "podSubnet": cluster.networking.pod_subnet,
-        "dnsDomain": cluster.networking.dns_domain,
+    return lasting(cluster) | {
         "certificatesDir": cluster.certificates_dir.removeprefix(f"{root}/"),
         "etcd's dataDir": etcd.data_dir.removeprefix(f"{root}/") if etcd else "",
     }

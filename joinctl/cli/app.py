@@ -1,5 +1,6 @@
 """The `joinctl` program: its commands, and the one place where a failure becomes text and an exit code."""
 
+import io
 import os
 import sys
 from collections.abc import Callable, Collection
@@ -9,17 +10,23 @@ from typing import Annotated
 
 import typer
 
-from joinctl import events
 from joinctl.cli import arguments, output
-from joinctl.errors import JoinctlError
+from joinctl.engine import events
+from joinctl.errors import InputError, JoinctlError, Problem
 
 # A command's module has the same name, and holds either a `command` function or an `app` of subcommands.
 COMMANDS = {
     "init": "Make this machine the first control plane of a new cluster.",
     "join": "Join this machine to a cluster, as a worker or a control plane.",
+    "diff": "Show what apply would change on this node.",
+    "apply": "Change this running node, and undo the change if it fails.",
+    "rollback": "Undo the last apply on this node.",
+    "adopt": "Take over a node that remembers nothing, or its hand edits.",
+    "upgrade": "Take this node, and with it the cluster, to a later release.",
     "reset": "Take this machine out of its cluster.",
     "token": "Manage bootstrap tokens.",
-    "certs": "Make keys and secrets for a cluster.",
+    "certs": "Check and renew certificates; make keys and secrets for a cluster.",
+    "kubeconfig": "Print a kubeconfig for another user.",
     "config": "Print, validate and migrate configuration; list and pull images.",
     "patches": "Preview a patch folder.",
     "cloud-init": "Print user data that runs init or join at first boot.",
@@ -56,7 +63,7 @@ def build(loaded: Collection[str] = tuple(COMMANDS)) -> typer.Typer:
         add_completion=False,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+        context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name, summary in COMMANDS.items():
         module = import_module(f"joinctl.cli.{name.replace('-', '_')}") if name in loaded else None
@@ -73,6 +80,7 @@ def run(argv: list[str]) -> int:
     leading, rest = arguments.split_global(argv)
     output.verbosity = 0
     try:
+        rest = _in_own_words(rest)
         program = typer.main.get_command(build(rest[:1]))
         with output.Printer() as printer, events.listening(printer):
             return int(arguments.invoke(program, [*leading, *(rest or ["--help"])]) or 0)
@@ -81,7 +89,26 @@ def run(argv: list[str]) -> int:
         return error.exit_code
 
 
+def _in_own_words(words: list[str]) -> list[str]:
+    """For the commands of kubeadm's that are not in the list."""
+    if words[:1] == ["alpha"]:
+        cause = "joinctl has no `alpha`: it holds kubeadm's experiments, of which there are none"
+        raise InputError(Problem(code="InvalidFlag", cause=cause, fix="see `joinctl --help`"))
+    aliases = {"certificates": ["certs", *words[1:]], "help": [*words[1:], "--help"]}
+    return aliases.get(words[0], words) if words else words
+
+
+def _ignore_locale() -> None:
+    """As for kubeadm, arguments, paths and output are UTF-8. Python settles the first two when it starts."""
+    if sys.getfilesystemencoding() == "ascii":
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    for stream, errors in ((sys.stdout, "surrogateescape"), (sys.stderr, "backslashreplace")):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=errors)
+
+
 def main() -> None:
+    _ignore_locale()
     if "_JOINCTL_COMPLETE" in os.environ:
         from typer.completion import completion_init  # type: ignore[attr-defined]
 

@@ -5,19 +5,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from joinctl import events
 from joinctl.cli import agentless, arguments, workflow
 from joinctl.cli.init import InitFlags
 from joinctl.cli.join import JoinFlags
 from joinctl.cli.node_flags import duration
 from joinctl.config.load import Configuration
 from joinctl.config.model import Discovery
+from joinctl.engine import events
 from joinctl.errors import InputError, Problem, Source
-from joinctl.host.preview import preview
-from joinctl.ignoring import Ignored
+from joinctl.inputs.preview import preview
+from joinctl.node.plan import NodePlan
 from joinctl.patching import PatchSet
 from joinctl.phases.init import INIT
 from joinctl.phases.join import JOIN
+from joinctl.validation.ignoring import Ignored
 from joinctl.versions import Version
 
 Flags = InitFlags | JoinFlags
@@ -53,7 +54,7 @@ def parse(name: Name, argv: list[str], file: Configuration) -> Flags:
 
 def check(
     name: Name, flags: Flags, configuration: Configuration, patches: PatchSet, version: str | None, found: list[Problem]
-) -> None:
+) -> NodePlan:
     """Raises all errors at once, with those already `found`, and emits the warnings."""
     settings = configuration.init if name == "init" else configuration.join
     if not workflow.select(INIT if name == "init" else JOIN, flags, settings.skip_phases).whole or settings.dry_run:
@@ -76,6 +77,7 @@ def check(
     events.warn(warnings)
     if errors:
         raise InputError(*errors)
+    return seen.plan
 
 
 def _check_discovery(discovery: Discovery) -> Iterator[Problem]:

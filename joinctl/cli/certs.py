@@ -1,14 +1,46 @@
-"""`joinctl certs`: secrets that are made offline."""
+"""`joinctl certs`: certificates, and secrets that are made offline."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from joinctl.cli import certs_expiration, certs_renew
+from joinctl.cli.config_options import CertDir, Config
 from joinctl.cli.output import Format, Output, print_json, say
-from joinctl.errors import InputError, Problem, Source
+from joinctl.errors import InputError, PreflightError, Problem, Source
 
 app = typer.Typer(rich_markup_mode=None)
+app.command("check-expiration", short_help="Show when the certificates expire.")(certs_expiration.command)
+app.command("renew", short_help="Renew certificates, and restart what needs it.")(certs_renew.command)
+
+
+@app.command("generate-csr", short_help="Write keys and signing requests for an external CA.")
+def generate_csr(
+    cert_dir: CertDir = None,
+    config: Config = None,
+    kubeconfig_dir: Annotated[Path, typer.Option(help="Where the kubeconfigs go.")] = Path("/etc/kubernetes"),
+) -> None:
+    """Write a key and a signing request for each of a control plane's certificates and kubeconfigs.
+
+    If any of the files exists, nothing is written.
+    """
+    from dataclasses import replace
+
+    from joinctl.engine.changes import Changes
+    from joinctl.inputs.config_file import read_config
+    from joinctl.inputs.installed import read_installed
+    from joinctl.node.layout import Layout
+    from joinctl.phases.certs.settings import control_plane, settings_of
+    from joinctl.pki import requests
+
+    given, installed, changes = read_config(config), read_installed(Layout()), Changes()
+    cp = control_plane(given, settings_of(given, installed, None, cert_dir), installed)
+    wanted = requests.for_control_plane(replace(cp, layout=Layout(kubernetes=kubeconfig_dir.absolute())))
+    if taken := [Source(str(file.path)) for file in wanted if changes.read(file.path) is not None]:
+        cause, fix = "it exists, and would be lost", "give other folders with --cert-dir and --kubeconfig-dir"
+        raise PreflightError(*(Problem(code="KeyExists", cause=cause, fix=fix, source=source) for source in taken))
+    changes.apply(*wanted)
 
 
 @app.command("certificate-key")
@@ -33,11 +65,11 @@ def new_cluster(
     Give the folder to `joinctl cloud-init --secrets`. What it already holds is kept, so a second run changes nothing.
     With -o json, stdout has the pin, the token and the certificate key.
     """
-    from joinctl.cloud import secrets
-    from joinctl.host import cargo, files
+    from joinctl.cloud import local_files, secrets
+    from joinctl.engine import files
 
     seconds = _checked_validity(encryption_algorithm, ca_validity)
-    held = cargo.read_folder(folder)
+    held = local_files.read_folder(folder)
     wanted = secrets.complete(held, folder, encryption_algorithm, seconds)
     files.make_directory(folder, 0o700)
     for name, content in wanted.items():

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import typer
 
-from joinctl import events
+from joinctl.engine import events
 from joinctl.errors import InputError, Problem, Source
 
 if TYPE_CHECKING:
@@ -30,6 +30,9 @@ def command(
     secrets: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="What `joinctl certs new-cluster` made.")
     ] = None,
+    file: Annotated[
+        list[str] | None, typer.Option(metavar="PATH=FILE", help="Put this machine's FILE at PATH on the node.")
+    ] = None,
     token_command: Command = None,
     certificate_key_command: Command = None,
     ca_key_command: Command = None,
@@ -41,7 +44,8 @@ def command(
     """Print user data that runs `joinctl join` with these arguments at first boot, or with --init, `joinctl init`.
 
     The files that --config, --patches, --token-file, --certificate-key-file and --discovery-file name are read here
-    and carried along. Templates such as {instance_id} are filled on the node. For a join, --kubernetes-version names
+    and carried along. Templates such as {instance_id} are filled on the node. Give files that the control plane's flags
+    name with --file. For a join, --kubernetes-version names
     the release to check against.
 
     User data stays readable on the machine and through the cloud's API. The --*-command flags keep secrets out of it.
@@ -52,7 +56,7 @@ def command(
     given = {"token": token_command, "certificate-key": certificate_key_command, "ca.key": ca_key_command}
     commands = {name: text for name, text in given.items() if text is not None}
     download = _download(install_from, install_sha256)
-    files = assemble("init" if init else "join", words or [], secrets, commands, download)
+    files = assemble("init" if init else "join", words or [], secrets, commands, download, file or [])
     text = user_data.shell_script(files) if style is Style.sh else user_data.cloud_config(files)
     events.warn([*user_data.check_secrets(files), *user_data.check_size(text)])
     print(text, end="")

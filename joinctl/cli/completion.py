@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from joinctl.host import called
+
 
 class Shell(str, Enum):
     bash = "bash"
@@ -16,4 +18,4 @@ def command(shell: Annotated[Shell, typer.Argument(help="The shell to complete f
     """Print a completion script. To use it: source <(joinctl completion bash)"""
     from typer.completion import get_completion_script  # type: ignore[attr-defined]
 
-    print(get_completion_script(prog_name="joinctl", complete_var="_JOINCTL_COMPLETE", shell=shell.value))
+    print(get_completion_script(prog_name=called.name(), complete_var="_JOINCTL_COMPLETE", shell=shell.value))

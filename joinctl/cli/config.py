@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
-from joinctl import events
 from joinctl.cli import config_images, config_print, output
 from joinctl.cli.arguments import listed
 from joinctl.cli.config_options import Experimental, Kubeconfig, parse_version
 from joinctl.cli.output import Format, Output
-from joinctl.errors import InputError, errors_in
+from joinctl.engine import events
+from joinctl.errors import InputError, abridged, errors_in
 
 app = typer.Typer(rich_markup_mode=None)
 app.add_typer(config_print.app, name="print", help="Print a configuration with its defaults.")
@@ -38,7 +38,7 @@ def validate(
     _kubeconfig: Kubeconfig = "",
 ) -> None:
     """Check a configuration and its patches, as init and join do. Needs neither root nor a cluster."""
-    from joinctl.host.config_check import check_file
+    from joinctl.inputs.config_check import check_file
 
     verdict = check_file(config, patches, parse_version(kubernetes_version), listed(ignore_preflight_errors))
     failure = InputError(*verdict.errors) if verdict.errors else None
@@ -47,7 +47,7 @@ def validate(
         result = {
             "ok": not failure,
             "kubernetesVersion": str(verdict.version),
-            "warnings": [output.problem_json(problem) for problem in verdict.warnings],
+            "warnings": [output.problem_json(problem) for problem in abridged(verdict.warnings)],
         }
         output.print_json(result | ({"error": output.error_json(failure)} if failure else {}))
     elif not failure:
@@ -66,7 +66,7 @@ def migrate(
     """Convert a configuration to v1beta4. Comments are lost; this machine's name and address stay out of it."""
     from joinctl.config.migrate import migrated
     from joinctl.documents import dump_all
-    from joinctl.host.config_file import read_config, write_config
+    from joinctl.inputs.config_file import read_config, write_config
 
     configuration = read_config(old_config)
     # A map of extra arguments is what migrating mends.

@@ -1,15 +1,14 @@
 """`joinctl config images`."""
 
 from dataclasses import dataclass, replace
-from enum import Enum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from joinctl import events
-from joinctl.cli import output
+from joinctl.cli import printing
 from joinctl.cli.arguments import command_of
 from joinctl.cli.config_options import Kubeconfig
+from joinctl.engine import events
 from joinctl.errors import InputError, JoinctlError, errors_in
 
 if TYPE_CHECKING:
@@ -19,12 +18,6 @@ app = typer.Typer(rich_markup_mode=None)
 
 # A mistake elsewhere in the file, such as a token still to be filled in, need not stop an image from being baked.
 _BEARS_ON_IMAGES = ("kubernetesVersion", "imageRepository", "imageTag", "criSocket")
-
-
-class ListFormat(str, Enum):
-    text = "text"
-    json = "json"
-    yaml = "yaml"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +33,9 @@ class ImageFlags:
 
 @dataclass(frozen=True, kw_only=True)
 class ListFlags(ImageFlags):
-    output: Annotated[ListFormat, typer.Option("--output", "-o", help="The format.")] = ListFormat.text
+    output: printing.Output = "text"
+    missing_keys: printing.MissingKeys = True
+    managed_fields: printing.ManagedFields = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,25 +44,21 @@ class PullFlags(ImageFlags):
 
 
 def _list(flags: ListFlags) -> None:
-    from joinctl.documents import dump
-    from joinctl.manifests.images import all_images
+    from joinctl.inputs import preview
 
-    images = all_images(_configuration(flags).cluster)
+    images = preview.images(_configuration(flags).cluster)
     result = {"kind": "Images", "apiVersion": "output.kubeadm.k8s.io/v1alpha3", "images": images}
-    if flags.output is ListFormat.json:
-        output.print_json(result)
-    else:
-        print(dump(result).rstrip() if flags.output is ListFormat.yaml else "\n".join(images))
+    printing.show(flags.output, [result], "\n".join(images), missing_keys=flags.missing_keys)
 
 
 def _pull(flags: PullFlags) -> None:
-    from joinctl.host.changes import Changes
+    from joinctl.engine.changes import Changes
     from joinctl.host.cri import Runtime, detect_socket
     from joinctl.host.images import pull_missing
-    from joinctl.manifests.images import all_images
+    from joinctl.inputs import preview
 
     configuration = _configuration(flags, flags.cri_socket)
-    node, images = configuration.init.node_registration, all_images(configuration.cluster)
+    node, images = configuration.init.node_registration, preview.images(configuration.cluster)
     socket, serial = node.cri_socket or detect_socket(), bool(node.image_pull_serial)
     Runtime(socket).has_image(images[0])  # A runtime that is down is one error, and no fault of the registry.
     # Asked for by name, a pull happens whatever the configuration's imagePullPolicy says.
@@ -79,8 +70,8 @@ def _pull(flags: PullFlags) -> None:
 def _configuration(flags: ImageFlags, socket: str = "") -> "Configuration":
     from joinctl.config.kinds import CLUSTER, INIT
     from joinctl.config.load import Override
-    from joinctl.host.config_check import offline_version
-    from joinctl.host.config_file import read_config
+    from joinctl.inputs.config_check import offline_version
+    from joinctl.inputs.config_file import read_config
     from joinctl.validation.config import check
 
     overrides = [

@@ -28,7 +28,7 @@ def init_defaults(
     from joinctl.config.write import document
     from joinctl.documents import dump_all
     from joinctl.host.facts import kubelet_version
-    from joinctl.machine import ControlPlane
+    from joinctl.node.control_plane import ControlPlane
     from joinctl.objects import kube_proxy, kubelet_config
     from joinctl.versions import NEWEST
 
@@ -74,3 +74,13 @@ def reset_defaults(_kubeconfig: Kubeconfig = "") -> None:
 
     reset = model.ResetConfiguration(certificates_dir=model.DEFAULT_CERTIFICATES_DIR, cri_socket=_SOCKET)
     print(dump(document(reset)), end="")
+
+
+@app.command()
+def upgrade_defaults(_kubeconfig: Kubeconfig = "") -> None:
+    """Print an UpgradeConfiguration to start from."""
+    from joinctl.config import model
+    from joinctl.config.write import document
+    from joinctl.documents import dump
+
+    print(dump(document(model.UpgradeConfiguration())), end="")

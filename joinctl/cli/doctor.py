@@ -1,17 +1,19 @@
 """`joinctl doctor`."""
 
 import os
+import sys
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from joinctl import events
+from joinctl.cli import terminal
 from joinctl.cli.output import Format, Output, print_json, problem_json, problem_text
 from joinctl.doctor.report import Check, Outcome, outcome
+from joinctl.engine import events
 from joinctl.errors import InputError, PreflightError, Problem, Source, errors_in
-from joinctl.layout import Layout
+from joinctl.node.layout import Layout
 
 _KUBECONFIG = "Default: the first that can be read of $KUBECONFIG, admin.conf, ~/.kube/config and kubelet.conf."
 
@@ -34,7 +36,9 @@ def command(
         print_json({"ok": not failed, "checks": checks, "findings": findings})
     else:
         for each in outcomes:
-            print(f"{each.status:<8} {each.name}" + (f": {_reason(each)}" if each.skipped else ""))
+            row = f"{each.status:<8} {each.name}" + (f": {_reason(each)}" if each.skipped else "")
+            colour = {"error": "red", "warning": "yellow"}.get(each.status)
+            print(terminal.paint(terminal.wrapped(row, sys.stdout, " " * 11), sys.stdout, colour))
         for problem in problems:
             print(f"\n{problem_text(problem)}")
     if failed:
@@ -42,8 +46,8 @@ def command(
 
 
 def _examine(given: Path | None, within: timedelta) -> list[Outcome]:
-    from joinctl.cluster.examination import ClusterExamination
-    from joinctl.host.examination import HostExamination
+    from joinctl.doctor.in_cluster import ClusterExamination
+    from joinctl.doctor.on_host import HostExamination
 
     layout = Layout()
     kubeconfig = _kubeconfig(given, layout)
@@ -52,16 +56,20 @@ def _examine(given: Path | None, within: timedelta) -> list[Outcome]:
         fix = "run it as root on a node, or give --kubeconfig"
         raise InputError(Problem(code="InvalidKubeconfig", cause="there is nothing here to examine", fix=fix))
     checks: dict[str, Check] = {
+        "machine": host.machine,
         "kubelet": host.kubelet,
         "static-pods": host.static_pods,
         "disks": host.disks,
         "api-server": cluster.connect,
         "certificates": lambda: host.certificates(Path(cluster.configuration.certificates_dir), within, kubeconfig),
-        "etcd": lambda: cluster.etcd_members(host.etcd_urls()),
+        "etcd": lambda: cluster.etcd_members(host.installed.etcd, host.installed.name),
         "shared-config": cluster.shared_config,
+        "applied-config": cluster.followers,
+        "versions": cluster.upgrade,
         "nodes": cluster.node_states,
         "control-planes": cluster.control_planes,
         "control-plane-pods": cluster.control_plane_pods,
+        "leaders": cluster.elections,
         "components": lambda: cluster.crashing(host.reported_pods),
         "daemonsets": cluster.daemon_sets,
     }

@@ -1,69 +1,71 @@
-"""`joinctl etcd`: the members of stacked etcd."""
+"""`joinctl etcd`: the members of stacked etcd, its snapshots and its recovery."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from joinctl import events
-from joinctl.cli import output
+from joinctl.cli import etcd_recovery, etcd_snapshot, output
 from joinctl.cli.columns import aligned
+from joinctl.cli.etcd_options import ADMIN, CERTIFICATES, CertDir, Kubeconfig, connect
 from joinctl.cli.output import Format, Output
-from joinctl.cluster import etcd_local, etcd_removal
-from joinctl.cluster.etcd import Etcd, Status
-from joinctl.cluster.etcd_members import Member, quorum, voters
-from joinctl.config.model import DEFAULT_CERTIFICATES_DIR
+from joinctl.engine import events
+from joinctl.engine.changes import Changes
+from joinctl.engine.waiting import until
+from joinctl.engine.wants import Json
 from joinctl.errors import InputError, JoinctlError, PreflightError, Problem
-from joinctl.host.changes import Changes
-from joinctl.layout import Layout
-from joinctl.waiting import until
-from joinctl.wants import Json
+from joinctl.etcd import removal as etcd_removal
+from joinctl.etcd import space
+from joinctl.etcd.client import Etcd, Status
+from joinctl.etcd.members import Member, quorum, voters
 
 app = typer.Typer(rich_markup_mode=None)
 
-CertDir = Annotated[Path, typer.Option(help="Where etcd/ca.crt is, if this machine has no etcd manifest to say so.")]
-Kubeconfig = Annotated[Path, typer.Option(help="For finding the members, if this machine knows of none that answers.")]
-_CERTIFICATES, _ADMIN = Path(DEFAULT_CERTIFICATES_DIR), Layout().kubeconfig("admin")
 _PATIENCE = 15
-_NO_QUORUM = "bring enough members back: without a quorum nothing can be removed, and only a restore helps"
+_NO_QUORUM = "bring enough members back; if they are gone for good, run `joinctl etcd recover` on one that is left"
 
 
 @app.command()
-def members(cert_dir: CertDir = _CERTIFICATES, kubeconfig: Kubeconfig = _ADMIN, format: Output = Format.text) -> None:
-    """List the members, and whether each answers. This also works without a quorum."""
-    etcd = _connect(cert_dir, kubeconfig)
+def members(cert_dir: CertDir = CERTIFICATES, kubeconfig: Kubeconfig = ADMIN, format: Output = Format.text) -> None:
+    """List the members, and whether each answers. Without a quorum it lists them too, and exits with 2."""
+    etcd = connect(cert_dir, kubeconfig)
     listed = until(lambda: etcd.members(agreed=False), timeout=_PATIENCE, interval=0.5)
     rows = [_describe(member, status) for member, status in etcd.statuses(listed).items()]
     rows.sort(key=lambda row: (not row["name"], row["name"]))
     needed = quorum(len(voters(listed)))
     healthy = sum(row["health"] == "healthy" and row["role"] != "learner" for row in rows)
     if format is Format.json:
-        output.print_json({"formatVersion": 1, "members": rows, "quorum": needed, "healthyVoters": healthy})
+        counts = {"quorum": needed, "healthyVoters": healthy}
+        output.print_json({"formatVersion": 1, "ok": healthy >= needed, "members": rows, **counts})
     else:
         cells = [[row["name"] or "-", row["id"], row["role"], row["health"], ",".join(row["peerURLs"])] for row in rows]
         print(aligned([["NAME", "ID", "ROLE", "HEALTH", "PEER URLS"], *cells]))
     if healthy < needed:
         cause = f"etcd has no quorum: it needs {needed} healthy voters and has {healthy}"
-        events.warn([Problem(code="EtcdNoQuorum", cause=cause, fix=_NO_QUORUM)])
+        error = PreflightError(Problem(code="EtcdNoQuorum", cause=cause, fix=_NO_QUORUM))
+        raise output.Reported(error, unchanged=False)
 
 
 @app.command()
 def remove(
     which: Annotated[str, typer.Argument(metavar="NAME-OR-ID", show_default=False)],
     force: Annotated[bool, typer.Option("--force", "-f", help="Also if it is a voter that answers.")] = False,
+    ignore_not_found: Annotated[
+        bool, typer.Option("--ignore-not-found", help="Succeed if it is gone already.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Make the checks, and remove nothing.")] = False,
-    cert_dir: CertDir = _CERTIFICATES,
-    kubeconfig: Kubeconfig = _ADMIN,
+    cert_dir: CertDir = CERTIFICATES,
+    kubeconfig: Kubeconfig = ADMIN,
     format: Output = Format.text,
 ) -> None:
     """Remove a dead member or an abandoned learner, if the others keep their quorum."""
-    etcd = _connect(cert_dir, kubeconfig)
-    try:
-        listed = until(etcd.members, timeout=_PATIENCE, interval=0.5)
-    except JoinctlError:
-        until(lambda: etcd.members(agreed=False), timeout=0)
-        raise PreflightError(Problem(code="EtcdNoQuorum", cause="etcd has no quorum", fix=_NO_QUORUM)) from None
+    etcd = connect(cert_dir, kubeconfig)
+    listed = _agreed(etcd)
+    if ignore_not_found and which and not _named(which, listed):
+        events.note(f"etcd has no member {which}")
+        if format is Format.json:
+            output.print_json({"formatVersion": 1, "ok": True, "dryRun": dry_run, "removed": None})
+        return
     member = _find(which, listed)
     etcd_removal.check(etcd, member, listed)
     status = etcd.status(member)
@@ -76,12 +78,44 @@ def remove(
         output.print_json({"formatVersion": 1, "ok": True, "dryRun": dry_run, "removed": _describe(member, status)})
 
 
-def _connect(cert_dir: Path, kubeconfig: Path) -> Etcd:
-    return etcd_local.connect(etcd_local.from_manifest(Layout().manifest("etcd")), cert_dir, kubeconfig)
+@app.command()
+def defrag(
+    compact: Annotated[
+        bool, typer.Option("--compact", help="First drop the history; watchers then list anew.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the steps, and take none.")] = False,
+    cert_dir: CertDir = CERTIFICATES,
+    kubeconfig: Kubeconfig = ADMIN,
+    format: Output = Format.text,
+) -> None:
+    """Shrink each member's database in turn, and clear the alarm NOSPACE. A member pauses while it is its turn."""
+    etcd, changes = connect(cert_dir, kubeconfig), Changes(dry_run=dry_run)
+    listed = _agreed(etcd)
+    until(lambda: space.reclaim(etcd, listed, changes, compact=compact), timeout=0)
+    if format is Format.json:
+        rows = [_describe(member, status) for member, status in etcd.statuses(listed).items()]
+        output.print_json({"formatVersion": 1, "ok": True, "dryRun": dry_run, "changes": changes.made, "members": rows})
+
+
+app.command()(etcd_snapshot.snapshot)
+app.command("restore")(etcd_recovery.restore)
+app.command("recover")(etcd_recovery.recover)
+
+
+def _agreed(etcd: Etcd) -> list[Member]:
+    try:
+        return until(etcd.members, timeout=_PATIENCE, interval=0.5)
+    except JoinctlError:
+        until(lambda: etcd.members(agreed=False), timeout=0)
+        raise PreflightError(Problem(code="EtcdNoQuorum", cause="etcd has no quorum", fix=_NO_QUORUM)) from None
+
+
+def _named(which: str, listed: Sequence[Member]) -> list[Member]:
+    return [member for member in listed if which and which in (member.name, member.hex_id)]
 
 
 def _find(which: str, listed: Sequence[Member]) -> Member:
-    found = [member for member in listed if which and which in (member.name, member.hex_id)]
+    found = _named(which, listed)
     if len(found) == 1:
         return found[0]
     cause = f"{len(found)} members are called {which}" if found else f"etcd has no member {which!r}"

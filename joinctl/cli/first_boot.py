@@ -1,22 +1,24 @@
 """Turns the arguments of init or join into the files that a node needs to run them, and checks them on the way."""
 
 import os
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path, PurePosixPath
 
 from joinctl import documents
 from joinctl.cli.boot_checks import Flags, Name, check, parse
-from joinctl.cloud import secrets
+from joinctl.cloud import local_files, secrets
 from joinctl.cloud.boot_script import Boot, Download, boot_script
 from joinctl.cloud.redaction import without_secrets
 from joinctl.cloud.user_data import HOME, SECRETS, File
 from joinctl.cloud.words import Words
 from joinctl.config.kinds import INIT, JOIN, V1BETA4
 from joinctl.config.load import Configuration, Override, load
+from joinctl.documents.limits import MAX_BYTES
+from joinctl.engine import events
 from joinctl.errors import InputError, Problem, Source
-from joinctl.host import cargo
-from joinctl.host.patch_folder import read_patches
+from joinctl.inputs.patch_folder import read_patches
 from joinctl.patching import PatchSet
+from joinctl.pki import named_files
 
 DEFAULT_WAIT = "15m"
 # What a command is taken to print, while the rest is checked.
@@ -34,10 +36,11 @@ def assemble(
     folder: Path | None,
     commands: Mapping[str, str],
     download: Download | None,
+    extra_files: Sequence[str] = (),
 ) -> list[File]:
     """`commands` maps a secret's file name to what prints it on the node."""
     job = _Job(workflow, argv, commands)
-    made = secrets.parse(cargo.read_folder(folder), folder) if folder else None
+    made = secrets.parse(local_files.read_folder(folder), folder) if folder else None
     version = job.words.take("--kubernetes-version") if workflow == "join" else None
     job.add_defaults()
     job.take_secrets(made)
@@ -46,12 +49,17 @@ def assemble(
     problems += job.take_discovery_file(configuration)
     job.take_config(configuration)
     job.take_ca(made)
-    check(workflow, flags, configuration, patches, version, problems)
+    placed = job.take_files(extra_files)
+    plan = check(workflow, flags, configuration, patches, version, problems)
+    # A joining control plane gets them with the certificates.
+    named = named_files.in_pods(plan.pods) if workflow == "init" else {}
+    events.warn(_not_given(name, path) for name, path in named.items() if PurePosixPath(path) not in placed.values())
     boot = Boot(
         arguments=[workflow, *job.words.rest, *job.paths],
-        twins=job.twins,
+        secret_copies=job.secret_copies,
         commands=commands,
         download=download,
+        placed=placed,
         ca_folder=configuration.cluster.certificates_dir if made and workflow == "init" else None,
     )
     return [*job.files, boot_script(boot)]
@@ -67,10 +75,10 @@ class _Job:
         self.words, self.is_init, self.commands = Words(argv[pasted:]), workflow == "init", commands
         self.files: list[File] = []
         self.paths: list[str] = []  # Flags that point at those files on the node.
-        self.twins: dict[str, str] = {}
+        self.secret_copies: dict[str, str] = {}
         self._secrets: dict[str, str] = {}
         self._config_path = self.words.take("--config")
-        self._config = None if self._config_path is None else cargo.read(self._config_path, "--config")
+        self._config = None if self._config_path is None else local_files.read(self._config_path, "--config")
         for name, text in commands.items():
             if not text.strip():
                 raise _invalid(f"--{name.replace('.', '-')}-command", "the command is empty", "give one")
@@ -115,7 +123,7 @@ class _Job:
 
     def _take_secret(self, name: str, from_folder: str, *, wanted: bool) -> None:
         by_command = name in self.commands
-        value = cargo.take_secret(name, self.words, by_command=by_command, from_folder=from_folder, wanted=wanted)
+        value = local_files.take_secret(name, self.words, by_command=by_command, from_folder=from_folder, wanted=wanted)
         if value:
             self.files.append(File(SECRETS / name, f"{value}\n".encode()))
         if value or by_command:
@@ -142,11 +150,11 @@ class _Job:
         if _is_elsewhere(path):
             return [_not_carried(path)]
         self.words.take("--discovery-file")
-        content = cargo.read(path, "--discovery-file")
+        content = local_files.read(path, "--discovery-file")
         kubeconfig = documents.load(content, path)
         if not isinstance(kubeconfig, dict) or not kubeconfig.get("clusters"):
             raise _invalid(path, "this is not a kubeconfig with a cluster", "check the path")
-        self._carry("--discovery-file", cargo.twins("discovery.yaml", content, [kubeconfig]))
+        self._carry("--discovery-file", local_files.with_redacted_copy("discovery.yaml", content, [kubeconfig]))
         return []
 
     def take_config(self, configuration: Configuration) -> None:
@@ -163,7 +171,7 @@ class _Job:
                 override.apply(next(value for value in values if value.get("kind") == JOIN))
             content = documents.dump_all(values).encode()
         if content is not None:
-            self._carry("--config", cargo.twins("config.yaml", content, values))
+            self._carry("--config", local_files.with_redacted_copy("config.yaml", content, values))
 
     def _take_split_tokens(self, configuration: Configuration) -> Iterator[Override]:
         if not [flag for flag in _SPLIT_TOKENS if self.words.take(flag) is not None]:
@@ -189,10 +197,26 @@ class _Job:
                 raise _invalid("--secrets", "the folder has no ca.key", "put it back, or use --ca-key-command")
             self.files.append(File(SECRETS / "ca.key", made.ca_key))
 
+    def take_files(self, pairs: Sequence[str]) -> dict[PurePosixPath, PurePosixPath]:
+        """Each travels as a secret, since an encryption configuration is one. Gives where each belongs."""
+        placed: dict[PurePosixPath, PurePosixPath] = {}
+        for number, pair in enumerate(pairs, 1):
+            target, _, source = pair.partition("=")
+            if not (source and target.startswith("/") and not target.endswith("/")):
+                fix = "write the file's absolute path on the node, then =, then its path here"
+                raise _invalid("--file", f"{pair!r} is not PATH=FILE", fix)
+            if PurePosixPath(target) in placed.values():
+                raise _invalid("--file", f"{target} is given twice", "keep one")
+            if len(content := local_files.read(source, "--file")) > MAX_BYTES:
+                raise _invalid("--file", f"{source} is too large for user data", "put it on the image")
+            placed[SECRETS / f"file-{number}"] = PurePosixPath(target)
+            self.files.append(File(SECRETS / f"file-{number}", content))
+        return placed
+
     def _carry(self, flag: str, files: list[File]) -> None:
         self.files += files
         if files[0].is_secret:
-            self.twins[flag] = files[0].path.name
+            self.secret_copies[flag] = files[0].path.name
         else:
             self.paths.append(f"{flag}={files[0].path}")
 
@@ -204,6 +228,11 @@ def _is_elsewhere(path: str) -> bool:
 def _not_carried(path: str) -> Problem:
     cause, fix = "this is not on this machine, so it is neither checked nor carried", "make sure that the image has it"
     return Problem(code="NotCarried", cause=cause, fix=fix, source=Source(path), warning=True)
+
+
+def _not_given(flag: str, path: Path) -> Problem:
+    cause, fix = f"{flag} names this file, and it is not carried", f"add --file {path}=FILE, unless the image has it"
+    return Problem(code="NotCarried", cause=cause, fix=fix, source=Source(str(path)), warning=True)
 
 
 def _invalid(source: str, cause: str, fix: str) -> InputError:

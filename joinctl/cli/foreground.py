@@ -7,8 +7,8 @@ import time
 from contextlib import suppress
 
 from joinctl.agentless.home import Home
+from joinctl.agentless.supervised import Supervised
 from joinctl.errors import JoinctlError, Problem
-from joinctl.host.supervised import Supervised
 
 
 class Foreground:

@@ -7,18 +7,20 @@ from typing import Annotated, Any
 
 import typer
 
+from joinctl.agentless.inventory import Inventory
 from joinctl.cli import agentless, workflow
 from joinctl.cli.arguments import command_of, listed
 from joinctl.cli.foreground import Foreground
 from joinctl.cli.node_flags import NodeFlags, Text, Texts, given
 from joinctl.config import write
 from joinctl.config.load import Configuration, Override
+from joinctl.engine.graph import Selection
 from joinctl.errors import InputError, Problem, Source
-from joinctl.host.ledger import Ledger
-from joinctl.layout import Layout
-from joinctl.phases.agentless_run import AgentlessRun
+from joinctl.node.layout import Layout
+from joinctl.phases.agentless.run import AgentlessRun
 from joinctl.phases.init import INIT
-from joinctl.phases.init_run import InitRun
+from joinctl.phases.init.options import InitOptions
+from joinctl.phases.init.run import InitRun
 
 _INIT, _CLUSTER = "InitConfiguration", "ClusterConfiguration"
 
@@ -144,40 +146,39 @@ def _init(flags: InitFlags) -> None:
 
 def _init_agentless(flags: InitFlags) -> None:
     home, bin_dir = agentless.home_of(flags.data_dir), agentless.bin_dir_of(flags.bin_dir)
-    ledger, foreground = Ledger(home), Foreground() if flags.foreground else None
+    inventory, foreground = Inventory(home), Foreground() if flags.foreground else None
     runs: list[AgentlessRun] = []
 
-    def new_run(configuration: Configuration, **options: Any) -> InitRun:
-        runs.append(AgentlessRun(configuration, ledger, bin_dir=bin_dir, foreground=flags.foreground, **options))
+    def new_run(configuration: Configuration, selection: Selection, **others: Any) -> InitRun:
+        runs.append(
+            AgentlessRun(configuration, selection, inventory, bin_dir=bin_dir, foreground=flags.foreground, **others)
+        )
         return runs[0]
 
     try:
         _execute(flags, home, new_run)
     finally:
-        ledger.tidy()
+        inventory.tidy()
     if foreground:
-        foreground.stay(home, runs[0].supervised)
+        foreground.stay(home, runs[0].services.supervised)
 
 
 def _execute(flags: InitFlags, layout: Layout, new_run: Callable[..., InitRun]) -> None:
-    def prepare() -> tuple[InitRun, workflow.Selection]:
+    def prepare() -> InitRun:
         configuration, kubelet_flags = flags.read()
         selection = workflow.select(INIT, flags, configuration.init.skip_phases)
-        run = new_run(
-            configuration,
-            kubelet_flags=kubelet_flags,
-            ignored=listed(flags.ignore_preflight_errors),
-            skipped=selection.skipped,
-            whole=selection.whole,
-            layout=layout,
+        options = InitOptions(
+            upload_certs=flags.upload_certs,
+            print_token=not flags.skip_token_print,
+            print_certificate_key=not flags.skip_certificate_key_print,
+            print_manifest=flags.print_manifest,
+            kubeconfig=flags.kubeconfig,
+            unread_secrets=flags.unread_secrets(),
         )
-        run.upload_certs = flags.upload_certs
-        run.print_token = not flags.skip_token_print
-        run.print_certificate_key = not flags.skip_certificate_key_print
-        run.print_manifest = flags.print_manifest
-        run.kubeconfig = flags.kubeconfig
-        run.unread_secrets = flags.unread_secrets()
-        return run, selection
+        ignored = listed(flags.ignore_preflight_errors)
+        return new_run(
+            configuration, selection, options=options, kubelet_flags=kubelet_flags, ignored=ignored, layout=layout
+        )
 
     workflow.execute(INIT, flags, prepare, layout)
 

@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
-from joinctl import events
 from joinctl.cli import workflow
 from joinctl.cli.arguments import command_of, listed
 from joinctl.cli.node_flags import NodeFlags, Text, Texts, duration, given
 from joinctl.config.load import Override
+from joinctl.engine import events
 from joinctl.errors import InputError, Problem
 from joinctl.phases.join import JOIN
-from joinctl.phases.join_run import JoinRun
+from joinctl.phases.join.run import JoinRun
 
 _KIND = "JoinConfiguration"
 
@@ -91,19 +91,16 @@ class JoinFlags(NodeFlags):
 
 
 def _join(flags: JoinFlags) -> None:
-    def prepare() -> tuple[JoinRun, workflow.Selection]:
+    def prepare() -> JoinRun:
         configuration, kubelet_flags = flags.read()
-        selection = workflow.select(JOIN, flags, configuration.join.skip_phases)
-        run = JoinRun(
+        return JoinRun(
             configuration,
+            workflow.select(JOIN, flags, configuration.join.skip_phases),
             kubelet_flags=kubelet_flags,
             ignored=listed(flags.ignore_preflight_errors),
-            skipped=selection.skipped,
-            whole=selection.whole,
+            wait_for_cluster=duration(flags.wait_for_cluster or "0", "--wait-for-cluster"),
+            unread_secrets=flags.unread_secrets(),
         )
-        run.wait_for_cluster = duration(flags.wait_for_cluster or "0", "--wait-for-cluster")
-        run.unread_secrets = flags.unread_secrets()
-        return run, selection
 
     workflow.execute(JOIN, flags, prepare)
 

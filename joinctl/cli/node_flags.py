@@ -8,16 +8,16 @@ from typing import Annotated, Any
 
 import typer
 
-from joinctl import events
 from joinctl.cli.arguments import listed
 from joinctl.cli.workflow import WorkflowFlags
+from joinctl.cloud import filling
+from joinctl.cloud.instance_data import read_instance_data
 from joinctl.config.load import Configuration, Override, load
 from joinctl.documents.durations import parse_duration
+from joinctl.documents.text import decode
+from joinctl.engine import events, files
 from joinctl.errors import InputError, Problem, Source
-from joinctl.host import files
-from joinctl.host.config_file import config_text
-from joinctl.host.instance_data import read_instance_data
-from joinctl.kubelet import filling
+from joinctl.inputs.config_file import config_text
 from joinctl.kubelet.flags import Flag
 
 Text = str | None
@@ -25,17 +25,13 @@ Texts = list[str] | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class NodeFlags(WorkflowFlags):
+class SpecFlags(WorkflowFlags):
+    """Those that say what a node is to be."""
+
     apiserver_advertise_address: Annotated[
         Text, typer.Option(help="The address of this machine's API server. Default: that of the default route.")
     ] = None
     apiserver_bind_port: Annotated[int | None, typer.Option(help="Its port. Default: 6443.")] = None
-    certificate_key: Annotated[
-        Text, typer.Option(help="The key of the uploaded certificates. Or set JOINCTL_CERTIFICATE_KEY.")
-    ] = None
-    certificate_key_file: Annotated[Text, typer.Option(help="A file that holds that key.")] = None
-    token: Annotated[Text, typer.Option(help="The bootstrap token. Or set JOINCTL_TOKEN.")] = None
-    token_file: Annotated[Text, typer.Option(help="A file that holds the token.")] = None
     patches: Annotated[Text, typer.Option(help="A folder of patches for the static pods, kubelet and Node.")] = None
     node_name: Annotated[Text, typer.Option(help="The Node's name, or a template. Default: the host name.")] = None
     node_ip: Annotated[Text, typer.Option(help="The kubelet's address, or a template.")] = None
@@ -75,6 +71,37 @@ class NodeFlags(WorkflowFlags):
         ]
         return tuple(Flag(name, value, Source(flag)) for name, value, flag in asked if value)
 
+    @cached_property
+    def _config_text(self) -> tuple[bytes | None, str]:
+        return config_text(self.config)
+
+    @cached_property
+    def file_alone(self) -> Configuration:
+        return load(*self._config_text)
+
+    def read(self) -> tuple[Configuration, tuple[Flag, ...]]:
+        """The configuration under these flags, and the kubelet's flags, with templates filled in."""
+        configuration = load(*self._config_text, self.overrides())
+        discovery, joining = configuration.join.discovery, configuration.join.control_plane
+        events.keep_secret(
+            configuration.init.certificate_key,
+            *(token.token for token in configuration.init.bootstrap_tokens),
+            discovery.tls_bootstrap_token,
+            discovery.bootstrap_token.token if discovery.bootstrap_token else "",
+            joining.certificate_key if joining else "",
+        )
+        return filling.with_instance_data(configuration, self.kubelet_flags(), cache(read_instance_data))
+
+
+@dataclass(frozen=True, kw_only=True)
+class NodeFlags(SpecFlags):
+    certificate_key: Annotated[
+        Text, typer.Option(help="The key of the uploaded certificates. Or set JOINCTL_CERTIFICATE_KEY.")
+    ] = None
+    certificate_key_file: Annotated[Text, typer.Option(help="A file that holds that key.")] = None
+    token: Annotated[Text, typer.Option(help="The bootstrap token. Or set JOINCTL_TOKEN.")] = None
+    token_file: Annotated[Text, typer.Option(help="A file that holds the token.")] = None
+
     def secret(self, name: str) -> tuple[Text, str]:
         """`token` or `certificate_key`, and where it came from: the flag, else its file, else the environment."""
         flag, variable = f"--{name.replace('_', '-')}", f"JOINCTL_{name.upper()}"
@@ -99,32 +126,7 @@ class NodeFlags(WorkflowFlags):
     @cached_property
     def _secret_files(self) -> dict[str, str]:
         named = filter(None, (self.token_file, self.certificate_key_file))
-        contents = {file: files.read(Path(file)) or b"" for file in named}
-        return {
-            file: data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace").strip()
-            for file, data in contents.items()
-        }
-
-    @cached_property
-    def _config_text(self) -> tuple[bytes | None, str]:
-        return config_text(self.config)
-
-    @cached_property
-    def file_alone(self) -> Configuration:
-        return load(*self._config_text)
-
-    def read(self) -> tuple[Configuration, tuple[Flag, ...]]:
-        """The configuration under these flags, and the kubelet's flags, with templates filled in."""
-        configuration = load(*self._config_text, self.overrides())
-        discovery, joining = configuration.join.discovery, configuration.join.control_plane
-        events.keep_secret(
-            configuration.init.certificate_key,
-            *(token.token for token in configuration.init.bootstrap_tokens),
-            discovery.tls_bootstrap_token,
-            discovery.bootstrap_token.token if discovery.bootstrap_token else "",
-            joining.certificate_key if joining else "",
-        )
-        return filling.with_instance_data(configuration, self.kubelet_flags(), cache(read_instance_data))
+        return {file: decode(files.read(Path(file)) or b"").strip() for file in named}
 
 
 def given(kind: str, *fields: tuple[str, Any, str]) -> list[Override]:

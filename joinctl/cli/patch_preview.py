@@ -1,68 +1,67 @@
-"""How `joinctl patches diff` shows what a patch folder does."""
+"""What `joinctl patches diff` finds that a patch folder does, as JSON, and that as text."""
 
-import difflib
+import sys
 from collections.abc import Iterator, Mapping
-from typing import Any
 
-from rich.text import Text
-
+from joinctl.cli import terminal
 from joinctl.documents import dump
+from joinctl.engine.compare import diff
+from joinctl.engine.events import masked
+from joinctl.engine.wants import Json
 from joinctl.errors import InputError, Problem
-from joinctl.events import masked
-from joinctl.patching import Patched, PatchSet
+from joinctl.patching import PatchSet
 from joinctl.patching.changes import settings
 from joinctl.versions import Version
 
-_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_FAILURES = {"unknown": "cannot be shown until the errors are fixed", "failed": "cannot be patched"}
 
 
-def preview(
-    patches: PatchSet, targets: Mapping[str, dict[str, Any] | None], version: Version
-) -> tuple[list[Text], list[Problem]]:
-    """The lines to print, and the problems of applying.
+def preview(patches: PatchSet, targets: Mapping[str, Json | None], version: Version) -> tuple[Json, list[Problem]]:
+    """The result, and the problems of applying.
 
     `targets` has each unpatched object that this node gets, or None for one that could not be built.
     """
-    lines = list(_order(patches, targets))
     problems: list[Problem] = []
-    for target, before in targets.items():
-        if not patches.files_for(target):
-            continue
-        lines += [Text(), Text(target, style="bold")]
+
+    def outcome(target: str, before: Json | None) -> Json:
         if before is None:
-            lines.append(Text("  cannot be shown until the errors are fixed", style="red"))
-            continue
+            return {"status": "unknown", "diff": "", "fields": []}
         try:
             patched = patches.apply(target, before, version)
         except InputError as error:
-            problems += error.problems
-            lines.append(Text("  cannot be patched", style="red"))
-            continue
-        problems += patched.problems
-        lines += _changes(before, patched)
-    return lines, problems
+            problems.extend(error.problems)
+            return {"status": "failed", "diff": "", "fields": []}
+        problems.extend(patched.problems)
+        lines = diff(masked(dump(before)), masked(dump(patched.value)))
+        found = settings(patched) if lines else []
+        fields = [{"field": each.field, "source": each.source.name, "line": each.source.line} for each in found]
+        return {"status": "changed" if lines else "unchanged", "diff": lines, "fields": fields}
+
+    files = [
+        {"file": file.path, "type": file.type, "target": file.target, "applies": file.target in targets}
+        for file in patches.files
+    ]
+    outcomes = [{"target": name, **outcome(name, value)} for name, value in targets.items() if patches.files_for(name)]
+    return {"patches": files, "targets": outcomes}, problems
 
 
-def _order(patches: PatchSet, targets: Mapping[str, dict[str, Any] | None]) -> Iterator[Text]:
-    if patches.files:
-        yield Text("Patches, in the order applied", style="bold")
-    width = max((len(file.path) for file in patches.files), default=0)
-    for file in patches.files:
-        line = f"  {file.path:{width}}  {file.type:9}  {file.target}"
-        yield Text(line) if file.target in targets else Text(f"{line} (not on this node)", style="dim")
-
-
-def _changes(before: dict[str, Any], patched: Patched) -> Iterator[Text]:
-    old, new = (masked(dump(value)).splitlines() for value in (before, patched.value))
-    diff = list(difflib.unified_diff(old, new, lineterm=""))[2:]
-    if not diff:
-        yield Text("  no change")
-        return
-    for line in diff:
-        yield Text(line, style=_COLOURS.get(line[0], ""))
-    found = settings(patched)
-    if found:
-        yield Text("Set by", style="bold")
-    width = max((len(setting.field) for setting in found), default=0)
-    for setting in found:
-        yield Text(f"  {setting.field:{width}}  {setting.source}")
+def as_lines(result: Json) -> Iterator[str]:
+    out = sys.stdout
+    if result["patches"]:
+        yield terminal.paint("Patches, in the order applied", out, bold=True)
+    width = max((len(file["file"]) for file in result["patches"]), default=0)
+    for file in result["patches"]:
+        line = f"  {file['file']:{width}}  {file['type']:9}  {file['target']}"
+        yield terminal.wrapped(line if file["applies"] else f"{line} (not on this node)", out)
+    for target in result["targets"]:
+        yield from ("", terminal.paint(target["target"], out, bold=True))
+        if failure := _FAILURES.get(target["status"]):
+            yield terminal.paint(f"  {failure}", out, "red")
+        else:
+            yield terminal.diff(target["diff"], out) or "  no change"
+        if target["fields"]:
+            yield terminal.paint("Set by", out, bold=True)
+        width = max((len(each["field"]) for each in target["fields"]), default=0)
+        for each in target["fields"]:
+            place = each["source"] if each["line"] is None else f"{each['source']}:{each['line']}"
+            yield terminal.wrapped(f"  {each['field']:{width}}  {place}", out)

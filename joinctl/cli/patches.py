@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 
-from joinctl import events
+from joinctl.cli import output
 from joinctl.cli.arguments import listed
-from joinctl.errors import InputError, Problem, Source
+from joinctl.cli.output import Format, Output
+from joinctl.engine import events
+from joinctl.errors import InputError, Problem, Source, abridged
 from joinctl.versions import Version
 
 app = typer.Typer(rich_markup_mode=None)
@@ -26,15 +28,15 @@ def diff(
     ignore_preflight_errors: Annotated[
         list[str] | None, typer.Option(help="Errors to show as warnings, or all.", metavar="NAMES")
     ] = None,
+    format: Output = Format.text,
 ) -> None:
     """Show what a patch folder changes, and which file sets each field. Needs neither root nor a cluster."""
-    from rich.console import Console
-
     from joinctl.cli import patch_preview
-    from joinctl.host.config_file import read_config
-    from joinctl.host.patch_folder import read_patches
-    from joinctl.host.preview import preview
-    from joinctl.ignoring import Ignored
+    from joinctl.inputs.config_file import read_config
+    from joinctl.inputs.patch_folder import read_patches
+    from joinctl.inputs.preview import preview
+    from joinctl.node.plan import ADD_ONS
+    from joinctl.validation.ignoring import Ignored
 
     version = _version(kubernetes_version)
     configuration = read_config(config)
@@ -52,21 +54,25 @@ def diff(
     patch_set = read_patches(Path(folder))
     planned = preview(configuration, patch_set, control_plane, version=version)
     # Every node has these two, also when a mistake kept them from being built.
-    targets = {**dict.fromkeys(_ON_EVERY_NODE), **planned.unpatched}
+    targets = {**dict.fromkeys(_ON_EVERY_NODE), **planned.plan.unpatched}
     if not control_plane:
-        targets.pop("corednsdeployment", None)
-    lines, problems = patch_preview.preview(patch_set, targets, planned.version)
-    console = Console(soft_wrap=True)
-    for line in lines:
-        console.print(line)
+        targets = {name: value for name, value in targets.items() if name not in ADD_ONS}
+    result, problems = patch_preview.preview(patch_set, targets, planned.version)
+    for line in patch_preview.as_lines(result) if format is Format.text else ():
+        print(line)
     if not control_plane and any(file.target not in targets for file in patch_set.files):
         events.note("This is a worker; add --control-plane to see the other targets.")
 
     ignored = Ignored([*listed(ignore_preflight_errors), *settings.node_registration.ignore_preflight_errors])
     errors, warnings = ignored.split([*planned.problems, *problems])
     events.warn(warnings)
-    if errors:
-        raise InputError(*errors)
+    failure = InputError(*errors) if errors else None
+    if format is Format.json:
+        result = {"ok": not failure, "kubernetesVersion": str(planned.version), "controlPlane": control_plane, **result}
+        result["warnings"] = [output.problem_json(problem) for problem in abridged(warnings)]
+        output.print_json(result | {"error": failure and output.error_json(failure)})
+    if failure:
+        raise output.Reported(failure, unchanged=False)
 
 
 def _version(text: str) -> Version | None:

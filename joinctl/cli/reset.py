@@ -1,25 +1,25 @@
 """`joinctl reset`."""
 
 import os
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from joinctl import events
+from joinctl.agentless.inventory import Inventory
 from joinctl.cli import agentless, output, workflow
 from joinctl.cli.arguments import command_of, listed
-from joinctl.cli.workflow import Selection, WorkflowFlags
+from joinctl.cli.workflow import WorkflowFlags
 from joinctl.config import kinds
 from joinctl.config.overrides import Override
-from joinctl.errors import InputError, JoinctlError, Problem, Source
-from joinctl.host.config_file import read_config
-from joinctl.host.ledger import Ledger
+from joinctl.engine import events
+from joinctl.errors import InputError, Problem, Source
+from joinctl.inputs.config_file import read_config
 from joinctl.phases.reset import RESET
-from joinctl.phases.reset_run import ResetRun
+from joinctl.phases.reset.run import ResetRun
 from joinctl.validation.config import check
+from joinctl.validation.ignoring import Ignored
 from joinctl.versions import NEWEST
 
 
@@ -48,7 +48,7 @@ class ResetFlags(WorkflowFlags):
         ]
 
 
-def _prepare(flags: ResetFlags, ledger: Ledger | None) -> tuple[ResetRun, Selection]:
+def _prepare(flags: ResetFlags, inventory: Inventory | None) -> ResetRun:
     if flags.data_dir:
         names = ("cert_dir", "cleanup_tmp_dir", "cri_socket", "delete_node", "kubeconfig")
         given = {f"--{name.replace('_', '-')}": getattr(flags, name) for name in names}
@@ -57,45 +57,40 @@ def _prepare(flags: ResetFlags, ledger: Ledger | None) -> tuple[ResetRun, Select
     configuration = read_config(flags.config, flags.overrides())
     config = configuration.reset
     selection = workflow.select(RESET, flags, config.skip_phases)
-    run = ResetRun(
-        config,
-        kubeconfig=flags.kubeconfig,
-        delete_node=flags.delete_node or (not selection.whole and "delete-node" in selection.chosen),
-        chosen=selection.chosen,
-        whole=selection.whole,
-    )
-    run.ledger = ledger
-    if ledger:
-        ledger.dry_run = config.dry_run
-    run.require([*configuration.problems, *check(configuration, "reset", NEWEST)], InputError)
+    delete_node = flags.delete_node or (not selection.whole and "delete-node" in selection.chosen)
+    run = ResetRun(config, selection, kubeconfig=flags.kubeconfig, delete_node=delete_node, inventory=inventory)
+    if inventory:
+        inventory.dry_run = config.dry_run
+    # A field that is passed over may be a misspelt dryRun, so `all` is no consent to that.
+    named = Ignored(name for name in config.ignore_preflight_errors if name.lower() != "all")
+    if unknown := named.split(each for each in configuration.problems if each.code.startswith("Unknown"))[0]:
+        raise InputError(*unknown)
+    run.report.require([*configuration.problems, *check(configuration, "reset", NEWEST)], InputError)
     if flags.config and kinds.RESET not in configuration.kinds:
         cause, fix = f"it has no {kinds.RESET}, so it has no effect", "`joinctl config print reset-defaults` prints one"
         events.warn([Problem(code="IgnoredDocument", cause=cause, fix=fix, source=Source(flags.config))])
     # As in kubeadm, the question belongs to preflight: scripts that run single phases are not asked.
     if "preflight" in selection.chosen and not (config.force or config.dry_run):
         _confirm(run)
-    return run, selection
+    return run
 
 
 def _confirm(run: ResetRun) -> None:
-    if run.ledger:
-        output.say(f"This stops the control plane in {run.ledger.home.root}, and deletes its keys and its data.")
+    if run.inventory:
+        output.say(f"This stops the control plane in {run.inventory.home.root}, and deletes its keys and its data.")
     if run.has_node:
         output.say("This takes the machine out of its cluster, and deletes its pods, its keys and any etcd data.")
-    output.say("Go on? [y/N]")
-    answer = sys.stdin.readline() if sys.stdin else ""
-    if answer.strip().lower() not in ("y", "yes"):
-        raise JoinctlError(Problem(code="NotConfirmed", cause="the reset was not confirmed", fix="answer y, or add -f"))
+    output.confirm("the reset", "-f")
 
 
 def _reset(flags: ResetFlags) -> None:
     home = agentless.home_of(flags.data_dir)
-    ledger = Ledger(home) if home.data_dir or os.path.lexists(home.state) else None
+    inventory = Inventory(home) if home.data_dir or os.path.lexists(home.state) else None
     try:
-        workflow.execute(RESET, flags, lambda: _prepare(flags, ledger), home if home.data_dir else None)
+        workflow.execute(RESET, flags, lambda: _prepare(flags, inventory), home if home.data_dir else None)
     finally:
-        if ledger:
-            ledger.tidy()
+        if inventory:
+            inventory.tidy()
 
 
 command = command_of(ResetFlags, _reset, workflow.describe(RESET, "Take this machine out of its cluster."))

@@ -5,12 +5,12 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from joinctl import __version__, events
+from joinctl import __version__
 from joinctl.cli import output
+from joinctl.engine import events, files
+from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError
-from joinctl.host import files
-from joinctl.phases.run import Run
-from joinctl.wants import Json
+from joinctl.phases.common.run import Run
 
 FORMAT_VERSION = 1
 
@@ -31,17 +31,21 @@ class Log:
         elif event.problem:
             self._warnings.append(output.problem_json(event.problem))
 
-    def result(self, command: str, run: Run | None, failure: JoinctlError | None) -> Json:
+    def result(self, command: str, run: Run | None, failure: JoinctlError | None, *, whole: bool) -> Json:
+        dry_run, changes = (run.changes.dry_run, run.changes.made) if run else (False, [])
         return {
             "formatVersion": FORMAT_VERSION,
             "joinctl": __version__,
             "command": command,
             "ok": failure is None,
-            "dryRun": bool(run and run.changes.dry_run),
-            "changed": bool(run and run.changes.count and not run.changes.dry_run),
+            "whole": whole,
+            "dryRun": dry_run,
+            "changed": bool(changes) and not dry_run,
+            "wouldChange": bool(changes) and dry_run,
+            "changes": [events.masked(what) for what in changes],
             "alreadyDone": False,
             "node": None,
-            **(run.result if run else {}),
+            **(run.result() if run else {}),
             "seconds": round(time.monotonic() - self._started, 3),
             "phases": self._phases,
             "warnings": self._warnings,
@@ -50,6 +54,11 @@ class Log:
 
 
 def store(path: Path, result: Json) -> None:
+    """One phase that works says nothing of a whole run that failed, so that result stays."""
+    with suppress(JoinctlError, ValueError, LookupError, TypeError):
+        last = json.loads(files.read(path) or b"")
+        if not (result["whole"] or last["ok"]) and last.get("whole", True):
+            return
     with suppress(JoinctlError):  # A full /run must not turn a success into a failure, or hide the real one.
         files.make_directory(path.parent, 0o700)
         files.write(path, json.dumps(result, indent=2).encode() + b"\n", 0o600)

@@ -3,36 +3,31 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
-from enum import Enum
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from joinctl import documents, events, tokens
-from joinctl.cli import output, token_table
+from joinctl.cli import output, printing, token_table
 from joinctl.cli.arguments import listed
 from joinctl.cli.output import Format, Output
 from joinctl.cli.token_input import requested
-from joinctl.cluster.api import Api, Conflict, path
+from joinctl.cluster.api import Api, Conflict, path, path_of
+from joinctl.engine import events
+from joinctl.engine.changes import Changes
+from joinctl.engine.wants import Json
 from joinctl.errors import InputError, JoinctlError, Problem, Source
-from joinctl.host.changes import Changes
-from joinctl.layout import Layout
-from joinctl.wants import Json
+from joinctl.node.layout import Layout
+from joinctl.objects import tokens
 
 app = typer.Typer(rich_markup_mode=None, no_args_is_help=False)
 
 Kubeconfig = Annotated[Path | None, typer.Option(help="Default: $KUBECONFIG, ~/.kube/config, then admin.conf.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")]
-
-
-class ListFormat(str, Enum):
-    text = "text"
-    json = "json"
-    yaml = "yaml"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +49,9 @@ def create(
     config: Annotated[str | None, typer.Option(help="Create this InitConfiguration's bootstrapTokens.")] = None,
     description: Annotated[str | None, typer.Option(help="What the token is for.")] = None,
     groups: Annotated[list[str] | None, typer.Option(help="Its groups. Default: that of joining nodes.")] = None,
+    if_not_exists: Annotated[
+        bool, typer.Option("--if-not-exists", help="Succeed if the cluster has this very token. It keeps its expiry.")
+    ] = False,
     print_join_command: Annotated[bool, typer.Option("--print-join-command", help="Not just the token.")] = False,
     ttl: Annotated[str | None, typer.Option(help="How long it lasts; 0 is for ever. Default: 24h.")] = None,
     usages: Annotated[list[str] | None, typer.Option(help="Default: signing,authentication.")] = None,
@@ -77,16 +75,22 @@ def create(
     wanted = [replace(each, token=each.token or tokens.generate()) for each in wanted]
     events.keep_secret(certificate_key, *(each.token for each in wanted))
     api, changes = _api(context, kubeconfig), Changes(dry_run=dry_run or context.obj.dry_run)
-    secrets = [tokens.secret(each, datetime.now(timezone.utc)) for each in wanted]
-    result = token_table.document(tokens.from_secret(secrets[0]))
+    now = datetime.now(timezone.utc)
+    secrets = {each.token[:6]: tokens.secret(each, now) for each in wanted}
+    held = {name: found for name in secrets if (found := api.get(_path(name)))}
+    if taken := [problem for name in held if (problem := _in_the_way(held[name], secrets[name], if_not_exists))]:
+        raise JoinctlError(*taken)
+    kept = {name: secret for name, secret in held.items() if not _has_expired(secret, now)}
+    first = wanted[0].token[:6]
+    result = token_table.document(tokens.from_secret(kept.get(first) or secrets[first]))
+    if if_not_exists:
+        result["alreadyDone"] = kept.keys() == secrets.keys()
     if print_join_command:
         result["joinCommand"] = _join_command(api, wanted[0].token, certificate_key)
-    if taken := [_exists(each.token[:6]) for each in wanted if api.get(_path(each.token[:6]))]:
-        raise JoinctlError(*taken)
-    for each, secret in zip(wanted, secrets, strict=True):
-        store = partial(_store, api, secret, each.token[:6])
+    for name in (name for name in secrets if name not in kept):
+        store = partial(_store, api, secrets[name], held.get(name), if_not_exists)
         if changes.dry_run:
-            changes.act(f"create the token {each.token[:6]}", store)
+            changes.act(f"create the token {name}", store)
         else:  # Scripts read this command's output, some with stderr mixed in, so it says nothing else.
             store()
     if format is Format.json:
@@ -100,11 +104,11 @@ def list_(
     context: typer.Context,
     kubeconfig: Kubeconfig = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", hidden=True)] = False,
-    format: Annotated[ListFormat, typer.Option("--output", "-o", help="One document a token.")] = ListFormat.text,
-    allow_missing_template_keys: Annotated[bool, typer.Option("--allow-missing-template-keys", hidden=True)] = False,
-    show_managed_fields: Annotated[bool, typer.Option("--show-managed-fields", hidden=True)] = False,
+    format: printing.Output = "text",
+    missing_keys: printing.MissingKeys = True,
+    _managed_fields: printing.ManagedFields = False,
 ) -> None:
-    """List the cluster's tokens."""
+    """List the cluster's tokens. In a format other than text, each is a document of its own."""
     found = []
     selector = f"type={tokens.SECRET_TYPE}"
     for secret in _api(context, kubeconfig).items(path("Secret", namespace="kube-system"), fieldSelector=selector):
@@ -112,13 +116,8 @@ def list_(
             found.append(tokens.from_secret(secret))
         except ValueError as error:
             events.warn([Problem(code="InvalidToken", cause=str(error), fix="delete that Secret")])
-    if format is ListFormat.text:
-        print(token_table.table(found, datetime.now(timezone.utc)))
-    elif format is ListFormat.yaml:
-        print("---\n".join(documents.dump(token_table.document(each)) for each in found), end="")
-    else:
-        for each in found:
-            output.print_json(token_table.document(each))
+    table = token_table.table(found, datetime.now(timezone.utc))
+    printing.show(format, [token_table.document(each) for each in found], table, missing_keys=missing_keys)
 
 
 @app.command()
@@ -162,17 +161,39 @@ def _path(identifier: str) -> str:
     return path("Secret", tokens.SECRET_PREFIX + identifier, "kube-system")
 
 
-def _store(api: Api, secret: Json, identifier: str) -> None:
+def _store(api: Api, secret: Json, expired: Json | None, may_exist: bool) -> None:
+    target = path_of(secret)
     try:
+        if expired:
+            api.delete(target, uid=expired["metadata"]["uid"])
         api.create(secret)
     except Conflict:
-        if (api.get(_path(identifier)) or {}).get("data") != secret["data"]:  # Else our own try, whose answer was lost.
-            raise JoinctlError(_exists(identifier)) from None
+        # With the same data, it is our own try, whose answer was lost.
+        held = api.get(target) or {}
+        if held.get("data") != secret["data"] and (problem := _in_the_way(held, secret, may_exist)):
+            raise JoinctlError(problem) from None
 
 
-def _exists(identifier: str) -> Problem:
+def _in_the_way(held: Json, wanted: Json, may_exist: bool) -> Problem | None:
+    """Whoever asks for a token must not be handed one with another secret or other rights."""
+
+    def essence(secret: Json) -> object:
+        with suppress(ValueError):
+            token = tokens.from_secret(secret)
+            return secret.get("type"), token.token, set(token.usages), set(token.groups)
+        return None
+
+    identifier, same = tokens.from_secret(wanted).token[:6], essence(held) == essence(wanted)
+    cause = f"the cluster already has a token with the ID {identifier}"
     fix = f"choose another, or first run `joinctl token delete {identifier}`"
-    return Problem(code="TokenExists", cause=f"the cluster already has a token with the ID {identifier}", fix=fix)
+    if not same:
+        return Problem(code="TokenExists", cause=f"{cause}, but another secret, usages or groups", fix=fix)
+    return None if may_exist else Problem(code="TokenExists", cause=cause, fix=f"add --if-not-exists, {fix}")
+
+
+def _has_expired(secret: Json, now: datetime) -> bool:
+    expires = tokens.from_secret(secret).expires
+    return expires is not None and token_table.seconds_left(expires, now) <= 0
 
 
 def _identifiers(values: Sequence[str]) -> list[str]:
@@ -188,7 +209,7 @@ def _identifiers(values: Sequence[str]) -> list[str]:
 
 
 def _join_command(api: Api, token: str, certificate_key: str) -> str:
-    from joinctl import join_commands
+    from joinctl.cluster import join_commands
 
     if not api.access.ca:
         cause, fix = "the kubeconfig has no certificate authority to pin", "give one that has, such as admin.conf"

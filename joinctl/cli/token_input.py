@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-from joinctl import events
 from joinctl.config.kinds import INIT
 from joinctl.config.load import Configuration, Origins
 from joinctl.config.model import BootstrapToken
 from joinctl.documents.durations import parse_duration
+from joinctl.engine import events
 from joinctl.errors import InputError, Problem, Source, errors_in
-from joinctl.host.config_file import read_config
+from joinctl.inputs.config_file import read_config
 from joinctl.validation import credentials
 from joinctl.validation.findings import Findings
 

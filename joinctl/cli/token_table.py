@@ -5,7 +5,7 @@ from datetime import datetime
 
 from joinctl.cli.columns import aligned
 from joinctl.config.model import BootstrapToken
-from joinctl.wants import Json
+from joinctl.engine.wants import Json
 
 _UNITS = (("y", 365 * 86400), ("d", 86400), ("h", 3600), ("m", 60))
 
@@ -27,7 +27,7 @@ def table(tokens: Sequence[BootstrapToken], now: datetime) -> str:
     rows = [
         (
             token.token,
-            _remaining(token.expires, now) if token.expires else "<forever>",
+            short_duration(seconds_left(token.expires, now)) if token.expires else "<forever>",
             token.expires or "<never>",
             ",".join(token.usages) or "<none>",
             token.description or "<none>",
@@ -38,9 +38,12 @@ def table(tokens: Sequence[BootstrapToken], now: datetime) -> str:
     return aligned([("TOKEN", "TTL", "EXPIRES", "USAGES", "DESCRIPTION", "EXTRA GROUPS"), *rows])
 
 
-def _remaining(expires: str, now: datetime) -> str:
+def seconds_left(expires: str, now: datetime) -> int:
     zone = expires[-1] if expires.endswith("Z") else expires[-6:]
-    seconds = int((datetime.strptime(expires[:19] + zone, "%Y-%m-%dT%H:%M:%S%z") - now).total_seconds())
+    return int((datetime.strptime(expires[:19] + zone, "%Y-%m-%dT%H:%M:%S%z") - now).total_seconds())
+
+
+def short_duration(seconds: int) -> str:
     if seconds < 0:
         return "<invalid>"
     return next((f"{seconds // size}{unit}" for unit, size in _UNITS if seconds >= size), f"{seconds}s")

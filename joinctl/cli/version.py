@@ -2,12 +2,13 @@
 
 import sys
 from enum import Enum
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from joinctl import __version__
-from joinctl.cli.output import print_json
+from joinctl.cli import printing
+from joinctl.host import called
 from joinctl.versions import NEWEST, OLDEST
 
 
@@ -19,17 +20,34 @@ class Style(str, Enum):
 
 
 def command(style: Annotated[Style, typer.Option("--output", "-o", help="How to print it.")] = Style.text) -> None:
-    """Print joinctl's version, and the Kubernetes releases that it is tested with."""
-    oldest, newest = (f"{version.major}.{version.minor}" for version in (OLDEST, NEWEST))
-    python = ".".join(map(str, sys.version_info[:3]))
-    facts = {"version": __version__, "python": python, "kubernetes": {"oldest": oldest, "newest": newest}}
-    if style is Style.json:
-        print_json(facts)
-    elif style is Style.yaml:
-        from joinctl import documents
+    """Print joinctl's version, and the Kubernetes releases that it is tested with. `joinctl --version` does the same.
 
-        print(documents.dump(facts), end="")
+    Under the name kubeadm, and as clientVersion, the version is Kubernetes': the kubelet's, or the newest tested.
+    """
+    oldest, newest = OLDEST.series_name, NEWEST.series_name
+    python = ".".join(map(str, sys.version_info[:3]))
+    if style in (Style.json, Style.yaml):
+        facts = {"version": __version__, "python": python, "kubernetes": {"oldest": oldest, "newest": newest}}
+        printing.show(style.value, [facts | {"clientVersion": _client()}], "")
     elif style is Style.short:
-        print(f"v{__version__}")
+        print(_client()["gitVersion"] if called.as_kubeadm() else f"v{__version__}")
+    elif called.as_kubeadm():
+        fields = ", ".join(f'{name[0].upper()}{name[1:]}:"{value}"' for name, value in _client().items())
+        print(f"kubeadm version: &version.Info{{{fields}}}")
     else:
         print(f"joinctl v{__version__} on Python {python}, tested with Kubernetes {oldest} to {newest}")
+
+
+def _client() -> dict[str, Any]:
+    """kubeadm's callers take its version for the release that init would install."""
+    from joinctl.host import facts
+
+    version = facts.kubelet_version() or NEWEST
+    major, minor = version.series_name.split(".")
+    return {
+        "major": major,
+        "minor": minor,
+        "gitVersion": str(version),
+        "compiler": f"joinctl-{__version__}",
+        "platform": f"linux/{facts.architecture()}",
+    }

@@ -1,6 +1,7 @@
-"""Runs init, join or reset: choosing phases, the lock, signals, taking steps back, and the result."""
+"""Runs a workflow: choosing phases, the lock, signals, taking steps back, and the result."""
 
 import os
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -9,27 +10,24 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from joinctl import events, runner
-from joinctl.cli import output, signals
+from joinctl.cli import output, signals, terminal
 from joinctl.cli.arguments import listed
 from joinctl.cli.output import Format, Output
 from joinctl.cli.result import Log, store
+from joinctl.engine import events, lock, runner
+from joinctl.engine.graph import Selection, Workflow
 from joinctl.errors import InputError, JoinctlError, Problem, Source
-from joinctl.graph import Workflow
-from joinctl.host import lock
-from joinctl.layout import Layout
-from joinctl.phases.run import Run
+from joinctl.node.layout import Layout
+from joinctl.phases.common.run import Run
 
 R = TypeVar("R", bound=Run)
 
 
 @dataclass(frozen=True, kw_only=True)
-class WorkflowFlags:
-    """The flags that init, join and reset share."""
+class RunFlags:
+    """The flags of every workflow."""
 
     words: Annotated[list[str] | None, typer.Argument(metavar="[phase NAME]", show_default=False)] = None
-    config: Annotated[str | None, typer.Option(help="A kubeadm configuration file, or - for stdin.")] = None
-    cri_socket: Annotated[str | None, typer.Option(help="The container runtime's socket. Default: detected.")] = None
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")] = False
     ignore_preflight_errors: Annotated[
         list[str] | None, typer.Option(help="Checks whose errors only warn, or `all`.")
@@ -39,10 +37,11 @@ class WorkflowFlags:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Selection:
-    chosen: frozenset[str]
-    skipped: frozenset[str]
-    whole: bool
+class WorkflowFlags(RunFlags):
+    """Those that init, join, reset and apply add."""
+
+    config: Annotated[str | None, typer.Option(help="A kubeadm configuration file, or - for stdin.")] = None
+    cri_socket: Annotated[str | None, typer.Option(help="The container runtime's socket. Default: detected.")] = None
 
 
 def split_words(workflow: Workflow[Any], words: list[str] | None) -> tuple[str | None, list[str]]:
@@ -59,15 +58,16 @@ def split_words(workflow: Workflow[Any], words: list[str] | None) -> tuple[str |
     return name, rest
 
 
-def select(workflow: Workflow[Any], flags: WorkflowFlags, configured_skips: tuple[str, ...]) -> Selection:
-    """As in kubeadm, --skip-phases replaces the configuration's list."""
+def select(workflow: Workflow[Any], flags: RunFlags, configured_skips: tuple[str, ...]) -> Selection:
+    """As in kubeadm, --skip-phases replaces the configuration's list, unless it is empty."""
     phase, _ = split_words(workflow, flags.words)
-    source = Source("--skip-phases" if flags.skip_phases else flags.config or "skipPhases")
-    skipped = workflow.resolve(listed(flags.skip_phases) if flags.skip_phases else configured_skips, source)
+    given = listed(flags.skip_phases)
+    source = Source("--skip-phases" if given else getattr(flags, "config", None) or "skipPhases")
+    skipped = workflow.resolve(given or configured_skips, source)
     if phase is None:
         chosen = frozenset(step.name for step in workflow.phases) - skipped
         return Selection(chosen=chosen, skipped=skipped, whole=True)
-    chosen = workflow.resolve([phase]) - (skipped if flags.skip_phases else frozenset())
+    chosen = workflow.resolve([phase]) - (skipped if given else frozenset())
     return Selection(chosen=chosen, skipped=skipped - chosen, whole=False)
 
 
@@ -86,55 +86,48 @@ def describe(workflow: Workflow[Any], summary: str) -> str:
     return text + ("\n\n\b\nkubeadm's names for them:\n" + "\n".join(aliases) if aliases else "")
 
 
-def execute(
-    workflow: Workflow[R],
-    flags: WorkflowFlags,
-    prepare: Callable[[], tuple[R, Selection]],
-    layout: Layout | None = None,
-) -> None:
+def execute(workflow: Workflow[R], flags: RunFlags, prepare: Callable[[], R], layout: Layout | None = None) -> None:
     """`prepare` reads the input. Its failures, like any other, end up in the result."""
     folder = (layout or Layout()).run
     log = Log()
     run: R | None = None
     failure: JoinctlError | None = None
-    with ExitStack() as held, events.listening(log):
+    with signals.deaf(), ExitStack() as held, events.listening(log):
         try:
             with signals.interruptible():
-                run, selection = prepare()
+                run = prepare()
                 if _keeps_state(folder, run.changes.dry_run):
                     held.enter_context(lock.exclusive(folder))
-                _run(workflow, run, selection)
+                _run(workflow, run)
         except Exception as error:
             failure = _explained(error)
             if run:
-                with signals.deaf():
-                    run.undo()
-        result = log.result(workflow.name, run, failure)
+                run.changes.undo()
+        result = log.result(workflow.name, run, failure, whole=(flags.words or [""])[0] != "phase")
         dry_run = run.changes.dry_run if run else flags.dry_run
         if _keeps_state(folder, dry_run) and not isinstance(failure, lock.Busy):
-            store(folder / f"{workflow.name}.json", result)
+            store(folder / f"{workflow.name.replace(' ', '-')}.json", result)
     if flags.output is Format.json:
-        output.print_json(result | (run.secret_result if run and not failure else {}))
-    elif run and run.text_result and not failure:
-        print(run.text_result)
+        output.print_json(result | (run.report.secrets if run and not failure else {}))
+    elif run and run.report.text and not failure:
+        print(terminal.prose(run.report.text, sys.stdout))
     if failure:
         raise output.Reported(failure, unchanged=not result["changed"]) from failure
     if dry_run:
         output.say("Dry run: nothing was changed.")
 
 
-def _run(workflow: Workflow[R], run: R, selection: Selection) -> None:
+def _run(workflow: Workflow[R], run: R) -> None:
     run.start()
-    chosen = [phase for phase in workflow.phases if phase.name in selection.chosen]
-    if not selection.whole and not any(phase.applies(run) for phase in chosen):
+    chosen = [phase for phase in workflow.phases if phase.name in run.selection.chosen]
+    if not run.selection.whole and not any(phase.applies(run) for phase in chosen):
         for phase in chosen:
             events.note(f"{phase.name} has nothing to do here: it applies {phase.when.text if phase.when else ''}")
     try:
         # One at a time, a dry run's output reads in order.
-        runner.run(workflow, selection.chosen, run, overlap=not run.changes.dry_run)
+        runner.run(workflow, run.selection.chosen, run, overlap=not run.changes.dry_run)
     except runner.AlreadyDone as done:
-        run.result["alreadyDone"] = True
-        run.text_result = str(done)
+        run.report.result["alreadyDone"], run.report.text = True, str(done)
     run.finish()
 
 

@@ -17,13 +17,23 @@ mkdir -p {SECRETS}
 chmod 700 {HOME} {SECRETS}
 """
 
-# The single file needs python3 in any case, and an image may have neither curl nor wget.
-_INSTALL = """matches() {{ [ -f "$1" ] && [ "$(sha256sum <"$1")" = "{sha256}  -" ]; }}
-if ! matches {program}; then
-  for pause in 1 2 4 8 15 30 0; do
-    printf %s {url} | python3 -c 'import shutil, sys, urllib.request as r
+# An image may have any one of the three. The URL may be signed, so it is on no command line.
+_INSTALL = """download() {{
+  if command -v curl >/dev/null; then
+    sed 's/[\\\\"]/\\\\&/g; s/.*/url = "&"/' | curl -q -fsSLg -K - --connect-timeout 30 -y 30
+  elif command -v python3 >/dev/null; then
+    python3 -I -c 'import shutil, sys, urllib.request as r
 try: shutil.copyfileobj(r.urlopen(sys.stdin.read(), timeout=30), sys.stdout.buffer)
-except Exception as error: sys.exit(f"download: {{error}}")' >{program}.new && break
+except Exception as error: sys.exit(f"download: {{error}}")'
+  else
+    wget -q -t 1 -T 30 -i - -O -
+  fi
+}}
+matches() {{ [ -f "$1" ] && [ "$(sha256sum <"$1")" = "{sha256}  -" ]; }}
+if ! matches {program}; then
+  touch {program}.new || fail 'cannot write {program}; put joinctl in the image instead [FileAccess]' 1
+  for pause in 1 2 4 8 15 30 0; do
+    printf %s {url} | download >{program}.new && break
     rm -f {program}.new
     [ $pause != 0 ] || fail 'cannot download joinctl [DownloadFailed]' 5
     sleep $pause
@@ -68,13 +78,14 @@ class Download:
 
 @dataclass(frozen=True, kw_only=True)
 class Boot:
-    """`twins` maps a flag to a file that is carried twice: with its secrets, and without them for later runs."""
+    """`secret_copies` maps a flag to a file carried twice: with its secrets, and without them for later runs."""
 
     arguments: Sequence[str]
-    twins: Mapping[str, str] = field(default_factory=dict)
+    secret_copies: Mapping[str, str] = field(default_factory=dict)
     commands: Mapping[str, str] = field(default_factory=dict)  # A secret's file name, and what prints it.
     download: Download | None = None
     ca_folder: str | None = None
+    placed: Mapping[PurePosixPath, PurePosixPath] = field(default_factory=dict)  # Where each carried file belongs.
 
 
 def boot_script(boot: Boot) -> File:
@@ -88,10 +99,12 @@ def boot_script(boot: Boot) -> File:
         parts += [_FETCH, *(f"fetch {name} {quote(command)}\n" for name, command in boot.commands.items())]
     if boot.ca_folder:
         parts.append(_PLACE_CA.format(folder=quote(boot.ca_folder)))
-    if boot.twins:
+    for carried, target in boot.placed.items():  # After a success they are gone, so a rerun undoes no later change.
+        parts.append(f"[ ! -e {carried} ] || install -D -T -m 600 {carried} {quote(str(target))}\n")
+    if boot.secret_copies:
         parts.append(_CHOOSE)
     workflow, *arguments = map(quote, boot.arguments)
-    twins = [f'{flag}="$(carried {name})"' for flag, name in boot.twins.items()]
-    command = " \\\n  ".join([f"{PROGRAM if boot.download else 'joinctl'} {workflow}", *twins, *arguments])
+    secret_copies = [f'{flag}="$(carried {name})"' for flag, name in boot.secret_copies.items()]
+    command = " \\\n  ".join([f"{PROGRAM if boot.download else 'joinctl'} {workflow}", *secret_copies, *arguments])
     parts.append(f"{command}\nrm -rf {SECRETS}\n")
     return File(SCRIPT, "".join(parts).encode(errors="surrogateescape"))

@@ -8,8 +8,8 @@ import re
 from collections.abc import Callable
 
 from joinctl.cloud.templates import values
+from joinctl.engine.wants import Json
 from joinctl.errors import InputError, Problem, Source
-from joinctl.wants import Json
 
 Values = dict[str, str]
 

@@ -5,7 +5,7 @@ from copy import deepcopy
 from typing import Any
 
 from joinctl.config.kinds import INIT, JOIN
-from joinctl.wants import Json
+from joinctl.engine.wants import Json
 
 _SECRET_FIELDS = {
     INIT: ("bootstrapTokens.token", "certificateKey"),

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from joinctl import tokens
+from joinctl.documents.text import decode
 from joinctl.errors import InputError, Problem, Source
+from joinctl.objects import tokens
 from joinctl.pki import checks, keys, shared, signing
 
 # In the order of writing. A key without its certificate can be completed; the reverse cannot.
@@ -52,7 +53,7 @@ def parse(held: Mapping[str, bytes], folder: Path) -> ClusterSecrets:
         raise _invalid(folder / "ca.crt", f"it {objection}")
     if "ca.key" in held and not keys.belong_together(_load_key(held["ca.key"], folder), certificate):
         raise _invalid(folder / "ca.key", "it is not the key of ca.crt")
-    token, key = (held.get(name, b"").decode(errors="replace").strip() for name in ("token", "certificate-key"))
+    token, key = (decode(held.get(name, b"")).strip() for name in ("token", "certificate-key"))
     if "token" in held and not tokens.is_token(token):
         raise _invalid(folder / "token", "it is not a bootstrap token")
     if "certificate-key" in held and not is_certificate_key(key):

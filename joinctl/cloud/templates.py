@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any
 
+from joinctl.engine.wants import Json
 from joinctl.errors import InputError, Problem, Source
-from joinctl.wants import Json
 
 # `${x}` belongs to a shell or to Terraform, and `{{x}}` to Jinja.
 _PLACEHOLDER = re.compile(r"(?<![${])\{([A-Za-z_][\w-]*(?:\.[\w:-]+)*)\}(?!\})", re.ASCII)

@@ -1,1 +1,1 @@
-"""The edge towards the cluster: the API server, discovery and etcd."""
+"""The edge towards the cluster's API server, and how a new machine finds it."""

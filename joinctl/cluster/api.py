@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from joinctl import kubeconfig
 from joinctl.cluster.transport import Response, Transport, Unreachable
+from joinctl.config import kubeconfig
+from joinctl.config.kubeconfig import Access
+from joinctl.engine import files
+from joinctl.engine.waiting import until
+from joinctl.engine.wants import Json
 from joinctl.errors import InputError, JoinctlError, Problem, Source, TrustError
-from joinctl.host import files
-from joinctl.kubeconfig import Access
-from joinctl.waiting import until
-from joinctl.wants import Json
 
 _RBAC = "/apis/rbac.authorization.k8s.io/v1"
 _GROUPS = {
@@ -25,7 +25,6 @@ _GROUPS = {
     "Role": _RBAC,
     "RoleBinding": _RBAC,
 }
-_COME_BACK_LATER = (429, 500, 502, 503, 504)
 
 
 class ApiError(JoinctlError):
@@ -34,6 +33,10 @@ class ApiError(JoinctlError):
 
 class Conflict(ApiError):
     """The object exists already, or has changed since it was read."""
+
+
+class Gone(ApiError):
+    """etcd no longer has the revision that a list began at."""
 
 
 class Unauthorized(TrustError):
@@ -96,14 +99,10 @@ class Api:
 
     def items(self, target: str, **query: str) -> list[Json]:
         """A whole list, read in pages so that a large cluster is no burden."""
-        found: list[Json] = []
-        position: dict[str, str] = {}
-        while page := self.get(target, limit="500", **query, **position):
-            found += page.get("items") or []
-            position = {"continue": page["metadata"].get("continue", "")}
-            if not position["continue"]:
-                break
-        return found
+        try:
+            return self._paged(target, query)
+        except Gone:  # New pages might expire too, so take it in one piece, as Go's client does.
+            return (self.get(target, **query) or {}).get("items") or []
 
     def create(self, body: Json) -> Json:
         """Raises Conflict if it exists, which may also mean that a try whose answer was lost succeeded."""
@@ -112,7 +111,7 @@ class Api:
         def post() -> Json:
             created = self.once("POST", target, body)
             if created is None:  # A new API server makes its system namespaces a moment after it starts to answer.
-                raise Unreachable(f"{self.access.server} does not serve {target} yet", code="Unreachable")
+                raise Unreachable(f"{self.transport.server} does not serve {target} yet", code="Unreachable")
             return created
 
         return until(post, timeout=self.timeout)
@@ -127,16 +126,25 @@ class Api:
         """Whether there was something to delete. Raises Conflict if its `uid` or `resourceVersion` is another."""
         return self._retried("DELETE", target, {"preconditions": preconditions}) is not None
 
+    def _paged(self, target: str, query: dict[str, str]) -> list[Json]:
+        found: list[Json] = []
+        position: dict[str, str] = {}
+        while page := self.get(target, limit="500", **query, **position):
+            found += page.get("items") or []
+            position = {"continue": page["metadata"].get("continue", "")}
+            if not position["continue"]:
+                break
+        return found
+
     def _retried(self, method: str, target: str, body: Any = None, kind: str = "application/json") -> Json | None:
         return until(lambda: self.once(method, target, body, kind), timeout=self.timeout, interval=0.25)
 
     def _failure(self, request: str, response: Response) -> Exception:
-        cause = f"{self.access.server} answered {request} with: {response.message}"
-        if response.status in _COME_BACK_LATER:
-            return Unreachable(cause, code="Unreachable", fix="check the API server's health and its logs")
+        cause = f"{self.transport.server} answered {request} with: {response.message}"
+        response.raise_if_busy(cause, "check the API server's health and its logs")
         if response.status == 401:
             fix = "check that the token or certificate belongs to this cluster and has not expired"
             return Unauthorized(Problem(code="Unauthorized", cause=cause, fix=fix))
         if response.status == 403:
             return Forbidden(Problem(code="Forbidden", cause=cause, fix="use credentials that may do this"))
-        return (Conflict if response.status == 409 else ApiError)(Problem(code="ApiRefused", cause=cause))
+        return {409: Conflict, 410: Gone}.get(response.status, ApiError)(Problem(code="ApiRefused", cause=cause))

@@ -6,7 +6,7 @@ from typing import Any
 
 
 def defer(name: str) -> None:
-    """`import kubernetes` loads OAuth, WebSocket and model code: 0.24 s, against 0.03 s for its REST layer alone."""
+    """`import kubernetes` loads OAuth, WebSocket and model code: 0.18 s, against 0.05 s for its REST layer alone."""
     spec = None if name in sys.modules else find_spec(name)
     if spec is None or (loader := spec.loader) is None:
         return

@@ -6,19 +6,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
-from urllib.parse import urlsplit
 
-from joinctl import events, kubeconfig, tokens
 from joinctl.cluster.api import Api, Forbidden, Unauthorized, path
-from joinctl.cluster.transport import Transport, Unreachable
+from joinctl.cluster.transport import Transport
+from joinctl.cluster.urls import split_url, without_login
+from joinctl.config import kubeconfig
+from joinctl.config.kubeconfig import Access
 from joinctl.config.model import TokenDiscovery
+from joinctl.engine import events, files
+from joinctl.engine.waiting import NotYet, pause, until
+from joinctl.engine.wants import Json
 from joinctl.errors import InputError, Problem, Source, TrustError
-from joinctl.host import files
-from joinctl.kubeconfig import Access
-from joinctl.machine import https_url, split_endpoint
+from joinctl.node.control_plane import https_url, split_endpoint
+from joinctl.objects import tokens
 from joinctl.pki import keys
-from joinctl.waiting import NotYet, until
-from joinctl.wants import Json
 
 T = TypeVar("T")
 CLUSTER_INFO = path("ConfigMap", "cluster-info", "kube-public")
@@ -38,8 +39,10 @@ class Patience:
             return probe()
         except NotYet as reason:
             events.progress(f"waiting: {reason}")
+            rest = min(reason.retry_after, self.seconds)
         self.before_waiting()
-        return until(probe, timeout=self.seconds, interval=0.5)
+        pause(rest)
+        return until(probe, timeout=self.seconds - rest, interval=0.5)
 
 
 def endpoint_url(endpoint: str) -> str:
@@ -75,8 +78,7 @@ def read_file(location: str, patience: Patience) -> Access:
             fix = "check --discovery-file"
             raise InputError(Problem(code="InvalidKubeconfig", cause="no such file", fix=fix, source=Source(location)))
         return kubeconfig.parse(data, location, files.read)
-    # The query may hold a signature, so errors leave it out.
-    return kubeconfig.parse(patience.wait(lambda: _download(location)), location.partition("?")[0], files.read)
+    return kubeconfig.parse(patience.wait(lambda: _download(location)), _shown(location), files.read)
 
 
 def by_file(location: str, patience: Patience) -> Access:
@@ -84,7 +86,7 @@ def by_file(location: str, patience: Patience) -> Access:
     access = read_file(location, patience)
     if not access.ca or not access.server.startswith("https://"):
         cause, fix = "it gives no HTTPS server with a certificate authority", "add certificate-authority-data"
-        raise InputError(Problem(code="InvalidKubeconfig", cause=cause, fix=fix, source=Source(location)))
+        raise InputError(Problem(code="InvalidKubeconfig", cause=cause, fix=fix, source=Source(_shown(location))))
     api = Api(replace(access, insecure=False))
     try:
         published = patience.wait(lambda: api.once("GET", CLUSTER_INFO))
@@ -101,17 +103,20 @@ def pins_of(ca: bytes) -> list[str]:
         return []
 
 
+def _shown(location: str) -> str:
+    """Without a URL's password, or its query, which may hold a signature."""
+    return without_login(location)[0].partition("?")[0] if "://" in location else location
+
+
 def _download(url: str) -> bytes:
-    parts = urlsplit(url)
-    if parts.scheme != "https":
+    if not url.lower().startswith("https://"):
         cause, source = "a discovery file can only be fetched over HTTPS", Source("--discovery-file")
         raise InputError(Problem(code="InvalidFlag", cause=cause, fix="use https://, or a local file", source=source))
-    origin = f"https://{parts.netloc}"
-    response = Transport(Access(server=origin)).request("GET", url.removeprefix(origin) or "/")
+    server, target = split_url(url)
+    response = Transport(Access(server=server)).request("GET", target)
     if response.status != 200:
-        cause = f"{url.partition('?')[0]} answered with status {response.status}"
-        if response.status >= 500:
-            raise Unreachable(cause, code="Unreachable")
+        cause = f"{_shown(url)} answered with status {response.status}"
+        response.raise_if_busy(cause, "check the server that holds the discovery file")
         raise InputError(Problem(code="InvalidKubeconfig", cause=cause, fix="check --discovery-file"))
     return response.body
 
@@ -123,6 +128,8 @@ def _signed_cluster_info(server: str, token: str, patience: Patience) -> Json:
 
     def probe() -> Json:
         response = transport.request("GET", CLUSTER_INFO)
+        if response.status == 429:
+            response.raise_if_busy(f"{server} is too busy: {response.message}", "join fewer machines at once")
         found = response.json() if response.status == 200 else None
         if not isinstance(found, dict) or not isinstance(data := found.get("data"), dict):
             fix = "check the address; where anonymous requests are off, use --discovery-file"

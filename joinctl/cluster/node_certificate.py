@@ -3,12 +3,12 @@
 import base64
 from collections.abc import Callable
 
-from joinctl import kubeconfig
 from joinctl.cluster.api import Api
+from joinctl.config import kubeconfig
+from joinctl.engine.waiting import NotYet, until
+from joinctl.engine.wants import Json
 from joinctl.errors import Problem, TrustError
 from joinctl.pki import keys
-from joinctl.waiting import NotYet, until
-from joinctl.wants import Json
 
 _KIND = "CertificateSigningRequest"
 

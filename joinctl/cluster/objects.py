@@ -8,34 +8,35 @@ from typing import Any
 from joinctl import documents
 from joinctl.cluster.api import Api, Conflict, path_of
 from joinctl.cluster.transport import Unreachable
+from joinctl.engine.changes import Changes
+from joinctl.engine.compare import diff
+from joinctl.engine.waiting import NotYet, until
+from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError
-from joinctl.host.changes import Changes, diff
-from joinctl.waiting import NotYet, until
-from joinctl.wants import Json
+from joinctl.objects.core import describe
 
 
-def apply(changes: Changes, connect: Callable[[], Api], wanted: Iterable[Json], *, keep: bool = False) -> None:
-    """Creates or updates each object. With `keep`, one that exists stays as it is."""
-    for body in wanted:
-        existing = read(changes, connect, path_of(body))
-        if existing is None or not (keep or _contains(existing, body)):
-            what = f"{'update' if existing else 'create'} {describe(body)}"
-            changes.act(what, partial(_store, connect, body, existing), detail=_shown(existing, body))
+class ApiObjects:
+    """`connect` is called at the first need, since in a dry run of init there may be no server at all."""
 
+    def __init__(self, changes: Changes, connect: Callable[[], Api]) -> None:
+        self.changes, self.connect = changes, connect
 
-def read(changes: Changes, connect: Callable[[], Api], target: str) -> Json | None:
-    """In a dry run of init there may be no server yet, and then it has nothing."""
-    if not changes.dry_run:
-        return connect().get(target)
-    try:
-        return connect().once("GET", target)
-    except (Unreachable, JoinctlError):
-        return None
+    def apply(self, wanted: Iterable[Json], *, keep: bool = False) -> None:
+        """Creates or updates each object. With `keep`, one that exists stays as it is."""
+        for body in wanted:
+            existing = self.read(path_of(body))
+            if existing is None or not (keep or _contains(existing, body)):
+                what = f"{'update' if existing else 'create'} {describe(body)}"
+                self.changes.act(what, partial(_store, self.connect, body, existing), detail=_shown(existing, body))
 
-
-def describe(body: Json) -> str:
-    metadata = body["metadata"]
-    return f"{body['kind']} {'/'.join(filter(None, (metadata.get('namespace'), metadata['name'])))}"
+    def read(self, target: str) -> Json | None:
+        if not self.changes.dry_run:
+            return self.connect().get(target)
+        try:
+            return self.connect().once("GET", target)
+        except (Unreachable, JoinctlError):
+            return None
 
 
 def _store(connect: Callable[[], Api], body: Json, existing: Json | None) -> None:

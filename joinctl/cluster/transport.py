@@ -1,6 +1,5 @@
-"""HTTPS with JSON bodies, on the Kubernetes client's REST layer, for the API server and for etcd's gateway."""
+"""HTTPS with JSON bodies, on the Kubernetes client's REST layer."""
 
-import ctypes
 import json
 import os
 import ssl
@@ -8,21 +7,25 @@ import time
 import warnings
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
+from functools import cache
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urljoin, urlsplit
 
-from joinctl import __version__, events
+from joinctl import __version__
+from joinctl.cluster import plugins
 from joinctl.cluster.deferred import defer
+from joinctl.cluster.tls import Trust
+from joinctl.cluster.urls import PROXY_SCHEMES, basic_auth, split_url, without_login
+from joinctl.config.kubeconfig import Access
+from joinctl.engine import events
+from joinctl.engine.waiting import NotYet
 from joinctl.errors import InputError, Problem, TrustError
-from joinctl.kubeconfig import Access
-from joinctl.proxies import proxy_for
-from joinctl.waiting import NotYet
+from joinctl.host.proxies import proxy_for
 
 _CONNECT_SECONDS = 3
-_MFD_CLOEXEC = 1
-_NOT_YET_VALID, _EXPIRED = 9, 10  # OpenSSL's verification codes.
+_REDIRECTS, _MOST_REDIRECTS = (301, 302, 303, 307, 308), 10
 
 
 class Unreachable(NotYet):
@@ -34,6 +37,7 @@ class Response:
     status: int
     body: bytes
     clock_offset: float | None  # How far this machine's clock is ahead of the server's.
+    retry_after: float = 0
 
     def json(self) -> Any:
         """The decoded body, or None if it is not JSON."""
@@ -48,6 +52,12 @@ class Response:
         text = decoded.get("message") if isinstance(decoded, dict) else None
         return str(text or self.body[:300].decode(errors="replace").strip() or f"status {self.status}")
 
+    def raise_if_busy(self, cause: str, fix: str) -> None:
+        if self.status == 429 or self.status >= 500:
+            busy = Unreachable(cause, code="Unreachable", fix=fix)
+            busy.retry_after = self.retry_after
+            raise busy
+
 
 class Transport:
     """Connections to one server. Each request is tried once; callers retry Unreachable under their own deadline."""
@@ -60,82 +70,96 @@ class Transport:
         from kubernetes.client.configuration import Configuration
         from kubernetes.client.rest import RESTClientObject
 
-        self.server = access.server
+        self.server, login = without_login(access.server)
+        self._access = access = plugins.resolved(replace(access, server=self.server))
+        self._direct = direct
         self._headers = {"User-Agent": f"joinctl/{__version__}", "Accept": "application/json, */*"}
-        settings = Configuration(host=access.server)
-        context = _tls_context(access)
-        if access.plugin:
-            self._run_plugin(access, settings, context)
-        elif access.token:
+        if access.token:
             events.keep_secret(access.token)
             self._headers["Authorization"] = f"Bearer {access.token}"
-        self._proxy = None if direct else access.proxy or proxy_for(access.server, os.environ)
-        settings.proxy, settings.no_proxy = self._proxy, ""
-        settings.proxy_headers = _proxy_headers(self._proxy)
+        elif login:
+            self._headers["Authorization"] = basic_auth(login)
+        chosen = None if direct else access.proxy or proxy_for(self.server, os.environ)
+        self._proxy, proxy_login = without_login(chosen, PROXY_SCHEMES) if chosen else ("", "")
+        socks = self._proxy.startswith("socks")
+        settings = Configuration(host=self.server)
+        settings.proxy = self._proxy.replace("socks5:", "socks5h:")  # In Go, the proxy always resolves the name.
+        settings.no_proxy = ""
+        settings.proxy_headers = {"Proxy-Authorization": basic_auth(proxy_login)} if proxy_login and not socks else None
         settings.verify_ssl = not access.insecure
         settings.tls_server_name = access.server_name or None
         settings.retries = False
-        self._client = RESTClientObject(settings)
-        self._client.pool_manager.connection_pool_kw["ssl_context"] = context
+        self._trust = Trust(access)
+
+        @cache
+        def client(context: ssl.SSLContext) -> Any:
+            made = RESTClientObject(settings)
+            made.pool_manager.connection_pool_kw["ssl_context"] = context
+            if socks and proxy_login:  # urllib3 would not undo the URL's escapes.
+                user, password = map(unquote, proxy_login.partition(":")[::2])
+                made.pool_manager.connection_pool_kw["_socks_options"].update(username=user, password=password)
+            return made
+
+        self._client = client
         if access.insecure:
             warnings.filterwarnings("ignore", "Unverified HTTPS request")
 
     def request(
         self, method: str, path: str, body: Any = None, *, content_type: str = "application/json", timeout: float = 10
     ) -> Response:
-        headers = self._headers | ({} if body is None else {"Content-Type": content_type})
-        with self._explained():
-            limits = (min(_CONNECT_SECONDS, timeout), timeout)
-            answer = self._client.request(method, self.server + path, headers, body, _request_timeout=limits)
-            data = answer.read()
-        return Response(status=answer.status, body=data, clock_offset=_clock_offset(answer.getheader("Date")))
+        """A GET follows redirects."""
+        transport, target = self, self.server + path
+        for _ in range(_MOST_REDIRECTS + 1):
+            headers = transport._headers | ({} if body is None else {"Content-Type": content_type})
+            with transport._explained():
+                answer = transport._send(method, target, headers, body, timeout)
+                data = answer.read()
+            if method != "GET" or answer.status not in _REDIRECTS or not (location := answer.getheader("Location")):
+                return _response(answer, data)
+            transport, target = transport._redirected(target, location)
+        raise _bad_redirect(f"{self.server} redirects more than {_MOST_REDIRECTS} times")
 
     def lines(self, path: str, *, timeout: float) -> Generator[Response, None, None]:
         """A streamed answer, line by line as it arrives."""
         with self._explained():
-            limits = (_CONNECT_SECONDS, timeout)
-            answer = self._client.request("GET", self.server + path, self._headers, _request_timeout=limits)
+            answer = self._send("GET", self.server + path, self._headers, None, timeout)
             with closing(answer.response):
                 for line in answer.response if answer.status == 200 else [answer.read()]:
-                    yield Response(status=answer.status, body=line, clock_offset=None)
+                    yield _response(answer, line)
+
+    def _redirected(self, url: str, location: str) -> tuple["Transport", str]:
+        """Another server is held to the same CA, and is given no credentials but those in its own URL."""
+        try:
+            server, path = split_url(urljoin(url, location))
+        except (InputError, ValueError):
+            raise _bad_redirect(f"{self.server} redirects to something that is no HTTPS URL") from None
+        if server == split_url(url)[0]:
+            return self, server + path
+        if url.startswith("https:") and not server.startswith("https:"):
+            raise _bad_redirect(f"{self.server} redirects to {without_login(server)[0]}, which is not HTTPS")
+        anonymous = Access(server=server, ca=self._access.ca, insecure=self._access.insecure, proxy=self._access.proxy)
+        other = Transport(anonymous, direct=self._direct)
+        return other, other.server + path
+
+    def _send(self, method: str, url: str, headers: dict[str, str], body: Any, timeout: float) -> Any:
+        limits = (min(_CONNECT_SECONDS, timeout), timeout)
+
+        def send(context: ssl.SSLContext) -> Any:
+            with _unwrapped():
+                return self._client(context).request(method, url, headers, body, _request_timeout=limits)
+
+        return self._trust.attempt(send)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
-        from kubernetes.client.exceptions import ApiException
-        from urllib3.exceptions import HTTPError
-
         try:
-            yield
-        except (ApiException, HTTPError, OSError) as error:
+            with _unwrapped():
+                yield
+        except OSError as error:
             raise self._explain(error) from None
 
-    def _run_plugin(self, access: Access, settings: Any, context: ssl.SSLContext) -> None:
-        from kubernetes.config.kube_config import KubeConfigLoader
-
-        config = {
-            "current-context": "only",
-            "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
-            "clusters": [{"name": "only", "cluster": {"server": access.server}}],
-            "users": [{"name": "only", "user": dict(access.plugin)}],
-        }
-        KubeConfigLoader(config, config_base_path=".").load_and_set(settings)
-        if settings.cert_file:
-            context.load_cert_chain(settings.cert_file, settings.key_file)
-        for header in settings.api_key.values():
-            events.keep_secret(header.removeprefix("Bearer "))
-            self._headers["Authorization"] = header
-
-    def _explain(self, error: BaseException) -> Exception:
-        while (inner := error.__cause__ or error.__context__) and not isinstance(error, OSError):
-            error = inner
-        if isinstance(error, ssl.SSLCertVerificationError):
-            cause = f"the certificate of {self.server} was refused: {error.verify_message}"
-            if error.verify_code in (_NOT_YET_VALID, _EXPIRED):
-                fix = "check this machine's clock, and the certificate's dates"
-                return TrustError(Problem(code="CertificateDates", cause=cause, fix=fix))
-            fix = "check the address, and that the server's certificate names it and comes from this cluster's CA"
-            return TrustError(Problem(code="ServerUntrusted", cause=cause, fix=fix))
-        reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    def _explain(self, error: OSError) -> Exception:
+        reason = error.strerror or str(error) or type(error).__name__
         if self._proxy:
             return Unreachable(
                 f"{self.server} does not answer through the proxy {self._proxy}: {reason}",
@@ -146,43 +170,40 @@ class Transport:
         return Unreachable(f"{self.server} does not answer: {reason}", code="Unreachable", fix=fix)
 
 
-def _tls_context(access: Access) -> ssl.SSLContext:
-    """Verifies as Go does. Python 3.13's strict profile would refuse CAs that every Kubernetes component accepts."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+@contextmanager
+def _unwrapped() -> Iterator[None]:
+    """Raises the OSError that the two libraries have wrapped in their own."""
+    from kubernetes.client.exceptions import ApiException
+    from urllib3.exceptions import HTTPError
+
     try:
-        if access.insecure:
-            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        elif access.ca:
-            context.load_verify_locations(cadata=access.ca.decode("ascii", "ignore"))
-        else:
-            context.load_default_certs()
-        if access.certificate:
-            # OpenSSL wants a path. This one is in memory, so even a killed run leaves no key behind.
-            with os.fdopen(_memory_file(), "wb", buffering=0) as file:
-                file.write(access.certificate + b"\n" + access.key)
-                context.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password=lambda: b"")
-    except ssl.SSLError as error:
-        cause = f"the certificates or the key for {access.server} cannot be used: {error.reason or error}"
-        raise InputError(Problem(code="InvalidKubeconfig", cause=cause, fix="check that they are PEM")) from None
-    return context
+        yield
+    except (ApiException, HTTPError) as outer:
+        error: BaseException = outer
+        while (inner := error.__cause__ or error.__context__) and not isinstance(error, OSError):
+            error = inner
+        raise (error if isinstance(error, OSError) else OSError(str(error))) from None
+    except ValueError:  # Its text may quote a credential.
+        raise OSError("a header of the request or of its answer is malformed") from None
 
 
-def _memory_file() -> int:
-    """A Python that was built for an old glibc, as conda's is, has no `os.memfd_create`."""
-    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"client", _MFD_CLOEXEC)
-    if descriptor < 0:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-    return descriptor
+def _response(answer: Any, body: bytes) -> Response:
+    offset, rest = _clock_offset(answer.getheader("Date")), _retry_after(answer.getheader("Retry-After"))
+    return Response(status=answer.status, body=body, clock_offset=offset, retry_after=rest)
 
 
-def _proxy_headers(proxy: str | None) -> dict[str, str] | None:
-    from urllib.parse import unquote
+def _bad_redirect(cause: str) -> TrustError:
+    return TrustError(Problem(code="Redirect", cause=cause, fix="give the HTTPS address that serves it in the end"))
 
-    from urllib3 import make_headers
 
-    credentials = urlsplit(proxy or "").netloc.rpartition("@")[0]
-    return make_headers(proxy_basic_auth=unquote(credentials)) if credentials else None
+def _retry_after(header: str | None) -> float:
+    from urllib3 import Retry
+    from urllib3.exceptions import InvalidHeader
+
+    try:
+        return Retry().parse_retry_after(header) if header else 0
+    except InvalidHeader:
+        return 0
 
 
 def _clock_offset(date: str | None) -> float | None:

@@ -21,8 +21,9 @@ MODELS: Mapping[str, type] = {
     CLUSTER: model.ClusterConfiguration,
     JOIN: model.JoinConfiguration,
     RESET: model.ResetConfiguration,
+    UPGRADE: model.UpgradeConfiguration,
 }
-# The preferred version comes first. UpgradeConfiguration is kubeadm's alone, but may share a file with the others.
+# The preferred version comes first.
 API_VERSIONS: Mapping[str, tuple[str, ...]] = {
     **dict.fromkeys((INIT, CLUSTER, JOIN), (V1BETA4, V1BETA3)),
     **dict.fromkeys((RESET, UPGRADE), (V1BETA4,)),

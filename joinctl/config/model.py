@@ -8,19 +8,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NewType
 
-from joinctl.versions import Version
+from joinctl.releases import Release, Version, release
 
 Seconds = NewType("Seconds", float)
 DEFAULT_CERTIFICATES_DIR = "/etc/kubernetes/pki"
 DEFAULT_TOKEN_GROUP = "system:bootstrappers:kubeadm:default-node-token"
 YEAR = Seconds(365 * 24 * 3600)
-
-# The first release in which each of kubeadm's gates is on unless the configuration says otherwise.
-_GATE_ON_SINCE = {
-    "ControlPlaneKubeletLocalMode": (1, 33),
-    "WaitForAllControlPlaneComponents": (1, 33),
-    "NodeLocalCRISocket": (1, 34),
-}
 
 
 @dataclass(frozen=True)
@@ -130,6 +123,7 @@ class LocalEtcd:
 @dataclass(frozen=True, kw_only=True)
 class ExternalEtcd:
     endpoints: tuple[str, ...] = ()
+    http_endpoints: tuple[str, ...] = ()  # For /version, where that is not served beside gRPC.
     ca_file: str = ""
     cert_file: str = ""
     key_file: str = ""
@@ -188,10 +182,13 @@ class ClusterConfiguration:
     def version(self) -> Version:
         return Version.parse(self.kubernetes_version)
 
+    @property
+    def release(self) -> Release:
+        return release(self.version)
+
     def gate(self, name: str) -> bool:
         """Whether one of kubeadm's own feature gates is on in this cluster."""
-        since = _GATE_ON_SINCE.get(name)
-        return self.feature_gates.get(name, since is not None and self.version.series >= since)
+        return name in self.release.gates_always_on or self.feature_gates.get(name, name in self.release.gates_on)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -242,4 +239,50 @@ class ResetConfiguration:
     ignore_preflight_errors: tuple[str, ...] = ()
     skip_phases: tuple[str, ...] = ()
     unmount_flags: tuple[str, ...] = ()
+    timeouts: Timeouts = Timeouts()
+
+
+@dataclass(frozen=True, kw_only=True)
+class UpgradeChecks:
+    """What `apply`, `node` and `plan` all have."""
+
+    dry_run: bool = False
+    etcd_upgrade: bool | None = None  # Each switch that may be None is on unless it is false.
+    ignore_preflight_errors: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class UpgradeNode(UpgradeChecks):
+    certificate_renewal: bool | None = None
+    skip_phases: tuple[str, ...] = ()
+    patches: Patches = Patches()
+    image_pull_policy: str = "IfNotPresent"
+    image_pull_serial: bool | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class UpgradePlan(UpgradeChecks):
+    kubernetes_version: str = ""
+    allow_experimental_upgrades: bool = False
+    allow_rc_upgrades: bool = field(default=False, metadata={"key": "allowRCUpgrades"})
+    print_config: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class UpgradeApply(UpgradeNode, UpgradePlan):
+    force_upgrade: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class UpgradeDiff:
+    kubernetes_version: str = ""
+    context_lines: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class UpgradeConfiguration:
+    apply: UpgradeApply = UpgradeApply()
+    diff: UpgradeDiff = UpgradeDiff()
+    node: UpgradeNode = UpgradeNode()
+    plan: UpgradePlan = UpgradePlan()
     timeouts: Timeouts = Timeouts()

@@ -17,6 +17,7 @@ _ONLY_V1BETA4 = {
     CLUSTER: (
         *(f"{component}.extraEnvs" for component in _COMPONENTS),
         *("dns.disabled", "proxy", "encryptionAlgorithm", "certificateValidityPeriod", "caCertificateValidityPeriod"),
+        "etcd.external.httpEndpoints",
     ),
 }
 # Each moved under `timeouts`: from which kind and field, to which kinds and name.

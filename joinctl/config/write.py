@@ -8,9 +8,15 @@ from typing import Any
 from joinctl.config import model
 from joinctl.config.kinds import V1BETA4, Json, fields_of
 from joinctl.documents.durations import format_duration
-from joinctl.versions import Version
+from joinctl.releases import Version, release
 
-Value = model.InitConfiguration | model.ClusterConfiguration | model.JoinConfiguration | model.ResetConfiguration
+Value = (
+    model.InitConfiguration
+    | model.ClusterConfiguration
+    | model.JoinConfiguration
+    | model.ResetConfiguration
+    | model.UpgradeConfiguration
+)
 
 # Fields that are written even when they are empty.
 _ALWAYS: Mapping[type, tuple[str, ...]] = {
@@ -28,7 +34,11 @@ def document(value: Value, version: Version | None = None) -> Json:
     """`version` stands in for a ClusterConfiguration's kubernetesVersion where that is empty or a label."""
     if isinstance(value, model.ClusterConfiguration) and version and not value.kubernetes_version.startswith("v"):
         value = replace(value, kubernetes_version=str(version))
-    return {"apiVersion": V1BETA4, "kind": type(value).__name__, **_struct(value)}
+    written: Json = {"apiVersion": V1BETA4, "kind": type(value).__name__, **_struct(value)}
+    external = written.get("etcd", {}).get("external")
+    if external and external["endpoints"] and version and release(version).has_etcd_http_endpoints:
+        external.setdefault("httpEndpoints", list(external["endpoints"]))
+    return written
 
 
 def _struct(value: Any) -> Json:
@@ -65,4 +75,8 @@ def _with_defaults(value: Any) -> Any:
             return replace(value, ttl=model.Seconds(24 * 3600))
         case model.NodeRegistration(image_pull_serial=None):
             return replace(value, image_pull_serial=True)
+        case model.UpgradeChecks():
+            switches = {"certificate_renewal", "etcd_upgrade", "image_pull_serial"}
+            on: Json = {name: True for name in switches if getattr(value, name, False) is None}
+            return replace(value, **on)
     return value

@@ -1,1 +1,1 @@
-"""What `joinctl doctor` concludes from what it has read. The reading is in the two `examination` modules."""
+"""`joinctl doctor`: `on_host` and `in_cluster` read, and the other modules conclude."""

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from joinctl import logs
 from joinctl.doctor.report import some
+from joinctl.engine.wants import Json
 from joinctl.errors import Problem
-from joinctl.wants import Json
+from joinctl.host import logs
 
 _NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 _NOT_STARTING = ("CreateContainerConfigError", "CreateContainerError")

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from joinctl.doctor.report import some
 from joinctl.doctor.scheduling import Obstacle, distance, obstacles
+from joinctl.engine.wants import Json
 from joinctl.errors import Problem
-from joinctl.wants import Json
 
 # The DaemonSet controller adds these to every pod. `not-ready:NoSchedule` is not among them.
 _IMPLIED = {

@@ -7,12 +7,18 @@ from joinctl.errors import Problem, Source
 from joinctl.pki.checks import is_ca
 from joinctl.pki.keys import common_name, load_certificates
 
-_RENEW = "renew it with `kubeadm certs renew all` or from your own CA, then restart the control plane's static pods"
+_RENEW = "on its control plane, run `joinctl certs renew all`; with an external CA, have that issue a new one"
+_RENEW_COPY = "copy a current admin.conf over it, or make a new one with `joinctl kubeconfig user --client-name NAME`"
 _RENEW_CA = "plan the rotation of this CA: renewing the certificates that it signed does not help"
-_RENEW_KUBELET = "the kubelet should renew it itself: read its log and `kubectl get csr`; once expired, join again"
+_RENEW_KUBELET = (
+    "run `joinctl certs renew kubelet.conf`; on a worker, once it has expired, add --token with what "
+    "`joinctl token create` prints on a control plane"
+)
 
 
-def findings(pem: bytes, name: str, now: datetime, within: timedelta, *, rotates: bool = False) -> Iterator[Problem]:
+def findings(
+    pem: bytes, name: str, now: datetime, within: timedelta, *, rotates: bool = False, own: bool = True
+) -> Iterator[Problem]:
     """A certificate that `rotates` is renewed by nine tenths of its life, however short, so is overdue only then."""
     source = Source(name)
     try:
@@ -25,7 +31,7 @@ def findings(pem: bytes, name: str, now: datetime, within: timedelta, *, rotates
     certificate = max(certificates, key=lambda each: each.not_valid_after_utc) if is_ca(first) else first
     start, end = certificate.not_valid_before_utc, certificate.not_valid_after_utc
     who, date = f"the certificate of {common_name(certificate)}", f"{end:%Y-%m-%d %H:%M} UTC"
-    fix = _RENEW_CA if is_ca(certificate) else _RENEW_KUBELET if rotates else _RENEW
+    fix = _RENEW_CA if is_ca(certificate) else _RENEW_KUBELET if rotates else _RENEW if own else _RENEW_COPY
     if now > end:
         yield Problem(code="CertificateExpired", cause=f"{who} expired on {date}", fix=fix, source=source)
     elif now < start:

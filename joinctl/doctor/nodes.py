@@ -3,15 +3,16 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from joinctl.doctor.report import some
-from joinctl.doctor.scheduling import OLD_ROLE_LABEL, untolerated
-from joinctl.errors import Problem, Source
-from joinctl.kubelet.identity import CONTROL_PLANE_TAINT, ROLE_LABEL, UNINITIALIZED_TAINT, taints_in
+from joinctl.doctor.scheduling import untolerated
+from joinctl.engine.wants import Json
+from joinctl.errors import Problem
+from joinctl.kubelet.identity import CONTROL_PLANE_TAINT, OLD_ROLE_LABEL, ROLE_LABEL, UNINITIALIZED_TAINT
 from joinctl.kubelet.node import labels_of, provider_id_of, taints_of
-from joinctl.wants import Json
+from joinctl.kubelet.per_node import CONFIG_MAP as CONFIG_MAP
+from joinctl.kubelet.per_node import found_in
+from joinctl.objects import revisions
 
-CONFIG_MAP = Source("ConfigMap kube-system/kubelet-config")
 _MIRROR = "kubernetes.io/config.mirror"
-_EVERYWHERE = ("", "0.0.0.0", "::", "127.0.0.1", "::1")
 _PASSING_TAINTS = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/")
 
 
@@ -21,23 +22,20 @@ def name_of(item: Json) -> str:
 
 def shared_values(config: Json) -> Iterator[Problem]:
     """kubeadm gives all of `config` to every node that it joins or upgrades."""
+    fix = "remove it with `kubectl -n kube-system edit configmap kubelet-config`, and give it to its node alone"
+    for value in found_in(config):
+        cause = f"it holds {value.what}, so every node that kubeadm joins or upgrades {value.effect}"
+        harmless = value.maybe_meant or value.field == "podCIDR"  # The range in a Node's spec takes its place.
+        yield Problem(code="SharedNodeValue", cause=cause, fix=fix, source=CONFIG_MAP, warning=harmless)
 
-    def found(what: str, effect: str, *, warning: bool = False) -> Problem:
-        fix = "remove it with `kubectl -n kube-system edit configmap kubelet-config`, and give it to its node alone"
-        cause = f"it holds {what}, so every node that kubeadm joins or upgrades {effect}"
-        return Problem(code="SharedNodeValue", cause=cause, fix=fix, source=CONFIG_MAP, warning=warning)
 
-    if config.get("providerID"):
-        yield found(f"providerID {config['providerID']}", "claims to be that machine")
-    for taint in taints_in(config.get("registerWithTaints")):
-        # Some clusters do taint every new node, until their network runs there.
-        meant = taint.key not in (ROLE_LABEL, OLD_ROLE_LABEL)
-        yield found(f"the taint {taint} in registerWithTaints", "registers with it", warning=meant)
-    for field in ("address", "healthzBindAddress"):
-        if config.get(field, "") not in _EVERYWHERE:
-            yield found(f"{field} {config[field]}", "tries to listen on that one machine's address")
-    if config.get("podCIDR"):
-        yield found(f"podCIDR {config['podCIDR']}", "gets that one node's range", warning=True)
+def behind(nodes: Sequence[Json], config_maps: Sequence[Json]) -> Iterator[Problem]:
+    for config_map in config_maps:
+        name = name_of(config_map)
+        followers = (node for node in nodes if name == revisions.SHARED[0] or ROLE_LABEL in labels_of(node))
+        if late := [name_of(node) for node in followers if revisions.is_behind(node, config_map)]:
+            cause = f"the latest change of ConfigMap kube-system/{name} has not been applied on {some(late)}"
+            yield Problem(code="NodeBehind", cause=cause, fix="run `joinctl apply` on each of them", warning=True)
 
 
 def states(nodes: Sequence[Json]) -> Iterator[Problem]:

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from joinctl.engine.waiting import NotYet
 from joinctl.errors import JoinctlError, Problem
-from joinctl.waiting import NotYet
 
 Check = Callable[[], Iterable[Problem]]
 

@@ -4,11 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from joinctl.config.model import Taint
-from joinctl.kubelet.identity import ROLE_LABEL
+from joinctl.engine.wants import Json
+from joinctl.kubelet.identity import OLD_ROLE_LABEL, ROLE_LABEL
 from joinctl.kubelet.node import labels_of, taints_of
-from joinctl.wants import Json
 
-OLD_ROLE_LABEL = "node-role.kubernetes.io/master"
 _RENAMED = {OLD_ROLE_LABEL: ROLE_LABEL, ROLE_LABEL: OLD_ROLE_LABEL}
 
 

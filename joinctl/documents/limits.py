@@ -4,6 +4,7 @@ from joinctl.errors import InputError, Problem, Source
 
 MAX_BYTES = 4 * 1024 * 1024
 MAX_DEPTH = 100
+MAX_VALUES = 100_000  # Keys count too. Each value costs about a KiB by the time that it is checked.
 MAX_ALIASED_VALUES = 50_000
 
 

@@ -4,15 +4,15 @@ import base64
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import yaml
 
 from joinctl.documents import scalars, text
-from joinctl.documents.limits import MAX_ALIASED_VALUES, MAX_BYTES, MAX_DEPTH, too_large
-from joinctl.documents.syntax import explain, invalid
-from joinctl.errors import Problem, Source
+from joinctl.documents.limits import MAX_ALIASED_VALUES, MAX_BYTES, MAX_DEPTH, MAX_VALUES, too_large
+from joinctl.documents.syntax import explain, invalid, odd_space
+from joinctl.errors import InputError, Problem, Source
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _TAG = "tag:yaml.org,2002:"
@@ -25,12 +25,13 @@ Lines = tuple[int, dict[str | int, "Lines"]]
 
 @dataclass(frozen=True, kw_only=True)
 class Document:
-    """One document of a file. `problems` warns of duplicate keys, of which the last one counts."""
+    """One document of a file. `problems` warns of duplicate keys and odd spaces. `size` counts its values."""
 
     value: Any = field(repr=False)
     name: str
     lines: Lines = field(repr=False)
     problems: tuple[Problem, ...] = ()
+    size: int = field(default=0, repr=False, compare=False)
 
     def locate(self, path: Sequence[str | int] = ()) -> Source:
         """The line of the value at `path`, or of its nearest parent that is in the file."""
@@ -71,22 +72,27 @@ class _Reader:
         self.events, self.name, self.lossy, self.ends = events, name, lossy, ends
         self.anchors: dict[str, tuple[Any, Lines]] = {}
         self.problems: list[Problem] = []
-        self.aliased_values = self.aliased_text = 0
+        self.values = self.aliased_values = self.aliased_text = 0
 
     def documents(self) -> Iterator[Document]:
         for event in self.events:
             if isinstance(event, yaml.DocumentStartEvent):
-                self.anchors, self.problems = {}, []
+                self.anchors, self.problems, before = {}, [], self.values
                 value, lines = self._value(next(self.events), 0)
                 if value is not None:
-                    yield Document(value=value, name=self.name, lines=lines, problems=tuple(self.problems))
+                    problems, size = tuple(self.problems), self.values - before
+                    yield Document(value=value, name=self.name, lines=lines, problems=problems, size=size)
 
-    def _value(self, event: Any, depth: int) -> tuple[Any, Lines]:
+    def _value(self, event: Any, depth: int, *, is_key: bool = False) -> tuple[Any, Lines]:
         line = event.start_mark.line + 1
-        self._check_depth(depth, line)
+        self._count(depth, line)
         built: tuple[Any, Lines]
         if isinstance(event, yaml.ScalarEvent):
             built = self._scalar(event, line), (line, {})
+            if not event.style and (problem := odd_space(event.value, Source(self.name, line))):
+                if is_key:  # No field has such a name. A value may, in a sentence.
+                    raise InputError(replace(problem, warning=False))
+                self.problems.append(problem)
         elif isinstance(event, yaml.MappingStartEvent):
             built = self._mapping(line, depth)
         elif isinstance(event, yaml.SequenceStartEvent):
@@ -114,7 +120,7 @@ class _Reader:
         children: dict[str | int, Lines] = {}
         written: set[str] = set()
         while not isinstance(event := next(self.events), yaml.MappingEndEvent):
-            key, (key_line, _) = self._value(event, depth + 1)
+            key, (key_line, _) = self._value(event, depth + 1, is_key=True)
             value, (_, inner) = self._value(next(self.events), depth + 1)
             source = Source(self.name, key_line)
             if key == "<<" and isinstance(event, yaml.ScalarEvent) and not event.style:
@@ -161,7 +167,7 @@ class _Reader:
 
     def _copy(self, value: Any, depth: int, line: int) -> Any:
         """Expands an alias. Each use gets its own copy, so that changing one leaves the others alone."""
-        self._check_depth(depth, line)
+        self._count(depth, line)
         self.aliased_values += 1
         self.aliased_text += len(value) if isinstance(value, str) else 0
         if self.aliased_values > MAX_ALIASED_VALUES or self.aliased_text > MAX_BYTES:
@@ -173,6 +179,9 @@ class _Reader:
             return [self._copy(item, depth + 1, line) for item in value]
         return value
 
-    def _check_depth(self, depth: int, line: int) -> None:
+    def _count(self, depth: int, line: int) -> None:
+        self.values += 1
+        if self.values > MAX_VALUES:
+            raise too_large(Source(self.name, line), f"the file has more than {MAX_VALUES:,} keys and values")
         if depth > MAX_DEPTH:
             raise too_large(Source(self.name, line), f"values are nested more than {MAX_DEPTH} levels deep")

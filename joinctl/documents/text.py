@@ -1,6 +1,5 @@
 """Undoes what editors, shells and Windows do to a file. Line numbers stay as the user sees them."""
 
-import codecs
 import json
 import re
 
@@ -10,13 +9,12 @@ from joinctl.errors import Source
 # Stands for bytes that were not text. They are harmless in a comment, so only the reader can judge them.
 UNDECODABLE = "\ufffd"
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark is a prefix of this one
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _JSON_ESCAPE = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\.")
+
+
+def decode(data: bytes, errors: str = "replace") -> str:
+    """Any file that a user wrote. YAML allows the same encodings as JSON: UTF-8, UTF-16 and UTF-32."""
+    return data.decode(json.detect_encoding(data), errors)
 
 
 def clean(data: bytes | str, name: str) -> tuple[str, bool]:
@@ -25,11 +23,8 @@ def clean(data: bytes | str, name: str) -> tuple[str, bool]:
         raise too_large(Source(name), f"the file is larger than {MAX_BYTES >> 20} MiB")
     if isinstance(data, str):
         data = data.encode(errors="surrogatepass")
-    encoding = _encoding(data)
-    try:
-        text, lossy = data.decode(encoding), False
-    except UnicodeDecodeError:
-        text, lossy = data.decode(encoding, errors="replace"), True
+    text = decode(data)
+    lossy = text != decode(data, "ignore")
     text = re.sub(r"\r\r\n|\r\n?", "\n", text).rstrip("\x1a\0")
     # Concatenating files leaves a byte-order mark at the start of each part.
     text = re.sub("(?m)^\ufeff+", "", text)
@@ -43,17 +38,6 @@ def document_ends(text: str) -> set[int]:
         if at_end := line.startswith("---") or (at_end and not line.strip()):
             ends.add(number)
     return ends
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    if data[1:2] == b"\0" and data[0]:
-        return "utf-16-le"
-    if data[:1] == b"\0" and data[1:2].strip(b"\0"):
-        return "utf-16-be"
-    return "utf-8"
 
 
 def _dedent(text: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from joinctl.documents import scalars
+from joinctl.documents.syntax import ODD_SPACE
 
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 # Text to Go, but a time, a date or a keyword to other readers. Go quotes these too, `=` and `<<` apart.
@@ -28,12 +29,12 @@ def dump_all(values: Iterable[Any]) -> str:
     return "---\n".join(map(dump, values))
 
 
-def _events(value: Any) -> Iterator[yaml.Event]:
+def _events(value: Any, *, quoted: bool = False) -> Iterator[yaml.Event]:
     if isinstance(value, Mapping):
         yield yaml.MappingStartEvent(None, None, True, flow_style=False)
         entries = {scalars.as_key(key): item for key, item in value.items()}
         for key in sorted(entries, key=cmp_to_key(_compare_keys)):
-            yield from _events(key)
+            yield from _events(key, quoted=bool(ODD_SPACE.search(key)))
             yield from _events(entries[key])
         yield yaml.MappingEndEvent()
     elif isinstance(value, list | tuple):
@@ -42,7 +43,7 @@ def _events(value: Any) -> Iterator[yaml.Event]:
             yield from _events(item)
         yield yaml.SequenceEndEvent()
     elif isinstance(value, str):
-        misread = not isinstance(scalars.resolve(value), str) or _AMBIGUOUS.fullmatch(value)
+        misread = quoted or not isinstance(scalars.resolve(value), str) or _AMBIGUOUS.fullmatch(value)
         # YAML takes these for line ends, and only double quotes keep them as they are.
         style = '"' if misread or re.search("[\x85\u2028\u2029]", value) else "|" if "\n" in value else None
         yield yaml.ScalarEvent(None, None, (True, True), str.__str__(value), style=style)

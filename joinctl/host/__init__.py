@@ -1,1 +1,1 @@
-"""The edge towards this machine: files, programs, systemd and the container runtime."""
+"""The edge towards this machine: its facts, its mounts, systemd and the container runtime."""

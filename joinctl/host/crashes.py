@@ -4,12 +4,12 @@ import os
 import re
 import threading
 import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from joinctl import logs
 from joinctl.errors import JoinctlError, Problem
-from joinctl.host import systemd
+from joinctl.host import logs, systemd
 from joinctl.host.cri import Container, CriError, Exit, Runtime
 
 _LOOK_EVERY = 1.0
@@ -17,7 +17,13 @@ _READ_JOURNAL_EVERY = 3.0
 # A first restart comes at once, so two quick crashes can be one passing fault. Two this far apart are not.
 _APART = 8.0
 _LOG_BYTES = 256 << 10
-_PULL_FAILED = re.compile(r"ErrImagePull|ErrImageNeverPull|InvalidImageName|failed to (get sandbox|pull) image")
+_PULL_FAILED = re.compile(
+    r"ErrImagePull|ErrImageNeverPull|InvalidImageName"
+    # The sandbox image is the runtime's business, so these are the words of containerd, CRI-O and cri-dockerd.
+    r"|failed to (get sandbox|pull) image|initializing source docker://|failed pulling image"
+)
+# Under cgroup v1, systemd removes the empty `devices` groups of a slice while the kubelet is making one in it.
+_NO_CGROUP = "cgroups exist and are correctly applied"
 _START_FAILED = re.compile(r"CreateContainer(Config)?Error|CreatePodSandboxError|RunContainerError")
 
 
@@ -38,6 +44,7 @@ class CrashWatch:
         self._next_journal = time.monotonic() + _READ_JOURNAL_EVERY
         self._found: Problem | None = None
         self._lock = threading.Lock()
+        self.at_each_look: Callable[[], None] = lambda: None
 
     def watch(self, *components: str) -> None:
         """Counts these static pods' crashes from now on."""
@@ -50,9 +57,21 @@ class CrashWatch:
         with self._lock:
             if not self._found and time.monotonic() >= self._next_look:
                 self._found = self._kubelet() or self._pods()
+                self.at_each_look()
                 self._next_look = time.monotonic() + _LOOK_EVERY
         if self._found:
             raise JoinctlError(self._found)
+
+    def stalled(self, components: Sequence[str]) -> list[str]:
+        """Those whose cgroup the kubelet failed to make, and will try again in 10 to 15 s; none while others start."""
+        try:
+            everything = self._runtime.containers()
+        except CriError:
+            return []
+        own = {name: of_static_pod(everything, name, self._node_name) for name in components}
+        absent = [name for name in own if not any(each.running or each.exited for each in own[name])]
+        failures = [line for line in systemd.journal("kubelet", self._since) if _NO_CGROUP in line] if absent else []
+        return absent if all(any(f"/{name}-{self._node_name}" in line for line in failures) for name in absent) else []
 
     def last_words(self, component: str) -> tuple[str, ...]:
         """What the component logged; or, if it never ran, what the kubelet logged about it."""
@@ -129,7 +148,9 @@ def of_static_pod(containers: list[Container], component: str, node_name: str) -
 def crashed(component: str, container: Container, end: Exit, crashes: int) -> Problem:
     who = component if container.name == component else f"the container {container.name} of {component}"
     how = "for lack of memory" if end.reason == "OOMKilled" else f"with status {end.code}"
-    return logs.crash(component, f"{who} has crashed {crashes} times, last {how}", last_words(end))
+    return logs.crash(
+        component, f"{who} has crashed {f'{crashes} times, last ' if crashes > 1 else ''}{how}", last_words(end)
+    )
 
 
 def not_starting(component: str, node_name: str, journal: list[str]) -> Problem | None:
@@ -154,7 +175,7 @@ def not_starting(component: str, node_name: str, journal: list[str]) -> Problem 
 
 def last_words(end: Exit) -> tuple[str, ...]:
     """A container that never started has no log, only the runtime's message."""
-    return logs.telling(logs.from_container(_tail(end.log)) or end.message.splitlines())
+    return logs.telling(logs.from_container(_tail(end.log), end.finished) or end.message.splitlines())
 
 
 def _tail(path: Path | None) -> bytes:

@@ -1,6 +1,7 @@
 """The container runtime, over its CRI socket. Nodes may lack crictl."""
 
 import json
+import math
 import socket as sockets
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -8,12 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from joinctl import waiting
-from joinctl.errors import InputError, JoinctlError, Problem
-from joinctl.wants import Json
+from joinctl.engine import waiting
+from joinctl.engine.wants import Json
+from joinctl.errors import DeadlineError, InputError, JoinctlError, Problem
 
 if TYPE_CHECKING:
-    from joinctl.host.cri_wire import Channel
+    from joinctl.host.rpc import Channel
 
 KNOWN_SOCKETS = (
     "unix:///var/run/containerd/containerd.sock",
@@ -117,7 +118,7 @@ class Runtime:
         return bool(self._call("ImageStatus", image={"image": image}).image.id)
 
     def pull(self, image: str) -> None:
-        self._call("PullImage", timeout=_PULL_SECONDS, image={"image": image})
+        self._call("PullImage", _PULL_SECONDS, image={"image": image})
 
     def containers(self) -> list[Container]:
         """Oldest first."""
@@ -133,24 +134,37 @@ class Runtime:
         finished = status.finished_at / 1e9
         return Exit(finished=finished, code=status.exit_code, reason=status.reason, message=status.message, log=log)
 
+    def stop(self, container: Container, seconds: int) -> None:
+        """Kills it if it has not ended after `seconds`. The kubelet starts it again."""
+        self._call("StopContainer", seconds + self._timeout, id=container.id, timeout=seconds)
+
+    def remove(self, container: Container) -> None:
+        self._call("RemoveContainer", id=container.id)
+
+    def pods(self) -> list[str]:
+        return [pod.metadata.name for pod in self._call("ListPodSandbox").items]
+
     def remove_pods(self, name: str | None = None) -> None:
         """Stops and removes every pod, or those called `name`. One that fails does not keep the others."""
-        for attempt in range(_REMOVE_TRIES):
-            if attempt:
-                waiting.pause(0.2 * attempt)
+
+        def attempt() -> None:
             pods = [pod for pod in self._call("ListPodSandbox").items if name in (None, pod.metadata.name)]
             with ThreadPoolExecutor(8) as pool:
                 failures = tuple(filter(None, pool.map(self._remove, pods)))
-            if not failures:
-                return
-        cause = f"the container runtime did not remove {len(failures)} of its pods"
-        fix = "read the runtime's log, then run again"
-        raise CriError(Problem(code="PodsLeft", cause=cause, fix=fix, detail=failures), "UNKNOWN", failures[0])
+            if failures:
+                cause = f"the container runtime did not remove {len(failures)} of its pods"
+                fix = "read the runtime's log, then run again"
+                raise waiting.NotYet(cause, code="PodsLeft", fix=fix, detail=failures)
+
+        try:
+            waiting.until(attempt, timeout=math.inf, interval=0.5, tries=_REMOVE_TRIES)
+        except DeadlineError as error:
+            raise CriError(error.problems[0], "UNKNOWN", error.problems[0].detail[0]) from None
 
     def _remove(self, pod: Any) -> str:
         try:
-            self._call("StopPodSandbox", timeout=_STOP_SECONDS, id=pod.id)
-            self._call("RemovePodSandbox", timeout=_STOP_SECONDS, id=pod.id)
+            self._call("StopPodSandbox", _STOP_SECONDS, id=pod.id)
+            self._call("RemovePodSandbox", _STOP_SECONDS, id=pod.id)
         except CriError as error:
             if error.status != "NOT_FOUND":
                 return f"{pod.metadata.namespace}/{pod.metadata.name}: {error.reason}"
@@ -158,16 +172,16 @@ class Runtime:
 
     @cached_property
     def _channel(self) -> "Channel":
-        from joinctl.host.cri_wire import Channel
+        from joinctl.host.cri_wire import CRI
 
-        return Channel(self.socket.removeprefix("unix://"))
+        return CRI.at_socket(self.socket.removeprefix("unix://"))
 
-    def _call(self, method: str, *, timeout: float | None = None, **fields: Any) -> Any:
-        from joinctl.host.cri_wire import Refused
+    def _call(self, method: str, limit: float | None = None, /, **fields: Any) -> Any:
+        from joinctl.host.rpc import Failed
 
         try:
-            return self._channel.call(method, fields, timeout or self._timeout)
-        except Refused as error:
+            return self._channel.call(method, fields, limit or self._timeout, cancellable=True)
+        except Failed as error:
             reason = (error.status == "UNAVAILABLE" and _refusal(self.socket)) or str(error)
             raise CriError(self._problem(error.status, reason), error.status, reason) from None
 

@@ -3,19 +3,39 @@
 import os
 import platform
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
-from joinctl import documents, events
-from joinctl.errors import JoinctlError, Problem, Source
-from joinctl.host import commands, files, systemd
-from joinctl.kubelet.flags import Word
-from joinctl.layout import Layout
-from joinctl.machine import CA_DIRECTORIES
-from joinctl.units import words
+from joinctl.errors import JoinctlError
+from joinctl.host import commands, cri, kubelet_unit, network, systemd
+from joinctl.kubelet import flags
+from joinctl.node.control_plane import CA_DIRECTORIES
+from joinctl.node.facts import HostFacts, Machine
+from joinctl.node.layout import Layout
+from joinctl.node.spec import ANY_ADDRESS, NodeSpec
 from joinctl.versions import Version
-from joinctl.wants import Json
 
 _GO_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "armv7l": "arm", "i686": "386"}
+
+
+def read_facts(spec: NodeSpec, layout: Layout, version: Version | None) -> HostFacts:
+    """What `spec` settles is not looked for, so that it cannot fail. `version` is the kubelet's."""
+    unit, given = kubelet_unit.read_unit(layout), spec.endpoint.advertise_address
+    folder = flags.last([*flags.extra(spec.registration.kubelet_extra_args), *flags.parse(unit.words)], "config-dir")
+    needs_address = spec.control_plane and given in ANY_ADDRESS
+    return HostFacts(
+        hostname=network.hostname(),
+        address=network.default_address(prefer_ipv6=given == "::") if needs_address else "",
+        cri_socket=spec.registration.cri_socket or cri.detect_socket(),
+        architecture=architecture(),
+        layout=layout,
+        kubelet_version=version,
+        unit=unit,
+        config_drop_ins=tuple(kubelet_unit.config_drop_ins(folder)),
+        resolv_conf=resolv_conf(),
+        ca_directories=ca_directories(),
+        proxy_environment=proxy_environment(),
+    )
 
 
 def kubelet_version() -> Version | None:
@@ -43,32 +63,6 @@ def resolv_conf() -> str:
     return "/run/systemd/resolve/resolv.conf" if systemd.is_active("systemd-resolved") else ""
 
 
-def kubelet_unit_words(layout: Layout) -> tuple[Word, ...]:
-    """The kubelet's arguments, apart from those in the env file that joinctl writes."""
-
-    def read(path: Path) -> bytes | None:
-        return b"" if path == layout.kubelet_flags else files.read(path)
-
-    command = systemd.command_line("kubelet", read) or []
-    for position, (word, _) in enumerate(command):
-        if word.rpartition("/")[2] == "kubelet" and not word.startswith("-"):  # It may follow `env` or `nice`.
-            return tuple(command[position + 1 :])
-    if not command:
-        return ()
-    cause = f"the kubelet is started through {command[0][0]}, so of its flags only KUBELET_EXTRA_ARGS can be read"
-    fix = "give joinctl any taint, label or provider ID that the wrapper adds, or the Node will lack it"
-    events.warn([Problem(code="KubeletWrapped", cause=cause, fix=fix, source=command[0][1])])
-    extra, source = systemd.environment("kubelet", read).get("KUBELET_EXTRA_ARGS", ("", None))
-    return tuple((word, source) for word in words.split(extra))
-
-
-def kubelet_drop_ins(folder: str) -> list[tuple[Json, Source]]:
-    """The files of a --config-dir, in the kubelet's order."""
-    paths = sorted(path for path in Path(folder).rglob("*.conf") if path.is_file())
-    loaded = [(documents.load(files.read(path) or b"", str(path)), Source(str(path))) for path in paths]
-    return [(config, source) for config, source in loaded if isinstance(config, dict)]
-
-
 def ca_directories() -> tuple[str, ...]:
     return tuple(folder for folder in CA_DIRECTORIES if Path(folder).exists())
 
@@ -77,12 +71,21 @@ def proxy_environment() -> dict[str, str]:
     return {name: value for name, value in sorted(os.environ.items()) if name.lower().endswith("_proxy") and value}
 
 
-def reported_from_here(node: Json) -> bool:
-    """Whether the kubelet that last reported for this Node ran on this machine. Clones may share one of the two IDs."""
-    info = node.get("status", {}).get("nodeInfo", {})
-    machine_id, hardware_id = _identifier("/etc/machine-id"), _identifier("/sys/class/dmi/id/product_uuid")
-    same_hardware = not hardware_id or info.get("systemUUID", "").lower() == hardware_id
-    return bool(machine_id) and info.get("machineID", "").lower() == machine_id and same_hardware
+def machine() -> Machine:
+    return Machine(
+        id=_identifier("/etc/machine-id"),
+        hardware_id=_identifier("/sys/class/dmi/id/product_uuid"),
+        boot_id=_identifier("/proc/sys/kernel/random/boot_id"),
+        hostname=network.hostname(),
+        addresses=frozenset(str(address) for _, address in network.addresses()),
+        default_addresses=_default_addresses(),
+    )
+
+
+def _default_addresses() -> tuple[str, ...]:
+    with suppress(JoinctlError):
+        return network.default_address(), network.default_address(prefer_ipv6=True)
+    return ()
 
 
 def _identifier(path: str) -> str:

@@ -1,16 +1,18 @@
 """Pulling the images that a node lacks."""
 
+import math
 import time
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 
-from joinctl import events, logs, waiting
-from joinctl.errors import Problem
-from joinctl.host.changes import Changes
+from joinctl.engine import events, waiting
+from joinctl.engine.changes import Changes
+from joinctl.errors import JoinctlError, Problem
+from joinctl.host import logs
 from joinctl.host.cri import CriError, Runtime
 
-_PAUSES = (0.5, 2)  # Between tries: at first boot the network may be a moment late.
+_TRIES = 3  # At first boot the network may be a moment late.
 _AT_ONCE = 8
 
 
@@ -37,7 +39,7 @@ def pull_missing(
             while left:
                 names = ", ".join(image.rpartition("/")[2] for pull, image in pulls.items() if pull in left)
                 events.progress(f"pulling images, {len(pulls) - len(left)} of {len(pulls)} done: {names}")
-                left = wait(left, return_when="FIRST_COMPLETED").not_done
+                left -= waiting.first_done(left)
         except BaseException:  # A signal, when no runner is there to end the pulls.
             waiting.cancelled.set()
             raise
@@ -54,18 +56,23 @@ def _has(runtime: Runtime, image: str) -> bool:
 
 
 def _pull(runtime: Runtime, image: str) -> Problem | None:
-    started = time.monotonic()
-    for pause in (0, *_PAUSES):
-        waiting.pause(pause)
+    def attempt() -> None:
+        waiting.pause(0)
         try:
             runtime.pull(image)
         except CriError as error:
-            reason = error.reason
-            if error.status in ("NOT_FOUND", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED") or logs.NO_SPACE in reason:
-                break
-        else:
-            events.note(f"pulled {image} in {time.monotonic() - started:.1f} s")
-            return None
-    if logs.NO_SPACE in reason:
-        return Problem(code="DiskFull", cause=f"no room for the image {image}", fix=logs.FREE_SPACE, detail=(reason,))
-    return Problem(code="ImagePull", cause=f"cannot pull {image}", fix=logs.pull_fix(reason), detail=(reason,))
+            cause, fix, detail = f"cannot pull {image}", logs.pull_fix(error.reason), (error.reason,)
+            if logs.NO_SPACE in error.reason:
+                cause = f"no room for the image {image}"
+                raise JoinctlError(Problem(code="DiskFull", cause=cause, fix=logs.FREE_SPACE, detail=detail)) from None
+            if error.status in ("NOT_FOUND", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED"):
+                raise JoinctlError(Problem(code="ImagePull", cause=cause, fix=fix, detail=detail)) from None
+            raise waiting.NotYet(cause, code="ImagePull", fix=fix, detail=detail) from None
+
+    started = time.monotonic()
+    try:
+        waiting.until(attempt, timeout=math.inf, interval=1.25, tries=_TRIES)
+    except JoinctlError as error:
+        return error.problems[0]
+    events.note(f"pulled {image} in {time.monotonic() - started:.1f} s")
+    return None

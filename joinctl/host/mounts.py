@@ -7,8 +7,8 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+from joinctl.engine import files
 from joinctl.errors import JoinctlError, Problem, Source
-from joinctl.host import files
 
 UNMOUNT_FLAGS = {"MNT_FORCE": 1, "MNT_DETACH": 2, "MNT_EXPIRE": 4, "UMOUNT_NOFOLLOW": 8}
 TABLE = Path("/proc/self/mountinfo")
@@ -48,6 +48,9 @@ def empty(folder: Path) -> None:
     refuse_mounts(folder)
     for entry in files.entries(folder):
         _delete(entry)
+    if folder.is_dir():
+        with files.explained("sync", folder):
+            files.sync(folder)
 
 
 def refuse_removal(path: Path) -> None:

@@ -2,18 +2,12 @@
 
 import ipaddress
 import socket
-import struct
-from collections.abc import Iterator
 from pathlib import Path
 
+from joinctl.engine import files
 from joinctl.errors import JoinctlError, Problem
-from joinctl.host import files
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
-
-_HEADER, _ADDRESS, _ATTRIBUTE = struct.Struct("=IHHII"), struct.Struct("=BBBBI"), struct.Struct("=HH")
-_RTM_NEWADDR, _RTM_GETADDR, _DUMP_REQUEST = 20, 22, 0x301
-_IFA_ADDRESS, _IFA_LOCAL = 1, 2
 
 
 def hostname() -> str:
@@ -43,36 +37,15 @@ def default_address(prefer_ipv6: bool = False) -> str:
 
 def addresses() -> list[tuple[str, Address]]:
     """Each interface's addresses, in the kernel's order."""
-    names = dict(socket.if_nameindex())
-    found = []
-    for message in _address_messages():
-        attributes, offset = {}, _ADDRESS.size
-        while offset < len(message):
-            length, kind = _ATTRIBUTE.unpack_from(message, offset)
-            attributes[kind] = message[offset + _ATTRIBUTE.size : offset + length]
-            offset += _aligned(length)
-        # On a point-to-point link, IFA_ADDRESS is the other end's.
-        if packed := attributes.get(_IFA_LOCAL) or attributes.get(_IFA_ADDRESS):
-            found.append((names.get(_ADDRESS.unpack_from(message)[4], ""), ipaddress.ip_address(packed)))
-    return found
+    import psutil
 
-
-def _address_messages() -> Iterator[bytes]:
-    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as kernel:
-        kernel.send(
-            _HEADER.pack(_HEADER.size + _ADDRESS.size, _RTM_GETADDR, _DUMP_REQUEST, 1, 0) + bytes(_ADDRESS.size)
-        )
-        while data := kernel.recv(1 << 16):
-            while data:
-                length, kind = _HEADER.unpack_from(data)[:2]
-                if kind != _RTM_NEWADDR:
-                    return
-                yield data[_HEADER.size : length]
-                data = data[_aligned(length) :]
-
-
-def _aligned(length: int) -> int:
-    return (length + 3) & ~3
+    # The name may end in an alias, as in eth0:1, and the address in a zone, as in fe80::1%eth0.
+    return [
+        (name.partition(":")[0], ipaddress.ip_address(each.address.partition("%")[0]))
+        for name, listed in psutil.net_if_addrs().items()
+        for each in listed
+        if each.family in (socket.AF_INET, socket.AF_INET6)
+    ]
 
 
 def _default_interfaces(version: int) -> list[str]:

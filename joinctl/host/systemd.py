@@ -5,13 +5,15 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
-from joinctl.errors import JoinctlError, Source
-from joinctl.host import commands, files
+from joinctl.engine import events, files
+from joinctl.engine.wants import Reader
+from joinctl.errors import JoinctlError, Problem, Source
+from joinctl.host import commands
 from joinctl.units import words
 from joinctl.units.service import Service, Text, Word
-from joinctl.wants import Reader
 
 # Where systemd looks for units, strongest first.
 UNIT_PATH = tuple(
@@ -32,12 +34,18 @@ UNIT_PATH = tuple(
         "/run/systemd/generator.late",
     )
 )
+_BOOTED = Path("/run/systemd/system")
 _JOURNAL_LINES = 2000
 _STOP_SECONDS = 120  # systemd itself gives a unit 90 s to stop.
 
 
 def available() -> bool:
     return shutil.which("systemctl") is not None
+
+
+def absent() -> bool:
+    """Whether another init system runs, or none. A container may have systemctl even so."""
+    return not _BOOTED.is_dir() and not show("init.scope", "LoadState")["LoadState"]
 
 
 def is_active(unit: str) -> bool:
@@ -55,6 +63,10 @@ def show(unit: str, *properties: str) -> dict[str, str]:
 
 def restart(unit: str) -> None:
     """Reloading the daemon takes longer than the restart, so it is done only when the unit's files have changed."""
+    if absent():  # Preflight has refused that, unless it was told not to or was left out.
+        cause = f"systemd does not run here, so joinctl cannot start {unit}.service"
+        events.warn([Problem(code="Service-Kubelet", cause=cause, fix="start it yourself, now", warning=True)])
+        return
     state = show(unit, "NeedDaemonReload", "LoadState", "ActiveState")
     if state["NeedDaemonReload"] != "no" or state["LoadState"] != "loaded":
         commands.run("systemctl", "daemon-reload")
@@ -65,7 +77,7 @@ def restart(unit: str) -> None:
 
 def stop(unit: str) -> None:
     """A unit that does not exist counts as stopped."""
-    if show(unit, "LoadState")["LoadState"] != "not-found":
+    if not absent() and show(unit, "LoadState")["LoadState"] != "not-found":
         commands.run("systemctl", "stop", unit, timeout=_STOP_SECONDS)
 
 
@@ -79,27 +91,34 @@ def journal(unit: str, since: float) -> list[str]:
     return found.stdout.splitlines()[::-1]
 
 
-def command_line(unit: str, read: Reader) -> list[Word] | None:
+def command_line(unit: str, read: Reader, *planned: Path) -> list[Word] | None:
     """What the next start would run, program first, or None without such a unit.
 
     This reads the files, because systemd's own view lacks drop-ins that were written since its last reload.
+    `planned` are drop-ins that only `read` knows so far.
     """
-    service = _service(unit, read)
+    service = _service(unit, read, *planned)
     return (service.command(_environment(service, read)) or None) if service else None
 
 
-def environment(unit: str, read: Reader) -> dict[str, Word]:
+def environment(unit: str, read: Reader, *planned: Path) -> dict[str, Word]:
     """The variables that the next start would have."""
-    service = _service(unit, read)
+    service = _service(unit, read, *planned)
     return _environment(service, read) if service else {}
 
 
-def _service(unit: str, read: Reader) -> Service | None:
+def exec_start(unit: str, read: Reader) -> str:
+    """The line as it is written, with its variables."""
+    service = _service(unit, read)
+    return next((line for line, _ in service.settings.get("ExecStart", [])), "") if service else ""
+
+
+def _service(unit: str, read: Reader, *planned: Path) -> Service | None:
     name = unit.removesuffix(".service")
     main = next((file for folder in UNIT_PATH if os.path.lexists(file := folder / f"{name}.service")), None)
     if main is None or not read(main):  # A masked unit is empty.
         return None
-    drop_ins: dict[str, Path] = {}
+    drop_ins = {file.name: file for file in planned}
     for folder in [folder / kind for kind in (f"{name}.service.d", "service.d") for folder in UNIT_PATH]:
         for file in files.entries(folder):
             if file.suffix == ".conf" and not file.name.startswith(".") and not file.is_dir():
@@ -127,9 +146,15 @@ def _matches(pattern: Path) -> list[Path]:
     ]
 
 
+@cache
+def _manager_environment() -> str:
+    """Once, since a run asks for a unit's command line many times."""
+    return commands.run("systemctl", "show-environment", check=False).stdout
+
+
 def _inherited() -> Iterator[tuple[str, Word]]:
     """What DefaultEnvironment= and `systemctl set-environment` give to every unit."""
-    output = commands.run("systemctl", "show-environment", check=False).stdout if available() else ""
+    output = _manager_environment() if available() else ""
     for line in output.splitlines():
         name, _, value = line.partition("=")
         if value.startswith("$'"):

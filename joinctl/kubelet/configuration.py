@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 from deepmerge.merger import Merger
 
-from joinctl.errors import Problem, Source
-from joinctl.kubelet.identity import ROLE_LABEL, Claim, taint_json, taints_in
+from joinctl.engine.wants import Json
+from joinctl.errors import Problem
+from joinctl.kubelet import per_node
+from joinctl.kubelet.identity import Claim, taints_in
 from joinctl.kubelet.request import KubeletRequest, Locate
 from joinctl.patching import Patched
-from joinctl.wants import Json
 
 TYPE = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
-_CONFIG_MAP = Source("ConfigMap kube-system/kubelet-config")
+_RESOLVED = "/run/systemd/resolve/resolv.conf"
 # As in Kubernetes: maps merge, while lists and all else replace.
 _MERGER = Merger([(dict, ["merge"])], ["override"], ["override"])
 
@@ -26,12 +27,15 @@ class Layered:
 
 
 def layer(request: KubeletRequest) -> Layered:
-    shared, leaks = _without_leaks(request.shared, control_plane=request.control_plane)
+    shared, leaks = per_node.inheritable(request.shared), _leaks(request)
+    if shared.get("resolvConf") == _RESOLVED and not request.host.resolv_conf:
+        # kubeadm uploads it from a first node with systemd-resolved. Without that file, no pod would start here.
+        del shared["resolvConf"]
     facts = {"resolvConf": request.host.resolv_conf} if request.host.resolv_conf else {}
     unpatched = merged(facts, shared, request.own)
     patched = request.patches.apply("kubeletconfiguration", unpatched, request.host.version)
     claims = (
-        *claims_in(shared, lambda *_: _CONFIG_MAP),
+        *claims_in(shared, lambda *_: per_node.CONFIG_MAP),
         *claims_in(request.own, request.locate_own),
         *(claim for claim in claims_in(patched.value, lambda *path: patched.origin(path)) if claim.source),
     )
@@ -51,24 +55,16 @@ def claims_in(config: Json, locate: Locate) -> list[Claim]:
     return [*claims, Claim(source=locate("providerID"), provider_id=str(config.get("providerID") or ""))]
 
 
-def _without_leaks(shared: Json, *, control_plane: bool) -> tuple[Json, list[Problem]]:
-    """kubeadm uploads the first node's own values, which no other node should take. Other taints may be meant."""
-    taints = taints_in(shared.get("registerWithTaints"))
-    kept = [taint for taint in taints if taint.key != ROLE_LABEL]
-    clean = {key: value for key, value in shared.items() if key not in ("providerID", "registerWithTaints")}
-    if kept:
-        clean["registerWithTaints"] = [taint_json(taint) for taint in kept]
-    leaked = {"a provider ID": shared.get("providerID"), "the control-plane taint": len(kept) < len(taints)}
-    if control_plane:
-        del leaked["the control-plane taint"]
-    return clean, [
+def _leaks(request: KubeletRequest) -> list[Problem]:
+    """A control plane gets its role's taint anyway, so nothing is said of that."""
+    return [
         Problem(
             code="SharedNodeValue",
-            cause=f"it holds {what}, which belongs to one node; this node does not take it",
+            cause=f"it holds {value.what}, which belongs to one node; this node does not take it",
             fix="remove it: kubectl -n kube-system edit configmap kubelet-config",
-            source=_CONFIG_MAP,
+            source=per_node.CONFIG_MAP,
             warning=True,
         )
-        for what, found in leaked.items()
-        if found
+        for value in per_node.found_in(request.shared)
+        if not (value.maybe_meant or (request.control_plane and value.field == per_node.TAINTS))
     ]

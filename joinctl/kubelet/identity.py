@@ -4,10 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from joinctl.config.model import Taint
+from joinctl.engine.wants import Json
 from joinctl.errors import Problem, Source
-from joinctl.wants import Json
 
 ROLE_LABEL = "node-role.kubernetes.io/control-plane"
+OLD_ROLE_LABEL = "node-role.kubernetes.io/master"
 CONTROL_PLANE_LABELS = {ROLE_LABEL: "", "node.kubernetes.io/exclude-from-external-load-balancers": ""}
 CONTROL_PLANE_TAINT = Taint(key=ROLE_LABEL, effect="NoSchedule")
 UNINITIALIZED_TAINT = Taint(key="node.cloudprovider.kubernetes.io/uninitialized", value="true", effect="NoSchedule")

@@ -1,14 +1,20 @@
 """The Node that is created before its kubelet starts, with all that the kubelet and kubeadm would have given it."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 
 from joinctl.config.model import Taint
+from joinctl.engine.wants import Json
 from joinctl.kubelet import flags, identity
 from joinctl.kubelet.flags import Flag
 from joinctl.kubelet.request import KubeletRequest
-from joinctl.wants import Json
 
 CRI_ANNOTATION = "kubeadm.alpha.kubernetes.io/cri-socket"
+_NODE_IP = "alpha.kubernetes.io/provided-node-ip"  # The kubelet writes it again, in canonical form.
+_CLOUD_LABELS = {
+    *(f"{prefix}.kubernetes.io/{key}" for prefix in ("topology", "failure-domain.beta") for key in ("zone", "region")),
+    *(f"{prefix}.kubernetes.io/instance-type" for prefix in ("node", "beta")),
+}
 
 
 def own_labels(request: KubeletRequest) -> dict[str, str]:
@@ -36,7 +42,7 @@ def build(
     if flags.last(command, "cloud-provider") == "external":
         taints = identity.united([*taints, identity.UNINITIALIZED_TAINT])
         if (addresses := flags.last(command, "node-ip")) not in ("", "0.0.0.0", "::"):
-            annotations["alpha.kubernetes.io/provided-node-ip"] = addresses
+            annotations[_NODE_IP] = addresses
     role = identity.CONTROL_PLANE_LABELS if request.control_plane and request.marked else {}
     spec = {
         "taints": [identity.taint_json(taint) for taint in taints],
@@ -55,13 +61,32 @@ def build(
     }
 
 
-def with_first_status(node: Json, resources: Mapping[str, str]) -> Json:
+def first_status(resources: Mapping[str, str], identifiers: Mapping[str, str], now: datetime) -> Json:
     """A kubelet admits its static pods against the stored Node, and never again tries one for which that had no room.
 
-    So the Node is born with room, and as not ready, which keeps the scheduler away. The kubelet replaces both.
+    So the Node is born with room, and as not ready, which keeps the scheduler away. Health checks count from the
+    condition's time, and cloud controllers and other joiners know the machine by `identifiers`.
     """
+    times = dict.fromkeys(("lastHeartbeatTime", "lastTransitionTime"), f"{now:%Y-%m-%dT%H:%M:%SZ}")
     ready = {"type": "Ready", "status": "False", "reason": "KubeletNotReady", "message": "the kubelet is starting"}
-    return node | {"status": {"capacity": dict(resources), "allocatable": dict(resources), "conditions": [ready]}}
+    room = {"capacity": dict(resources), "allocatable": dict(resources)}
+    return {**room, "conditions": [ready | times], "nodeInfo": dict(identifiers)}
+
+
+def without_cloud_values(node: Json) -> Json:
+    """`node`, less what a cloud controller sets by its own knowledge once the kubelet has registered."""
+    labels = {key: value for key, value in labels_of(node).items() if key not in _CLOUD_LABELS}
+    annotations = {key: value for key, value in (node["metadata"].get("annotations") or {}).items() if key != _NODE_IP}
+    return node | {"metadata": node["metadata"] | {"labels": labels, "annotations": annotations}}
+
+
+def with_labels_of(node: Json, live: Json) -> Json:
+    """`node`, with each of its labels as `live` has it, apart from those that are a cloud controller's to set."""
+    labels = {
+        key: value if key in _CLOUD_LABELS else labels_of(live).get(key) for key, value in labels_of(node).items()
+    }
+    kept = {key: value for key, value in labels.items() if value is not None}
+    return node | {"metadata": node["metadata"] | {"labels": kept}}
 
 
 def taints_of(node: Json) -> tuple[Taint, ...]:
@@ -80,10 +105,14 @@ def has_reported(node: Json) -> bool:
     return bool(node.get("status", {}).get("nodeInfo", {}).get("kubeletVersion"))
 
 
-def is_reporting(node: Json) -> bool:
+def is_alive(node: Json) -> bool:
     """Without a network add-on a live kubelet says False. Unknown is the controller's word for a silent one."""
     conditions = node.get("status", {}).get("conditions") or []
-    return has_reported(node) and any(each["type"] == "Ready" and each["status"] != "Unknown" for each in conditions)
+    return any(each["type"] == "Ready" and each["status"] != "Unknown" for each in conditions)
+
+
+def is_reporting(node: Json) -> bool:
+    return has_reported(node) and is_alive(node)
 
 
 def lacking(node: Json, wanted: Json, *, taints: Sequence[Taint]) -> Json:

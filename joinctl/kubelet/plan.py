@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from joinctl import documents
 from joinctl.config.model import Taint
+from joinctl.engine.wants import File, Json, parsed
 from joinctl.errors import Problem, Source
 from joinctl.kubelet import configuration, flags, identity, node
 from joinctl.kubelet.flags import Flag
 from joinctl.kubelet.identity import Claim
 from joinctl.kubelet.request import KubeletRequest, Locate, registration_taints
-from joinctl.layout import Layout
 from joinctl.manifests import images
+from joinctl.node.layout import Layout
 from joinctl.patching import Patched
+from joinctl.releases import release
 from joinctl.validation import flags as known_flags
-from joinctl.validation import nodes
-from joinctl.wants import File, Json
-
-_REMOVED_PAUSE_FLAG = (1, 35)
+from joinctl.validation import kubelet, nodes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,16 +30,17 @@ class KubeletPlan:
     node: Json
     overridden_taints: tuple[Taint, ...]  # Those that the kubelet would not register with by itself.
     unpatched: dict[str, Json]
+    patched: dict[str, Patched]
     problems: tuple[Problem, ...]
 
     def files(self, layout: Layout) -> list[File]:
         """The kubelet cannot start without config.yaml, so that comes last."""
-        contents = {
-            layout.kubelet_flags: flags.env_file(self.flags),
-            layout.instance_config: documents.dump(self.instance).encode(),
-            layout.kubelet_config: documents.dump(self.config).encode(),
-        }
-        return [File(path=path, content=data, mode=0o644, parent_mode=0o700) for path, data in contents.items()]
+        file = partial(File, mode=0o644, parent_mode=0o700, meaning=parsed)
+        return [
+            file(path=layout.kubelet_flags, content=flags.env_file(self.flags), meaning=flags.in_env_file),
+            file(path=layout.instance_config, content=documents.dump(self.instance).encode()),
+            file(path=layout.kubelet_config, content=documents.dump(self.config).encode()),
+        ]
 
     def setting(self, flag: str, field: str, default: str) -> str:
         """A flag beats the configuration."""
@@ -87,6 +88,7 @@ def plan(request: KubeletRequest) -> KubeletPlan:
         *_check_claims(request, ours, restricted_allowed=request.control_plane),
         *_check_claims(request, theirs, restricted_allowed=False),
         *_check_command(request, asked, layered.patched, drop_ins),
+        *kubelet.check(request, layered.patched, drop_ins, [*asked, *unit], patched),
         *([_overridden(overridden, overriding[-1].source)] if overridden else []),
     ]
     return KubeletPlan(
@@ -98,6 +100,7 @@ def plan(request: KubeletRequest) -> KubeletPlan:
         node=patched.value,
         overridden_taints=overridden,
         unpatched={"kubeletconfiguration": layered.unpatched, "node": unpatched_node},
+        patched={"kubeletconfiguration": layered.patched, "node": patched},
         problems=tuple(problems),
     )
 
@@ -109,12 +112,9 @@ def _at(source: Source) -> Locate:
 def _asked_flags(request: KubeletRequest) -> list[Flag]:
     """joinctl's own flags win over an extra argument that can have only one value."""
     replaced = {flag.name for flag in request.flags} & {"node-ip", "cloud-provider"}
-    extra = [
-        Flag(arg.name, arg.value, request.locate_registration("kubeletExtraArgs", index))
-        for index, arg in enumerate(request.registration.kubelet_extra_args)
-        if arg.name not in replaced
-    ]
-    return [*extra, *request.flags]
+    given = request.registration.kubelet_extra_args
+    extra = flags.extra(given, lambda index: request.locate_registration("kubeletExtraArgs", index))
+    return [*(flag for flag in extra if flag.name not in replaced), *request.flags]
 
 
 def _claims_of(command: Sequence[Flag]) -> list[Claim]:
@@ -154,7 +154,8 @@ def _written_flags(request: KubeletRequest, asked: list[Flag], claims: list[Clai
         "hostname-override": name if name != request.host.hostname else "",
         "node-labels": ",".join(f"{key}={final[key]}" for key in keys if key in final and not nodes.is_restricted(key)),
     }
-    if request.host.version.series < _REMOVED_PAUSE_FLAG:
+    # The cluster's release counts too, since the kubelet's package follows an upgrade without these files changing.
+    if release(request.host.version).kubelet_takes_pause_flag and request.cluster.release.kubelet_takes_pause_flag:
         defaults["pod-infra-container-image"] = images.pause(request.cluster)
     given = [
         flag

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from joinctl.config.model import ClusterConfiguration, NodeRegistration, Taint
+from joinctl.engine.wants import Json
 from joinctl.errors import Source
 from joinctl.kubelet.flags import Flag, Word
 from joinctl.kubelet.identity import CONTROL_PLANE_TAINT
 from joinctl.patching import PatchSet
 from joinctl.versions import Version
-from joinctl.wants import Json
 
 Locate = Callable[..., Source | None]
 

@@ -1,14 +1,14 @@
 """The static pod of a stacked etcd member."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from joinctl.config.model import LocalEtcd
-from joinctl.machine import ControlPlane, https_url, join_endpoint
-from joinctl.manifests import images, parts
-from joinctl.wants import Json
+from joinctl.engine.wants import Json
+from joinctl.manifests import health, images, parts, reading
+from joinctl.node.control_plane import ControlPlane, https_url, join_endpoint
+from joinctl.releases import Version, etcd
 
 CLIENT_PORT, PEER_PORT, METRICS_PORT = 2379, 2380, 2381
 CLIENT_URLS_ANNOTATION = "kubeadm.kubernetes.io/etcd.advertise-client-urls"
@@ -28,10 +28,15 @@ def etcd_pod(
     image: str = "",
     *,
     startup_seconds: float = parts.STARTUP_SECONDS,
+    version: Version | None = None,
 ) -> Json:
-    """The unpatched manifest. On a join, `members` has each member's name and peer URL, this one's included."""
+    """The unpatched manifest. On a join, `members` has each member's name and peer URL, this one's included.
+
+    `version` is that of the etcd that will run, where something better than the image's tag has told.
+    """
     local = cp.cluster.etcd.stacked or LocalEtcd()
     image = image or images.etcd(cp.cluster)
+    version = version or etcd.in_image(image) or cp.cluster.release.unnamed_etcd
     pki = Path(cp.cluster.certificates_dir, "etcd")
     metrics = f"http://{join_endpoint(parts.loopback(cp.address), METRICS_PORT)}"
     flags = {
@@ -55,16 +60,18 @@ def etcd_pod(
     }
     if members:
         flags["initial-cluster-state"] = "existing"
-    if _series(image) >= (3, 6):
+    if etcd.has_feature_gates(version):
         flags |= {"feature-gates": "InitialCorruptCheck=true", "watch-progress-notify-interval": "5s"}
     else:
         flags |= {"experimental-initial-corrupt-check": "true", "experimental-watch-progress-notify-interval": "5s"}
     return parts.pod(
         cp.cluster,
-        command=parts.command("etcd", flags, local.extra_args),
+        command=parts.command("etcd", flags, local.extra_args, cp.cluster.release),
         image=image,
         requests={"cpu": "100m", "memory": "100Mi"},
-        probes=_probes(parts.last_value(local.extra_args, "listen-metrics-urls", metrics), cp, startup_seconds),
+        probes=_probes(
+            parts.last_value(local.extra_args, "listen-metrics-urls", metrics), cp, startup_seconds, version
+        ),
         mounts=[
             parts.directory("etcd-data", local.data_dir, read_only=False),
             parts.directory("etcd-certs", f"{cp.cluster.certificates_dir}/etcd", read_only=False),
@@ -74,24 +81,26 @@ def etcd_pod(
     )
 
 
-def _series(image: str) -> tuple[int, int]:
-    """From the tag. One that names no version gets 3.5's flags, which 3.6 also takes."""
-    found = re.search(r":v?(\d+)\.(\d+)[^/:]*$", image.partition("@")[0])
-    return (int(found[1]), int(found[2])) if found else (3, 5)
+def written_for(pod: Json) -> Version:
+    """A version with which `etcd_pod` gives the kind of flags and probes that this pod has."""
+    gates = bool(reading.flag(pod, "etcd", "feature-gates"))
+    return etcd.oldest_with(feature_gates=gates, livez=not health.url(pod).endswith("/health"))
 
 
-def _probes(metrics_urls: str, cp: ControlPlane, seconds: float) -> parts.Probes:
+def _probes(metrics_urls: str, cp: ControlPlane, seconds: float, version: Version) -> parts.Probes:
     try:
         url = urlsplit(metrics_urls.split(",")[0])
         scheme, host, port = url.scheme, url.hostname, url.port
     except ValueError:
         scheme, host, port = "http", None, None
+    has_livez = etcd.has_livez(version)
     return parts.Probes(
         host=host or parts.loopback(cp.address),
         port=port or METRICS_PORT,
         scheme="HTTPS" if scheme == "https" else "HTTP",
-        liveness="/livez",
-        readiness="/readyz",
-        startup="/readyz",
+        # A member that has lost its quorum or is out of space gains nothing from a restart.
+        liveness="/livez" if has_livez else "/health?exclude=NOSPACE&serializable=true",
+        readiness="/readyz" if has_livez else "",
+        startup="/readyz" if has_livez else "/health?serializable=false",
         startup_seconds=seconds,
     )

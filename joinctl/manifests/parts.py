@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from joinctl.config.model import Arg, ClusterConfiguration, HostPathMount
+from joinctl.engine.wants import Json
 from joinctl.errors import InputError, Problem
+from joinctl.releases import Release
 from joinctl.schema.retyping import retype
-from joinctl.wants import Json
 
 STARTUP_SECONDS = 240.0
 _PORT_NAME = "probe-port"
@@ -25,11 +26,13 @@ class Probes:
     startup_seconds: float
 
 
-def command(program: str, defaults: Mapping[str, str], extra: Sequence[Arg]) -> list[str]:
-    """Sorted by name. A repeated flag keeps the user's order, since the first `service-account-issuer` signs."""
+def command(program: str, defaults: Mapping[str, str], extra: Sequence[Arg], release: Release) -> list[str]:
+    """A repeated flag always keeps the user's order, since the first `service-account-issuer` signs."""
     overridden = {arg.name for arg in extra}
-    kept = [Arg(name, value) for name, value in defaults.items() if name not in overridden]
-    return [program, *(f"--{arg.name}={arg.value}" for arg in sorted([*kept, *extra], key=lambda arg: arg.name))]
+    args = [*(Arg(name, value) for name, value in sorted(defaults.items()) if name not in overridden), *extra]
+    if not release.extra_args_last:
+        args.sort(key=lambda arg: arg.name)
+    return [program, *(f"--{arg.name}={arg.value}" for arg in args)]
 
 
 def last_value(args: Sequence[Arg], name: str, default: str = "") -> str:
@@ -59,7 +62,7 @@ def pod(
         cause = "joinctl does not support the deprecated feature gate RootlessControlPlane"
         fix = "turn it off; a patch that sets `hostUsers: false` is upstream's replacement"
         raise InputError(Problem(code="UnsupportedFeatureGate", cause=cause, fix=fix))
-    name, named_port = command[0], cluster.version.series >= (1, 34)
+    name, named_port = command[0], cluster.release.probes_name_ports
     variables = {variable.get("name", ""): dict(variable) for variable in environment}
     container = {
         "name": name,

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from joinctl.config.model import ControlPlaneComponent, HostPathMount
-from joinctl.machine import ControlPlane, join_endpoint
+from joinctl.engine.wants import Json
 from joinctl.manifests import flags, images, parts
 from joinctl.manifests.health import PORTS
-from joinctl.wants import Json
+from joinctl.node.control_plane import ControlPlane, join_endpoint
 
 ENDPOINT_ANNOTATION = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint"
 _SYSTEM_CAS = "/etc/ssl/certs"
@@ -28,14 +28,15 @@ def static_pod(
         settings, defaults = cluster.controller_manager, flags.controller_manager(cp, external_ca=external_ca)
         plugins = parts.last_value(settings.extra_args, "flex-volume-plugin-dir", _FLEX_VOLUMES)
         mounts = [*_certificate_mounts(cp), _kubeconfig_mount(cp, "controller-manager")]
-        mounts.append(parts.directory("flexvolume-dir", plugins, read_only=False))
+        if cluster.release.mounts_flexvolume:
+            mounts.append(parts.directory("flexvolume-dir", plugins, read_only=False))
     else:
         settings, defaults, mounts = cluster.scheduler, flags.scheduler(cp), [_kubeconfig_mount(cp, "scheduler")]
     by_name = {mount.name: mount for mount in (*mounts, *settings.extra_volumes)}
     proxies = [{"name": name, "value": value} for name, value in cp.proxy_environment.items()]
     return parts.pod(
         cluster,
-        command=parts.command(component, defaults, settings.extra_args),
+        command=parts.command(component, defaults, settings.extra_args, cluster.release),
         image=images.component(component, cluster),
         requests={"cpu": _CPU[component]},
         probes=_probes(component, cp, settings, startup_seconds),
@@ -51,7 +52,7 @@ def _probes(component: str, cp: ControlPlane, settings: ControlPlaneComponent, s
     else:
         host, port = parts.last_value(settings.extra_args, "bind-address", "127.0.0.1"), PORTS[component]
     has_livez = component == "kube-apiserver" or (
-        component == "kube-scheduler" and cp.cluster.version.series >= (1, 32)
+        component == "kube-scheduler" and cp.cluster.release.scheduler_has_livez
     )
     path = "/livez" if has_livez else "/healthz"
     return parts.Probes(

@@ -1,10 +1,11 @@
 """The public ConfigMap from which a joining node learns the cluster's CA."""
 
-from joinctl import documents, kubeconfig
+from joinctl import documents
+from joinctl.config import kubeconfig
+from joinctl.engine.wants import Json
 from joinctl.objects import rbac
 from joinctl.objects.core import config_map
-from joinctl.versions import Version
-from joinctl.wants import Json
+from joinctl.releases import Version, release
 
 
 def objects(server: str, ca: bytes, version: Version) -> list[Json]:
@@ -17,7 +18,7 @@ def objects(server: str, ca: bytes, version: Version) -> list[Json]:
         "current-context": "",
         "users": None,
     }
-    if version.series < (1, 34):
+    if release(version).kubeconfigs_have_preferences:
         config["preferences"] = {}
     stored = config_map("cluster-info", {"kubeconfig": documents.dump(config)}, "kube-public")
     return rbac.readable(stored, "kubeadm:bootstrap-signer-clusterinfo", rbac.user("system:anonymous"))

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from joinctl.documents.durations import format_duration, parse_duration
+from joinctl.engine.wants import Json
 from joinctl.schema.retyping import retype
 from joinctl.schema.types import Structs, element, structs
 from joinctl.versions import Version
-from joinctl.wants import Json
 
 HASH_ANNOTATION = "kubeadm.kubernetes.io/component-config.hash"
 

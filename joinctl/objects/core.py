@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from joinctl.wants import Json
+from joinctl.engine.wants import Json
 
 SYSTEM = "kube-system"
 
@@ -16,3 +16,8 @@ def resource(api_version: str, kind: str, name: str, namespace: str = SYSTEM, **
 
 def config_map(name: str, data: Mapping[str, str], namespace: str = SYSTEM, **metadata: Any) -> Json:
     return resource("v1", "ConfigMap", name, namespace, metadata=metadata, data=dict(data))
+
+
+def describe(body: Json) -> str:
+    metadata = body["metadata"]
+    return f"{body['kind']} {'/'.join(filter(None, (metadata.get('namespace'), metadata['name'])))}"

@@ -1,12 +1,14 @@
 """The CoreDNS add-on."""
 
+import copy
+
 from joinctl.config.model import ClusterConfiguration
-from joinctl.manifests import images
-from joinctl.networks import dns_address
+from joinctl.config.networks import dns_address
+from joinctl.engine.wants import Json
+from joinctl.manifests import images, reading
 from joinctl.objects import rbac
 from joinctl.objects.core import config_map, resource
 from joinctl.schema.retyping import retype
-from joinctl.wants import Json
 
 _LABELS = {"k8s-app": "kube-dns"}
 _SERVED = (("dns", 53, "UDP"), ("dns-tcp", 53, "TCP"), ("metrics", 9153, "TCP"))
@@ -57,8 +59,17 @@ def deployment(cluster: ClusterConfiguration) -> Json:
     return retype("Deployment", value, cluster.version)
 
 
+def with_image_of(existing: Json, wanted: Json, cluster: ClusterConfiguration) -> Json:
+    """For a release whose tag is unknown, so that the default would be a step back. An image from a patch stays."""
+    result = copy.deepcopy(wanted)
+    own, running = (reading.container(each["spec"]["template"], "coredns") for each in (result, existing))
+    if running and own.get("image") == images.coredns(cluster):
+        own["image"] = running["image"]
+    return result
+
+
 def _container(cluster: ClusterConfiguration) -> Json:
-    named = cluster.version.series >= (1, 34)
+    named = cluster.release.probes_name_ports
     ports = [*_SERVED, *((name, port, "TCP") for name, port in _PROBED.items() if named)]
 
     def get(path: str, port: str) -> Json:
@@ -95,7 +106,7 @@ def _service(cluster: ClusterConfiguration) -> Json:
 
 def _corefile(cluster: ClusterConfiguration) -> str:
     domain = cluster.networking.dns_domain
-    uncached = [f"disable success {domain}", f"disable denial {domain}"] if cluster.version.series >= (1, 32) else []
+    uncached = [f"disable success {domain}", f"disable denial {domain}"]
     plugins = {
         "errors": [],
         "health": ["lameduck 5s"],
@@ -103,7 +114,7 @@ def _corefile(cluster: ClusterConfiguration) -> str:
         f"kubernetes {domain} in-addr.arpa ip6.arpa": ["pods insecure", "fallthrough in-addr.arpa ip6.arpa", "ttl 30"],
         "prometheus :9153": [],
         "forward . /etc/resolv.conf": ["max_concurrent 1000"],
-        "cache 30": uncached,
+        "cache 30": [] if cluster.release.coredns_caches_cluster_names else uncached,
         "loop": [],
         "reload": [],
         "loadbalance": [],

@@ -2,12 +2,12 @@
 
 from joinctl import documents
 from joinctl.config.model import DEFAULT_TOKEN_GROUP
-from joinctl.machine import ControlPlane
+from joinctl.engine.wants import Json
 from joinctl.manifests import images
+from joinctl.node.control_plane import ControlPlane
 from joinctl.objects import rbac
 from joinctl.objects.components import checksum, completed
 from joinctl.objects.core import config_map, resource
-from joinctl.wants import Json
 
 _NAME = "kube-proxy"
 _FOLDER = "/var/lib/kube-proxy"
@@ -45,7 +45,7 @@ def objects(cp: ControlPlane, user: Json | None) -> list[Json]:
         *rbac.readable(stored, _NAME, rbac.group(DEFAULT_TOKEN_GROUP)),
         resource("v1", "ServiceAccount", _NAME),
         rbac.cluster_binding("kubeadm:node-proxier", "system:node-proxier", rbac.service_account(_NAME)),
-        _daemon_set(cp),
+        daemon_set(cp),
     ]
 
 
@@ -56,11 +56,12 @@ def configuration(cp: ControlPlane, user: Json | None) -> Json:
         "bindAddress": "::" if ":" in cp.address else "0.0.0.0",
         "clientConnection": {"kubeconfig": f"{_FOLDER}/kubeconfig.conf"},
         "clusterCIDR": cp.cluster.networking.pod_subnet,
+        "mode": cp.cluster.release.default_proxy_mode,
     }
     return completed(user or {}, defaults, cp.cluster.version)
 
 
-def _daemon_set(cp: ControlPlane) -> Json:
+def daemon_set(cp: ControlPlane) -> Json:
     node_name = {"name": "NODE_NAME", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}}
     container = {
         "name": _NAME,

@@ -1,18 +1,15 @@
 """Splits init's KubeletConfiguration into the cluster's part and the first node's own."""
 
 import copy
-import ipaddress
 from dataclasses import dataclass
 from pathlib import Path
 
 from joinctl.config.model import ClusterConfiguration
-from joinctl.layout import Layout
-from joinctl.networks import dns_address
+from joinctl.config.networks import dns_address
+from joinctl.engine.wants import Json
+from joinctl.kubelet.per_node import own as own_values
+from joinctl.node.layout import Layout
 from joinctl.objects.components import completed
-from joinctl.wants import Json
-
-_IDENTITY = ("registerWithTaints", "providerID")
-_ADDRESSES = ("address", "healthzBindAddress")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,16 +46,4 @@ def shared(cluster: ClusterConfiguration, user: Json | None) -> SharedKubelet:
 
 def per_node(user: Json | None) -> Json:
     """The values that would be wrong on any other node."""
-    return {
-        key: copy.deepcopy(value)
-        for key, value in (user or {}).items()
-        if (key in _IDENTITY and value) or (key in _ADDRESSES and _is_one_machines(value))
-    }
-
-
-def _is_one_machines(address: object) -> bool:
-    try:
-        parsed = ipaddress.ip_address(str(address))
-    except ValueError:
-        return False
-    return not (parsed.is_loopback or parsed.is_unspecified)
+    return own_values(user or {})

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from joinctl.config.model import DEFAULT_TOKEN_GROUP
+from joinctl.engine.wants import Json
 from joinctl.objects.core import SYSTEM, resource
-from joinctl.wants import Json
 
 _GROUP = "rbac.authorization.k8s.io"
 _API = f"{_GROUP}/v1"
@@ -25,11 +25,14 @@ def bootstrap() -> list[Json]:
         cluster_binding("kubeadm:kubelet-bootstrap", "system:node-bootstrapper", joining),
         cluster_binding("kubeadm:node-autoapprove-bootstrap", f"{_REQUESTS}:nodeclient", joining),
         cluster_binding("kubeadm:node-autoapprove-certificate-rotation", f"{_REQUESTS}:selfnodeclient", group(NODES)),
-        # Later kubeadm patch releases issue this user's certificate without a group, and count on this binding.
-        cluster_binding(
-            "kubeadm:apiserver-kubelet-client", "system:kubelet-api-admin", user("kube-apiserver-kubelet-client")
-        ),
+        kubelet_client(),  # On every release, since an upgrade by a later kubeadm counts on it.
     ]
+
+
+def kubelet_client() -> Json:
+    """Lets the API server call kubelets with a certificate that names no group."""
+    subject = user("kube-apiserver-kubelet-client")
+    return cluster_binding("kubeadm:apiserver-kubelet-client", "system:kubelet-api-admin", subject)
 
 
 def readable(target: Json, role: str, *subjects: Json) -> list[Json]:

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from joinctl import documents
 from joinctl.config import write
 from joinctl.config.model import DEFAULT_TOKEN_GROUP, ClusterConfiguration
+from joinctl.engine.wants import Json
 from joinctl.objects import rbac
 from joinctl.objects.components import checksum
 from joinctl.objects.core import config_map, resource
 from joinctl.objects.kubelet_config import SharedKubelet
-from joinctl.wants import Json
 
 
 def kubeadm_config(cluster: ClusterConfiguration) -> list[Json]:

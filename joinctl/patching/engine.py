@@ -9,17 +9,17 @@ from joinctl.patching import json_patch, merge, node, pitfalls, tree
 from joinctl.patching.files import PatchFile
 from joinctl.patching.strategic import Strategic
 from joinctl.patching.tree import Items, Map
+from joinctl.releases import Version, release
 from joinctl.schema.checks import findings
 from joinctl.schema.retyping import retype
 from joinctl.schema.types import structs
-from joinctl.versions import NEWEST, Version
 
 
 def apply(
     files: Sequence[PatchFile], kind: str, value: dict[str, Any], version: Version
 ) -> tuple[dict[str, Any], list[Problem], Map]:
     """The result, its problems, and the result with each value's source."""
-    newer = version.series > NEWEST.series
+    newer = release(version).newer_than_table
     traced = tree.from_value(value)
     assert isinstance(traced, Map)
     if kind == "Node":

@@ -98,7 +98,7 @@ class _Place:
     def change(self, verb: str, value: Node | None = None) -> None:
         step = {"op": verb, "path": "/" + self.key.replace("~", "~0").replace("/", "~1"), "value": value}
         try:
-            jsonpatch.JsonPatch.operations[verb](step).apply(self.parent)
+            jsonpatch.apply_patch(self.parent, [step], in_place=True)
         except jsonpatch.JsonPatchConflict:
             fix = "check the path; a strategic patch that sets the field to null removes it only if it is there"
             raise refuse(self.operation, f"{self.pointer} does not exist, so it cannot be removed", fix) from None

@@ -5,7 +5,7 @@ import re
 
 from joinctl.errors import Problem, Source
 
-# Each target and its kind: kubeadm's six, and joinctl's `node`.
+# Each target and its kind: kubeadm's seven, and joinctl's `node`.
 TARGETS = {
     "etcd": "Pod",
     "kube-apiserver": "Pod",
@@ -13,6 +13,7 @@ TARGETS = {
     "kube-scheduler": "Pod",
     "kubeletconfiguration": "KubeletConfiguration",
     "corednsdeployment": "Deployment",
+    "kubeproxydaemonset": "DaemonSet",
     "node": "Node",
 }
 TYPES = ("strategic", "merge", "json")
@@ -27,6 +28,7 @@ _SPELLINGS = {
     "kube-apiserver": r"(kube[-_.]?)?api[-_.]?server",
     "kube-scheduler": r"(kube[-_.]?)?scheduler",
     "corednsdeployment": r"core[-_.]?dns([-_.]?deployment)?",
+    "kubeproxydaemonset": r"kube[-_.]?proxy[-_.]?(daemon[-_.]?set|ds)",
     "etcd": "etcd",
     "node": r"(?<![a-z])node(?![a-z])",
 }

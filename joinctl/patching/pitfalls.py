@@ -20,7 +20,9 @@ _EVICTION_DEFAULTS = {
 
 def find(kind: str, before: dict[str, Any], after: dict[str, Any], traced: tree.Map, version: Version) -> list[Problem]:
     if kind == "KubeletConfiguration":
-        return list(_partial_eviction(after, traced, version))
+        # Where the cluster's configuration already has an evictionHard, the patch switches nothing off.
+        source = _source(traced, "evictionHard")
+        return list(partial_eviction(after, version, source)) if source else []
     if kind == "Node":
         return list(_replaced_taints(before, after, traced))
     spec = ("spec",) if kind == "Pod" else ("spec", "template", "spec")
@@ -52,14 +54,13 @@ def _containers(before: dict[str, Any], after: dict[str, Any], spec: tree.Node |
                 yield Problem(code="PatchReplacesCommand", cause=cause, fix=fix, source=source, warning=True)
 
 
-def _partial_eviction(after: dict[str, Any], traced: tree.Map, version: Version) -> Iterator[Problem]:
-    thresholds = traced.get("evictionHard")
+def partial_eviction(after: dict[str, Any], version: Version, source: Source | None) -> Iterator[Problem]:
+    thresholds = after.get("evictionHard")
     can_merge = "mergeDefaultEvictionSettings" in fields("KubeletConfiguration", version)
-    if not isinstance(thresholds, tree.Map) or (can_merge and after.get("mergeDefaultEvictionSettings")):
+    if not isinstance(thresholds, dict) or (can_merge and after.get("mergeDefaultEvictionSettings")):
         return
     missing = {signal: default for signal, default in _EVICTION_DEFAULTS.items() if signal not in thresholds}
-    # Where the cluster's configuration already has an evictionHard, the patch switches nothing off.
-    if missing and (source := thresholds.source):
+    if missing:
         cause = f"setting part of evictionHard switches off the defaults for {', '.join(missing)}"
         fix = "add " + ", ".join(f"{signal}: {default}" for signal, default in missing.items())
         fix += "; or set mergeDefaultEvictionSettings: true" * can_merge

@@ -1,6 +1,6 @@
 """The control plane's certificates: which there are, and the files that each still needs."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -10,11 +10,12 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
+from joinctl.config.model import ClusterConfiguration
+from joinctl.config.networks import api_service_address
+from joinctl.engine.wants import File, Reader
 from joinctl.errors import PreflightError, Problem, Source
-from joinctl.machine import ControlPlane, split_endpoint
-from joinctl.networks import api_service_address
+from joinctl.node.control_plane import ControlPlane, split_endpoint
 from joinctl.pki import checks, keys, signing
-from joinctl.wants import File, Reader
 
 T = TypeVar("T")
 SERVER, CLIENT = ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH
@@ -23,14 +24,16 @@ SERVER, CLIENT = ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUT
 def _api_server_names(cp: ControlPlane) -> list[str]:
     cluster, service = cp.cluster, "kubernetes.default.svc"
     names = [cp.name, "kubernetes", "kubernetes.default", service, f"{service}.{cluster.networking.dns_domain}"]
+    return [*names, api_service_address(cluster), cp.address]
+
+
+def _api_server_extras(cluster: ClusterConfiguration) -> list[str]:
     endpoint = [split_endpoint(cluster.control_plane_endpoint)[0]] if cluster.control_plane_endpoint else []
-    return [*names, api_service_address(cluster), cp.address, *endpoint, *cluster.api_server.cert_sans]
+    return [*endpoint, *cluster.api_server.cert_sans]
 
 
-def _etcd_names(cp: ControlPlane, *, peer: bool = False) -> list[str]:
-    local = cp.cluster.etcd.stacked
-    extra = () if local is None else local.peer_cert_sans if peer else local.server_cert_sans
-    return [cp.name, "localhost", cp.address, "127.0.0.1", "::1", *extra]
+def _etcd_names(cp: ControlPlane) -> list[str]:
+    return [cp.name, "localhost", cp.address, "127.0.0.1", "::1"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,9 +43,13 @@ class Spec:
     issuer: str | None = None  # None for a CA.
     etcd: bool = False  # Needed only with stacked etcd.
     common_name: str = ""  # Empty for the node's name.
-    organization: str = ""
+    organization: Callable[[ControlPlane], str] = lambda _: ""
     usages: tuple[x509.ObjectIdentifier, ...] = (CLIENT,)
-    names: Callable[[ControlPlane], list[str]] = lambda _: []
+    own_names: Callable[[ControlPlane], list[str]] = lambda _: []
+    configured: Callable[[ClusterConfiguration], Sequence[str]] = lambda _: ()  # Names that every machine's has.
+
+    def names(self, cp: ControlPlane) -> list[str]:
+        return [*self.own_names(cp), *self.configured(cp.cluster)]
 
     def paths(self, cp: ControlPlane) -> tuple[Path, Path]:
         """The certificate's file and the key's."""
@@ -58,14 +65,15 @@ _SPECS = (
         issuer="ca",
         common_name="kube-apiserver",
         usages=(SERVER,),
-        names=_api_server_names,
+        own_names=_api_server_names,
+        configured=_api_server_extras,
     ),
     Spec(
         stem="apiserver-kubelet-client",
         help="Make the certificate with which the API server calls kubelets",
         issuer="ca",
         common_name="kube-apiserver-kubelet-client",
-        organization="kubeadm:cluster-admins",
+        organization=lambda cp: "" if cp.cluster.release.kubelet_client_has_own_role else "kubeadm:cluster-admins",
     ),
     Spec(stem="front-proxy-ca", help="Make the front proxy's CA", common_name="front-proxy-ca"),
     Spec(
@@ -81,7 +89,8 @@ _SPECS = (
         issuer="etcd-ca",
         etcd=True,
         usages=(SERVER, CLIENT),
-        names=_etcd_names,
+        own_names=_etcd_names,
+        configured=lambda cluster: cluster.etcd.stacked.server_cert_sans if cluster.etcd.stacked else (),
     ),
     Spec(
         stem="etcd/peer",
@@ -89,7 +98,8 @@ _SPECS = (
         issuer="etcd-ca",
         etcd=True,
         usages=(SERVER, CLIENT),
-        names=lambda cp: _etcd_names(cp, peer=True),
+        own_names=_etcd_names,
+        configured=lambda cluster: cluster.etcd.stacked.peer_cert_sans if cluster.etcd.stacked else (),
     ),
     Spec(
         stem="etcd/healthcheck-client",
@@ -109,27 +119,36 @@ _SPECS = (
 CATALOG = {spec.stem.replace("/", "-"): spec for spec in _SPECS}
 
 
-def ensure(name: str, cp: ControlPlane, read: Reader) -> list[File]:
-    """What is still to be written for one certificate. Nothing that exists is ever replaced.
+def ensure(name: str, cp: ControlPlane, read: Reader, *, reissue: bool = False) -> list[File]:
+    """What is still to be written for one certificate. With `reissue`, one that is out of date or lacks a name gives
+    way to a new one, if its CA's key is here. A CA is never replaced.
 
     The key comes first: a CA's certificate without its key would pass for an external CA after a kill between the two.
     """
-    spec, cluster = CATALOG[name], cp.cluster
-    certificate_path, key_path = spec.paths(cp)
-    if read(certificate_path) is not None:
+    spec = CATALOG[name]
+    if read(spec.paths(cp)[0]) is not None:
         if spec.issuer is None:
             authority(name, cp, read)
-        else:
-            _check_leaf(spec, spec.issuer, cp, read)
-        return []
+            return []
+        if _serves(spec, spec.issuer, cp, read, reissue=reissue):
+            return []
+    return reissued(name, cp, read)
+
+
+def reissued(name: str, cp: ControlPlane, read: Reader, *, also: Sequence[str] = ()) -> list[File]:
+    """A new certificate, for the key that is there if there is one. `also` are names beyond the configured ones."""
+    spec, cluster = CATALOG[name], cp.cluster
+    certificate_path, key_path = spec.paths(cp)
     issuer = signer(spec.issuer, cp, read, needed_for=certificate_path) if spec.issuer else None
     key, files = _key(key_path, cp, read)
     if issuer is None:
         certificate = signing.self_signed(key, spec.common_name, cluster.ca_certificate_validity_period)
     else:
-        subject = keys.subject(spec.common_name or cp.name, spec.organization)
+        subject = keys.subject(spec.common_name or cp.name, spec.organization(cp))
         seconds = cluster.certificate_validity_period
-        certificate = signing.issue(key, subject, issuer, usages=spec.usages, names=spec.names(cp), seconds=seconds)
+        certificate = signing.issue(
+            key, subject, issuer, usages=spec.usages, names=[*spec.names(cp), *also], seconds=seconds
+        )
     return [*files, File(path=certificate_path, content=keys.certificate_pem(certificate), mode=0o644, opaque=True)]
 
 
@@ -137,13 +156,13 @@ def ensure_service_account(cp: ControlPlane, read: Reader) -> list[File]:
     key_path, public_path = (Path(cp.cluster.certificates_dir, name) for name in ("sa.key", "sa.pub"))
     held = read(public_path)
     if held is not None and read(key_path) is None:
-        raise _invalid(public_path, [f"has no {key_path.name} beside it"], "restore the key, or remove this file")
+        raise invalid(public_path, [f"has no {key_path.name} beside it"], "restore the key, or remove this file")
     key, files = _key(key_path, cp, read)
     public = keys.public_pem(key.public_key())
     if held is None:
         return [*files, File(path=public_path, content=public, opaque=True)]
     if public not in _public_keys(held):
-        raise _invalid(public_path, [f"does not match {key_path.name}"], "restore the pair, or remove this file")
+        raise invalid(public_path, [f"does not match {key_path.name}"], "restore the pair, or remove this file")
     return []
 
 
@@ -171,25 +190,31 @@ def authority(ca: str, cp: ControlPlane, read: Reader) -> signing.Authority:
     if key and not keys.belong_together(key, certificate):
         objections.append(f"does not match {key_path.name}")
     if objections:
-        raise _invalid(certificate_path, objections, "put the cluster's CA here, or run `joinctl reset` to start anew")
+        raise invalid(
+            certificate_path,
+            objections,
+            "put a valid CA of the cluster here; only to give up the cluster, run `joinctl reset`",
+        )
     return signing.Authority(certificate=certificate, key=key)
 
 
-def signer(ca: str, cp: ControlPlane, read: Reader, *, needed_for: Path) -> signing.Authority:
+def signer(ca: str, cp: ControlPlane, read: Reader, *, needed_for: Path | str) -> signing.Authority:
     found = authority(ca, cp, read)
     if found.key is None:
         key_path = CATALOG[ca].paths(cp)[1]
-        cause = f"{needed_for} does not exist, and cannot be made without {key_path}"
+        cause = f"{needed_for} is missing or has to change, and cannot be made without {key_path}"
         fix = "with an external CA, put every certificate and kubeconfig in place first; otherwise restore the CA's key"
         raise PreflightError(Problem(code="ExternalCAIncomplete", cause=cause, fix=fix))
     return found
 
 
-def _check_leaf(spec: Spec, ca: str, cp: ControlPlane, read: Reader) -> None:
+def _serves(spec: Spec, ca: str, cp: ControlPlane, read: Reader, *, reissue: bool) -> bool:
+    """False if it is to be issued again. Raises for any other fault."""
     certificate_path, key_path = spec.paths(cp)
     chain = _load(certificate_path, keys.load_certificates, read) or []
     key = _load(key_path, keys.load_key, read)
-    objections = [*checks.dates(chain[0]), *checks.names(chain[0], spec.names(cp))]
+    stale, external = [*checks.dates(chain[0]), *checks.names(chain[0], spec.names(cp))], is_external(cp, read, ca)
+    objections = [] if reissue and not external else list(stale)
     if not checks.descends(chain, trusted(ca, cp, read)):
         objections.append(f"was not issued by {CATALOG[ca].paths(cp)[0]}")
     if key is None:
@@ -197,9 +222,9 @@ def _check_leaf(spec: Spec, ca: str, cp: ControlPlane, read: Reader) -> None:
     elif not keys.belong_together(key, chain[0]):
         objections.append(f"does not match {key_path.name}")
     if objections:
-        external = is_external(cp, read, ca)
-        fix = "have the external CA issue a new one" if external else "remove it, and a new one will be made"
-        raise _invalid(certificate_path, objections, fix)
+        name = spec.stem.replace("/", "-") if objections == list(checks.dates(chain[0])) else ""
+        raise invalid(certificate_path, objections, advice(name, external=external))
+    return not stale
 
 
 def _key(path: Path, cp: ControlPlane, read: Reader) -> tuple[keys.Key, list[File]]:
@@ -229,11 +254,20 @@ def _load(path: Path, parse: Callable[[bytes], T], read: Reader) -> T | None:
     try:
         return None if data is None else parse(data)
     except ValueError as error:
-        raise _invalid(path, [f"is {error}"], "restore the file, or remove it") from None
+        raise invalid(path, [f"is {error}"], "restore the file, or remove it") from None
 
 
-def _invalid(path: Path, objections: Iterable[str], fix: str) -> PreflightError:
+def advice(expired: str, *, external: bool) -> str:
+    """`expired` is the certificate's name, if a renewal is all that it needs."""
+    if external:
+        return "have the external CA issue a new one"
+    return f"run `joinctl certs renew {expired} --no-restart`" if expired else "remove it, and a new one will be made"
+
+
+def invalid(path: Path, objections: Iterable[str], fix: str) -> PreflightError:
+    clock = "check this machine's clock, for example with `timedatectl`, and that of the machine that issued it"
+    fixes = {each: clock if each.startswith(checks.EARLY) else fix for each in objections}
     source = Source(str(path))
     return PreflightError(
-        *(Problem(code="InvalidCertificate", cause=f"it {each}", fix=fix, source=source) for each in objections)
+        *(Problem(code="InvalidCertificate", cause=f"it {each}", fix=fix, source=source) for each, fix in fixes.items())
     )

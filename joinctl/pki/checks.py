@@ -8,14 +8,20 @@ from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 
 from joinctl.pki import signing
 
+EARLY = "is not valid before"
+
 
 def dates(certificate: x509.Certificate) -> Iterator[str]:
     now = datetime.now(timezone.utc)
-    if now > certificate.not_valid_after_utc:
+    if has_expired(certificate):
         yield f"expired on {certificate.not_valid_after_utc:%Y-%m-%d %H:%M} UTC"
     if now < certificate.not_valid_before_utc:
         start = certificate.not_valid_before_utc
-        yield f"is not valid before {start:%Y-%m-%d %H:%M} UTC, and this machine's clock says {now:%Y-%m-%d %H:%M}"
+        yield f"{EARLY} {start:%Y-%m-%d %H:%M} UTC, and this machine's clock says {now:%Y-%m-%d %H:%M}"
+
+
+def has_expired(certificate: x509.Certificate) -> bool:
+    return datetime.now(timezone.utc) > certificate.not_valid_after_utc
 
 
 def is_ca(certificate: x509.Certificate) -> bool:
@@ -34,19 +40,32 @@ def descends(chain: Sequence[x509.Certificate], authorities: Sequence[x509.Certi
     return True
 
 
-def names(certificate: x509.Certificate, wanted: Sequence[str]) -> Iterator[str]:
-    held = {
+def names_in(certificate: x509.Certificate) -> set[str]:
+    return {
         str(name.value).lower()
         for extension in certificate.extensions
         if isinstance(extension.value, x509.SubjectAlternativeName)
         for name in extension.value
     }
 
+
+def as_held(wanted: Sequence[str]) -> set[str]:
+    """As `names_in` would give them."""
+    return {str(name.value).lower() for name in signing.alternative_names(wanted)}
+
+
+def missing_names(certificate: x509.Certificate, wanted: Sequence[str]) -> list[str]:
+    held = names_in(certificate)
+
     def covered(name: x509.DNSName | x509.IPAddress) -> bool:
         text = str(name.value).lower()
         return text in held or (isinstance(name, x509.DNSName) and f"*.{text.partition('.')[2]}" in held)
 
-    if missing := [str(name.value) for name in signing.alternative_names(wanted) if not covered(name)]:
+    return [str(name.value) for name in signing.alternative_names(wanted) if not covered(name)]
+
+
+def names(certificate: x509.Certificate, wanted: Sequence[str]) -> Iterator[str]:
+    if missing := missing_names(certificate, wanted):
         yield f"is not valid for {', '.join(missing)}"
 
 

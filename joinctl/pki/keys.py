@@ -1,8 +1,10 @@
 """Private keys, names and pins, in the encodings that kubeadm and the kubelet use."""
 
 import hashlib
+import threading
 import warnings
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -27,8 +29,38 @@ warnings.filterwarnings("ignore", message="Attribute's length must be")
 warnings.filterwarnings("ignore", message="Parsed a (negative )?serial number")
 
 
+_ahead: dict[str, deque[Key]] = {name: deque() for name in ALGORITHMS}
+_needed = threading.Event()
+
+
 def new_key(algorithm: str = "ECDSA-P256") -> Key:
-    return ALGORITHMS[algorithm]()
+    _needed.set()
+    try:
+        return _ahead[algorithm].popleft()
+    except IndexError:
+        return ALGORITHMS[algorithm]()
+
+
+def make_ahead(algorithm: str, most: int) -> None:
+    """Has another processor make keys until the first is needed. `new_key` gives each out once."""
+
+    def make() -> None:
+        while len(_ahead[algorithm]) < most and not _needed.is_set() and threading.main_thread().is_alive():
+            _ahead[algorithm].append(ALGORITHMS[algorithm]())
+
+    if algorithm in ALGORITHMS:
+        _needed.clear()
+        threading.Thread(target=make).start()
+
+
+def algorithm_of(certificate: x509.Certificate) -> str:
+    """Empty for a kind of key that joinctl does not make."""
+    key = certificate.public_key()
+    if isinstance(key, rsa.RSAPublicKey):
+        name = f"RSA-{key.key_size}"
+    else:
+        name = f"ECDSA-P{key.curve.key_size}" if isinstance(key, ec.EllipticCurvePublicKey) else ""
+    return name if name in ALGORITHMS else ""
 
 
 def key_pem(key: Key) -> bytes:
@@ -64,6 +96,14 @@ def load_certificates(pem: bytes) -> list[x509.Certificate]:
         raise ValueError("not a certificate in PEM") from None
 
 
+def certificates_in(pem: bytes | None) -> list[x509.Certificate]:
+    """For a file that may be missing or damaged."""
+    try:
+        return load_certificates(pem or b"")
+    except ValueError:
+        return []
+
+
 def belong_together(key: Key, certificate: x509.Certificate) -> bool:
     return public_pem(key.public_key()) == public_pem(certificate.public_key())
 
@@ -76,8 +116,9 @@ def pin(certificate: x509.Certificate) -> str:
     return f"sha256:{hashlib.sha256(info).hexdigest()}"
 
 
-def subject(common_name: str, organization: str = "") -> x509.Name:
-    parts = ((NameOID.ORGANIZATION_NAME, organization), (NameOID.COMMON_NAME, common_name))
+def subject(common_name: str, *organizations: str) -> x509.Name:
+    groups = ((NameOID.ORGANIZATION_NAME, each) for each in dict.fromkeys(organizations))
+    parts = (*groups, (NameOID.COMMON_NAME, common_name))
     return x509.Name([x509.NameAttribute(oid, value, _validate=False) for oid, value in parts if value])
 
 
@@ -92,6 +133,8 @@ def digest(key: Key) -> hashes.SHA256 | hashes.SHA384 | hashes.SHA512:
     return hashes.SHA512() if size > 384 else hashes.SHA384() if size > 256 else hashes.SHA256()
 
 
-def signing_request(key: Key, common_name: str, organization: str) -> bytes:
+def signing_request(key: Key, common_name: str, organization: str, names: Sequence[x509.GeneralName] = ()) -> bytes:
     request = x509.CertificateSigningRequestBuilder().subject_name(subject(common_name, organization))
+    if names:
+        request = request.add_extension(x509.SubjectAlternativeName(names), critical=False)
     return request.sign(key, digest(key)).public_bytes(serialization.Encoding.PEM)

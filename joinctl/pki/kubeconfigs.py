@@ -2,11 +2,15 @@
 
 from pathlib import Path
 
-from joinctl import documents, kubeconfig
+from cryptography import x509
+
+from joinctl import documents
+from joinctl.config import kubeconfig
+from joinctl.config.model import ClusterConfiguration
+from joinctl.engine.wants import File, Json, Reader
 from joinctl.errors import InputError, PreflightError, Problem, Source
-from joinctl.machine import ControlPlane
-from joinctl.pki import certificates, keys, signing
-from joinctl.wants import File, Reader
+from joinctl.node.control_plane import ControlPlane
+from joinctl.pki import certificates, checks, keys, signing
 
 # The user and the group that each file stands for.
 IDENTITIES = {
@@ -18,48 +22,62 @@ IDENTITIES = {
 }
 
 
-def ensure(name: str, cp: ControlPlane, read: Reader) -> list[File]:
-    """The file, unless one for this cluster is there."""
+def ensure(name: str, cp: ControlPlane, read: Reader, *, reissue: bool = False) -> list[File]:
+    """The file, unless one for this cluster is there. With `reissue`, one that is out of date or names another server
+    gives way to a new one, if the CA's key is here.
+    """
     path, cluster = cp.layout.kubeconfig(name), cp.cluster
     if (existing := read(path)) is not None:
-        _check(path, existing, cp, read)
-        return []
+        held, external = _checked(path, existing, cp, read), certificates.is_external(cp, read)
+        stale = [each for first in keys.certificates_in(held.certificate)[:1] for each in checks.dates(first)]
+        if stale and (external or not reissue):
+            raise certificates.invalid(path, stale, certificates.advice(path.name, external=external))
+        if external or not reissue or not (stale or held.server != server(name, cp)):
+            return []
     authority = certificates.signer("ca", cp, read, needed_for=path)
     template, group = IDENTITIES[name]
-    user, key = template.format(node=cp.name), keys.new_key(signing.algorithm(cluster))
-    seconds = cluster.certificate_validity_period
-    certificate = signing.issue(
-        key, keys.subject(user, group), authority, usages=[certificates.CLIENT], seconds=seconds
-    )
-    access = kubeconfig.Access(
-        server=server(name, cp),
+    user = template.format(node=cp.name)
+    access = issued(server(name, cp), keys.subject(user, group), authority, cluster)
+    return [File(path=path, content=documents.dump(document(access, user, cluster)).encode(), opaque=True)]
+
+
+def issued(
+    url: str, subject: x509.Name, authority: signing.Authority, cluster: ClusterConfiguration
+) -> kubeconfig.Access:
+    key, seconds = keys.new_key(signing.algorithm(cluster)), cluster.certificate_validity_period
+    certificate = signing.issue(key, subject, authority, usages=[certificates.CLIENT], seconds=seconds)
+    return kubeconfig.Access(
+        server=url,
         ca=keys.certificate_pem(authority.certificate),
         certificate=keys.certificate_pem(certificate),
         key=keys.key_pem(key),
     )
+
+
+def document(access: kubeconfig.Access, user: str, cluster: ClusterConfiguration) -> Json:
     value = kubeconfig.document(access, cluster=cluster.cluster_name, user=user)
-    if cluster.version.series < (1, 34):
-        value["preferences"] = {}
-    return [File(path=path, content=documents.dump(value).encode(), opaque=True)]
+    return value | ({"preferences": {}} if cluster.release.kubeconfigs_have_preferences else {})
 
 
 def server(name: str, cp: ControlPlane) -> str:
     """Components use the API server beside them, which is never older than they are during an upgrade."""
-    local_kubelet = cp.cluster.version.series >= (1, 35) or cp.cluster.gate("ControlPlaneKubeletLocalMode")
+    local_kubelet = cp.cluster.gate("ControlPlaneKubeletLocalMode")
     local = name in ("controller-manager", "scheduler") or (name == "kubelet" and local_kubelet)
     return cp.local_url if local else cp.shared_url
 
 
-def _check(path: Path, content: bytes, cp: ControlPlane, read: Reader) -> None:
+def _checked(path: Path, content: bytes, cp: ControlPlane, read: Reader) -> kubeconfig.Access:
     def refuse(cause: str) -> PreflightError:
         fix = "remove it, or run `joinctl reset` if this machine was in another cluster"
         return PreflightError(Problem(code="ForeignKubeconfig", cause=cause, fix=fix, source=Source(str(path))))
 
     try:
-        held = keys.load_certificates(kubeconfig.parse(content, str(path), read).ca)
+        access = kubeconfig.parse(content, str(path), read)
+        held = keys.load_certificates(access.ca)
     except InputError as error:
         raise refuse(error.problems[0].cause) from None
     except ValueError:
         raise refuse("it holds no certificate authority") from None
     if not set(map(keys.pin, held)) & set(map(keys.pin, certificates.trusted("ca", cp, read))):
         raise refuse(f"it trusts another CA than {certificates.CATALOG['ca'].paths(cp)[0]}")
+    return access

@@ -10,10 +10,12 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from joinctl.config.model import ClusterConfiguration
+from joinctl.engine.wants import File, Reader
 from joinctl.errors import InputError, PreflightError, Problem, TrustError
-from joinctl.wants import File, Reader
 
 _NONCE_BYTES = 12
+# kubeadm's join opens every value, and then passes over the names that it does not know.
+_NAMED_FILES = "joinctl-files"
 _UPLOAD_AGAIN = (
     "run `joinctl init phase upload-certs --upload-certs` on a control plane, and use the key that it prints"
 )
@@ -28,11 +30,12 @@ def paths(cluster: ClusterConfiguration) -> dict[str, Path]:
     return {name: Path(path) for name, path in _locations(cluster).items() if path}
 
 
-def seal(cluster: ClusterConfiguration, key: str, read: Reader) -> dict[str, str]:
+def seal(cluster: ClusterConfiguration, key: str, read: Reader, named_files: bytes | None = None) -> dict[str, str]:
     """The Secret's `data`. A missing file, such as an external CA's key, is an empty value: kubeadm needs each name."""
     cipher, data = _cipher(key), dict.fromkeys(_locations(cluster), "")
-    for name, path in paths(cluster).items():
-        if content := read(path):
+    contents = {name: read(path) for name, path in paths(cluster).items()} | {_NAMED_FILES: named_files}
+    for name, content in contents.items():
+        if content:
             nonce = secrets.token_bytes(_NONCE_BYTES)
             data[name] = base64.b64encode(nonce + cipher.encrypt(nonce, content, None)).decode()
     return data
@@ -48,15 +51,23 @@ def unseal(cluster: ClusterConfiguration, key: str, data: Mapping[str, str | Non
     for name in sorted(wanted, key=lambda name: not name.endswith(".key")):
         if not (value := data[name]):
             continue
-        try:
-            sealed = base64.b64decode(value)
-            content = cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)
-        except (InvalidTag, ValueError):
-            cause = "the certificate key does not open the Secret kubeadm-certs; each upload may have a new key"
-            raise TrustError(Problem(code="WrongCertificateKey", cause=cause, fix=_UPLOAD_AGAIN)) from None
+        content = _opened(cipher, value)
         mode = 0o600 if name.endswith(".key") or b"PRIVATE KEY" in content else 0o644
         files[wanted[name]] = File(path=wanted[name], content=content, mode=mode, opaque=True)
     return list(files.values())
+
+
+def unseal_named_files(key: str, data: Mapping[str, str | None]) -> bytes | None:
+    return _opened(_cipher(key), value) if (value := data.get(_NAMED_FILES)) else None
+
+
+def _opened(cipher: AESGCM, value: str) -> bytes:
+    try:
+        sealed = base64.b64decode(value)
+        return cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)
+    except (InvalidTag, ValueError):
+        cause = "the certificate key does not open the Secret kubeadm-certs; each upload may have a new key"
+        raise TrustError(Problem(code="WrongCertificateKey", cause=cause, fix=_UPLOAD_AGAIN)) from None
 
 
 def _locations(cluster: ClusterConfiguration) -> dict[str, str]:

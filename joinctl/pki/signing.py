@@ -9,6 +9,7 @@ from datetime import datetime, timedelta, timezone
 from cryptography import x509
 
 from joinctl.config.model import ClusterConfiguration
+from joinctl.errors import InputError, Problem
 from joinctl.pki import keys
 
 # Lets a machine whose clock is a little behind accept a new certificate.
@@ -25,6 +26,10 @@ def algorithm(cluster: ClusterConfiguration) -> str:
     """The older feature gate, where it is set at all, outranks `encryptionAlgorithm`."""
     if "PublicKeysECDSA" in cluster.feature_gates:
         return "ECDSA-P256" if cluster.feature_gates["PublicKeysECDSA"] else "RSA-2048"
+    if cluster.encryption_algorithm not in keys.ALGORITHMS:  # A newer kubeadm may have stored it.
+        cause = f"the cluster's encryptionAlgorithm is {cluster.encryption_algorithm}, and joinctl makes no such keys"
+        fix = f"use a newer joinctl, or the cluster's kubeadm; this one knows {', '.join(keys.ALGORITHMS)}"
+        raise InputError(Problem(code="InvalidValue", cause=cause, fix=fix))
     return cluster.encryption_algorithm
 
 
@@ -46,6 +51,7 @@ def issue(
     usages: Sequence[x509.ObjectIdentifier],
     seconds: float,
     names: Sequence[str] = (),
+    kept: Sequence[x509.GeneralName] = (),  # An earlier certificate's names, which may be of any kind.
 ) -> x509.Certificate:
     if authority.key is None:
         raise ValueError("an external CA cannot sign here")
@@ -55,8 +61,8 @@ def issue(
         if isinstance(extension.value, x509.SubjectKeyIdentifier):
             identifier = x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(extension.value)
             builder = builder.add_extension(identifier, critical=False)
-    if names:
-        builder = builder.add_extension(x509.SubjectAlternativeName(alternative_names(names)), critical=False)
+    if all_names := list(dict.fromkeys([*kept, *alternative_names(names)])):
+        builder = builder.add_extension(x509.SubjectAlternativeName(all_names), critical=False)
     return builder.sign(authority.key, keys.digest(authority.key))
 
 

@@ -1,4 +1,4 @@
-"""The fields and types of Pod, Deployment, Node, KubeletConfiguration and KubeProxyConfiguration, per release."""
+"""The fields and types of Pod, Deployment, DaemonSet, Node and the two component configurations, per release."""
 
 from joinctl.schema.checks import check, fields
 

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from joinctl.errors import Problem, Source
+from joinctl.releases import Version
+from joinctl.releases.table import elsewhere
 from joinctl.schema import values
 from joinctl.schema.types import Structs, element, structs
-from joinctl.versions import TESTED, Version
 
 Path = tuple[str | int, ...]
 Locate = Callable[[Sequence[str | int]], Source | None]
@@ -84,10 +85,9 @@ class _Checker:
         return Problem(code="WrongType", cause=cause, fix=fix, source=self.locate(path))
 
     def _unknown(self, struct: str, key: str, parent: Path) -> Problem:
-        series = f"v{self.version.major}.{self.version.minor}"
         return Problem(
             code="UnknownField",
-            cause=f"{self.kind} {series} has no field {dotted((*parent, key))}",
+            cause=f"{self.kind} v{self.version.series_name} has no field {dotted((*parent, key))}",
             fix=self._advice(struct, key, parent),
             source=self.locate((*parent, key)),
             warning=True,
@@ -103,10 +103,8 @@ class _Checker:
             return "this directive works only in a strategic patch, on something that is already there"
         if (struct, key) == ("Taint", "operator"):
             return "remove it: tolerations have an operator, taints do not"
-        if others := [other for other in TESTED if key in structs(other).get(struct, ())]:
-            newer = others[0] > self.version
-            series = "v{}.{}".format(*others[0 if newer else -1].series)
-            return f"it needs {series} or later" if newer else f"remove it: {series} was the last to have it"
+        if advice := elsewhere(self.version, lambda other: key in structs(other.basis).get(struct, ())):
+            return advice
         if close := difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.8):
             return f"did you mean {known[close[0]]}?"
         if home := _home(self.structs, struct, key):

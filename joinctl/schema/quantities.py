@@ -35,6 +35,15 @@ def canonical(quantity: str | float) -> str:
     return sign + _shortest(nanos, suffix) if nanos else "0"
 
 
+def amount(quantity: str | float) -> Fraction:
+    """Raises ValueError for what is not a quantity."""
+    text = canonical(quantity)
+    number = text.rstrip("".join((*_DECIMAL, *_BINARY)))
+    unit = text[len(number) :]
+    scale = Fraction(10) ** _DECIMAL[unit] if unit in _DECIMAL else Fraction(1024) ** _BINARY.index(unit)
+    return Fraction(number) * scale
+
+
 def _shortest(nanos: int, suffix: str) -> str:
     units, rest = divmod(nanos, 10**9)
     if suffix.endswith("i") and units >= 1024 and not rest:

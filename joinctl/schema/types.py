@@ -3,13 +3,11 @@
 A type is written `string`, `int32`, a struct's name, `*T` (optional), `[]T` (a list) or `{}T` (a map).
 """
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
 
-from joinctl.versions import Version, nearest_tested
+from joinctl.releases import Version, release
 
 FORMAT = 1
 # Structs in Go, but single values in YAML.
@@ -30,7 +28,7 @@ Structs = Mapping[str, Mapping[str, Field]]
 
 def structs(version: Version) -> Structs:
     """The fields of every struct, by the struct's name. Other releases get the nearest table."""
-    return _load(*nearest_tested(version).series)
+    return _load(release(version).basis)
 
 
 def element(type_: str) -> str:
@@ -39,8 +37,8 @@ def element(type_: str) -> str:
 
 
 @cache
-def _load(major: int, minor: int) -> Structs:
-    table = json.loads((files("joinctl.schema") / "data" / f"{major}.{minor}.json").read_bytes())
+def _load(basis: Version) -> Structs:
+    table = release(basis).data("schema")
     return {name: {key: _field(text) for key, text in fields.items()} for name, fields in table["structs"].items()}
 
 

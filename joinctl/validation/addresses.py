@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from joinctl.config import model
+from joinctl.kubelet.flags import BOOLEANS
 from joinctl.validation import syntax
 from joinctl.validation.findings import Findings
 from joinctl.validation.syntax import Network
@@ -74,11 +75,15 @@ def check_networking(found: Findings, cluster: model.ClusterConfiguration) -> No
         for subnet in services:
             _check_service_size(found, subnet)
         for subnet in pods:
-            _check_node_mask(found, subnet, cluster.controller_manager.extra_args, dual=len(pods) == 2)
+            mask = _node_mask(found, subnet, cluster.controller_manager.extra_args, dual=len(pods) == 2)
             for other in services:
                 if other.version == subnet.version and other.overlaps(subnet):
+                    # The controller manager gives no node a share that the service subnet touches.
+                    room = subnet.prefixlen < min(other.prefixlen, mask)
+                    complaint = f"{subnet} overlaps the service subnet {other}"
+                    complaint += "; a network add-on that hands out addresses itself may not know" if room else ""
                     fix = "choose ranges that have no address in common"
-                    found.add("SubnetOverlap", "podSubnet", f"{subnet} overlaps the service subnet {other}", fix)
+                    found.add("SubnetOverlap", "podSubnet", complaint, fix, warning=room)
 
 
 def _subnets(found: Findings, field: str, text: str) -> list[Network]:
@@ -103,22 +108,25 @@ def _check_service_size(found: Findings, subnet: Network) -> None:
         found.add("InvalidSubnet", "serviceSubnet", f"{subnet} is too large", fix)
 
 
-def _check_node_mask(found: Findings, subnet: Network, arguments: Sequence[model.Arg], *, dual: bool) -> None:
+def _node_mask(found: Findings, subnet: Network, arguments: Sequence[model.Arg], *, dual: bool) -> int:
+    """The prefix length of a node's share; the longest there is, if the controller manager gives out none."""
     given = {argument.name: argument.value for argument in arguments}
     flag = f"node-cidr-mask-size-ipv{subnet.version}"
     if not dual and flag not in given:
         flag = "node-cidr-mask-size"
-    if given.get("allocate-node-cidrs") == "false":
-        return
+    if BOOLEANS.get(given.get("allocate-node-cidrs", "")) is False:
+        return subnet.max_prefixlen
     text = given.get(flag) or str(_DEFAULT_NODE_MASK[subnet.version])
     remedy = f"or set {flag} in controllerManager.extraArgs"
     if not re.fullmatch("[0-9]{1,3}", text) or int(text) > subnet.max_prefixlen:
         fix = f"set the controller manager's {flag} to a prefix length, such as {_DEFAULT_NODE_MASK[subnet.version]}"
         found.add("NodeMaskMismatch", "podSubnet", f"cannot be divided by the node mask {syntax.quoted(text)}", fix)
-    elif subnet.prefixlen > int(text):
+        return subnet.max_prefixlen
+    if subnet.prefixlen > int(text):
         complaint = f"{subnet} is smaller than the /{text} that each node gets"
         found.add("NodeMaskMismatch", "podSubnet", complaint, f"use a larger subnet, {remedy}")
     elif int(text) - subnet.prefixlen > _MOST_NODE_BITS:
         complaint = f"{subnet} holds more than 65,536 of the /{text} that each node gets"
         fix = f"use /{int(text) - _MOST_NODE_BITS} or a longer prefix, {remedy}"
         found.add("NodeMaskMismatch", "podSubnet", complaint, fix)
+    return int(text)

@@ -8,9 +8,10 @@ from joinctl import schema
 from joinctl.config import model
 from joinctl.config.normalise import VERSION_LABEL
 from joinctl.errors import Problem, Source
+from joinctl.releases import Version, release
+from joinctl.releases.table import elsewhere
 from joinctl.validation import addresses, flags, syntax
 from joinctl.validation.findings import Findings
-from joinctl.versions import Version
 
 _ALGORITHMS = ("RSA-2048", "RSA-3072", "RSA-4096", "ECDSA-P256", "ECDSA-P384")
 _PATH_TYPES = ("", "DirectoryOrCreate", "Directory", "FileOrCreate", "File", "Socket", "CharDevice", "BlockDevice")
@@ -18,11 +19,12 @@ _REGISTRY = r"([A-Za-z0-9]([A-Za-z0-9.-]*[A-Za-z0-9])?|\[[0-9A-Fa-f:]+\])(:[0-9]
 _NAME = r"[a-z0-9]+(([._]|__|-+)[a-z0-9]+)*"
 _REPOSITORY = re.compile(rf"({_REGISTRY}|{_NAME})(/{_NAME})*")
 _ADDRESS_FLAG = re.compile(r"(-address|-urls?|-cidr|-ip-range|etcd-servers|^initial-cluster|^provider-id)$")
+_OWN_ADDRESS_FLAG = re.compile(r"(bind|advertise)-address|(listen|advertise|initial-advertise)-[a-z-]+-urls")
 _TAG = re.compile(r"\w[\w.-]{0,127}(@sha256:[0-9a-f]{64})?")
 
 
 def check(found: Findings, cluster: model.ClusterConfiguration, version: Version) -> None:
-    _check_version(found, cluster.kubernetes_version)
+    check_version(found, cluster.kubernetes_version)
     addresses.check_networking(found, cluster)
     if cluster.control_plane_endpoint:
         addresses.check_endpoint(found, "controlPlaneEndpoint", cluster.control_plane_endpoint)
@@ -48,6 +50,29 @@ def check(found: Findings, cluster: model.ClusterConfiguration, version: Version
         _check_image(found, cluster.dns.image_repository, cluster.dns.image_tag)
     with found.inside("etcd"):
         _check_etcd(found, cluster, version)
+    if cluster.control_plane_endpoint:  # Without one, no other control plane can join.
+        _check_shared_addresses(found, cluster)
+
+
+def extra_args(cluster: model.ClusterConfiguration) -> dict[str, tuple[tuple[str, ...], Sequence[model.Arg]]]:
+    """For each static pod, the path of its section and its extra arguments."""
+    return {
+        "kube-apiserver": (("apiServer",), cluster.api_server.extra_args),
+        "kube-controller-manager": (("controllerManager",), cluster.controller_manager.extra_args),
+        "kube-scheduler": (("scheduler",), cluster.scheduler.extra_args),
+        "etcd": (("etcd", "local"), cluster.etcd.local.extra_args if cluster.etcd.local else ()),
+    }
+
+
+def _check_shared_addresses(found: Findings, cluster: model.ClusterConfiguration) -> None:
+    for component, (section, arguments) in extra_args(cluster).items():
+        for index, argument in enumerate(arguments):
+            hosts = syntax.hosts_in(argument.value) if _OWN_ADDRESS_FLAG.fullmatch(argument.name) else []
+            if address := next(filter(syntax.is_one_machines, hosts), None):
+                complaint = f"sets {argument.name} to one machine's address, {address}, for every control plane"
+                fix = f"give it to this node alone, in a patch named {component}+json.yaml"
+                with found.inside(*section, "extraArgs"):
+                    found.add("SharedNodeValue", index, complaint, fix, warning=True)
 
 
 def check_extra_args(found: Findings, field: str, arguments: Sequence[model.Arg]) -> None:
@@ -61,7 +86,7 @@ def check_extra_args(found: Findings, field: str, arguments: Sequence[model.Arg]
             found.problems += [template] if template else []
 
 
-def _check_version(found: Findings, text: str) -> None:
+def check_version(found: Findings, text: str) -> None:
     try:
         if text and not VERSION_LABEL.fullmatch(text):
             Version.parse(text)
@@ -140,3 +165,7 @@ def _check_etcd(found: Findings, cluster: model.ClusterConfiguration, version: V
             if not external.endpoints and all(arg.name != "etcd-servers" for arg in cluster.api_server.extra_args):
                 found.add("InvalidAddress", "endpoints", "is missing", "list each member, as https://HOST:2379")
             addresses.check_urls(found, "endpoints", external.endpoints, https=any(files.values()))
+            addresses.check_urls(found, "httpEndpoints", external.http_endpoints, https=False)
+            if external.http_endpoints and not release(version).has_etcd_http_endpoints:
+                fix = elsewhere(version, lambda other: other.has_etcd_http_endpoints)
+                found.add("UnknownField", "httpEndpoints", f"is not a field in v{version.series_name}", fix)

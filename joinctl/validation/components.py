@@ -7,9 +7,9 @@ from joinctl import schema
 from joinctl.config.kinds import KUBELET, PROXY, Json
 from joinctl.config.load import Configuration
 from joinctl.errors import Problem, Source
+from joinctl.releases import Version, release
 from joinctl.schema.checks import Locate, findings
 from joinctl.validation import syntax
-from joinctl.versions import Version
 
 _CHOICES: dict[str, dict[str, tuple[str, ...]]] = {
     KUBELET: {"cgroupDriver": ("systemd", "cgroupfs")},
@@ -31,6 +31,11 @@ def check(configuration: Configuration, kind: str, value: Json, version: Version
     for path, problem in findings(kind, value, version, locate):
         advice = problem.code == "UnknownField" and len(path) == 1 and _other_document(str(path[0]), kind, version)
         problems.append(replace(problem, fix=advice) if advice else problem)
+    if kind == PROXY and value.get("mode") == "ipvs" and release(version).ipvs_deprecated:
+        cause, fix = "kube-proxy's ipvs mode is deprecated", "write nftables, or iptables on an older kernel"
+        problems.append(
+            Problem(code="DeprecatedProxyMode", cause=cause, fix=fix, source=locate(["mode"]), warning=True)
+        )
     return problems + list(_check_values(kind, value, locate))
 
 

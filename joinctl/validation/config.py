@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from typing import Literal
 
 from joinctl.config import model
-from joinctl.config.kinds import CLUSTER, INIT, JOIN, KUBELET, PROXY, RESET, fields_of
+from joinctl.config.kinds import CLUSTER, INIT, JOIN, KUBELET, PROXY, RESET, UPGRADE, fields_of
 from joinctl.config.load import Configuration
 from joinctl.errors import Problem
+from joinctl.kubelet import flags
 from joinctl.validation import addresses, cluster, components, credentials, nodes
 from joinctl.validation.findings import Findings
+from joinctl.validation.ignoring import redundant
 from joinctl.versions import Version
 
 Workflow = Literal["init", "join", "reset"]
@@ -35,6 +37,21 @@ def check(configuration: Configuration, workflow: Workflow, version: Version) ->
     for kind, document in documents.items():
         problems += components.check(configuration, kind, document, version) if document else []
     return problems
+
+
+def check_upgrade(configuration: Configuration) -> list[Problem]:
+    found, upgrade = Findings(configuration, UPGRADE), configuration.upgrade
+    for name, section in (("apply", upgrade.apply), ("node", upgrade.node)):
+        with found.inside(name):
+            found.one_of("imagePullPolicy", section.image_pull_policy, _PULL_POLICIES)
+    for name in ("apply", "plan", "diff"):
+        with found.inside(name):
+            cluster.check_version(found, getattr(upgrade, name).kubernetes_version)
+    if (upgrade.diff.context_lines or 0) < 0:
+        with found.inside("diff"):
+            found.add("InvalidValue", "contextLines", "is negative", "write a number such as 3")
+    _check_timeouts(found, upgrade.timeouts)
+    return [*configuration.upgrade_problems, *found.problems]
 
 
 def check_discovery_is_complete(configuration: Configuration) -> list[Problem]:
@@ -97,12 +114,11 @@ def _check_node(found: Findings, node: model.NodeRegistration) -> None:
         cluster.check_extra_args(found, "kubeletExtraArgs", node.kubelet_extra_args)
         taints = [(taint, index) for index, taint in enumerate(node.taints or ()) if found.readable("taints", index)]
         found.problems += nodes.check_taints((taint, found.source("taints", index)) for taint, index in taints)
-        for index, argument in enumerate(node.kubelet_extra_args):
-            source = found.source("kubeletExtraArgs", index, "value")
-            if argument.name == "node-ip" and argument.value:
-                found.problems += nodes.check_addresses(argument.value, source)
-            elif argument.name == "hostname-override" and argument.value:
-                found.problems += nodes.check_name(argument.value.strip().lower(), source)
+        for flag in flags.extra(node.kubelet_extra_args, lambda at: found.source("kubeletExtraArgs", at, "value")):
+            if flag.name == "node-ip" and flag.value:
+                found.problems += nodes.check_addresses(flag.value, flag.source)
+            elif flag.name == "hostname-override" and flag.value:
+                found.problems += nodes.check_name(flag.value.strip().lower(), flag.source)
 
 
 def _check_socket(found: Findings, socket: str) -> None:
@@ -112,7 +128,7 @@ def _check_socket(found: Findings, socket: str) -> None:
 
 
 def _check_ignored(found: Findings, names: Sequence[str]) -> None:
-    if "all" in (lowered := {name.lower() for name in names}) and len(lowered) > 1:
+    if redundant(names):
         fix = "give all alone, or only the names"
         found.add("ConflictingFields", "ignorePreflightErrors", "names checks along with all", fix, warning=True)
 

@@ -46,6 +46,17 @@ def address(text: str) -> Address | None:
         return None
 
 
+def is_one_machines(text: str) -> bool:
+    """Whether it is an IP address, and not one that every machine can listen on."""
+    found = address(text)
+    return found is not None and not (found.is_loopback or found.is_unspecified)
+
+
+def hosts_in(text: str) -> list[str]:
+    """Of a list of addresses, URLs or `NAME=URL`."""
+    return [host_and_port(item.rpartition("://")[2].partition("/")[0])[0] for item in text.split(",")]
+
+
 def network(text: str) -> Network | None:
     """Host bits may be set, as in Go; a netmask or a bare address will not do."""
     host, _, length = text.partition("/")

@@ -3,16 +3,16 @@
 import argparse
 import re
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from lab import binaries
-from lab.bench import scale, timing
+from lab.bench import floor, recovery, scale, timing, upgrade
 from lab.bench.timing import Timing
 from lab.cluster import Tool
 from lab.lab import Lab
 from lab.process import exit_on_failure
 
-PARTS = ("jobs", "start-up", "scale")
+PARTS = ("jobs", "floor", "start-up", "changes", "scale", "recovery", "memory", "upgrade")
 TOOLS: tuple[Tool, ...] = ("kubeadm", "joinctl")
 
 
@@ -25,42 +25,39 @@ def mean(timings: Iterable[Timing]) -> float:
     return statistics.mean(each.seconds for each in timings)
 
 
-def report_jobs(lab: Lab, count: int) -> None:
-    results = timing.pairs(lab, count, TOOLS)
+def spread(runs: Sequence[Timing]) -> tuple[str, str, str]:
+    seconds = [run.seconds for run in runs]
+    return f"{mean(runs):.2f} s", f"{statistics.median(seconds):.2f} s", f"{min(seconds):.2f} to {max(seconds):.2f} s"
 
+
+def report_jobs(jobs: Sequence[str], results: Mapping[tuple[str, Tool], list[Timing]]) -> None:
     def row(job: str, tool: Tool) -> list[str]:
         runs = results[job, tool]
-        seconds = [run.seconds for run in runs]
         ratio = f"{mean(runs) / mean(results[job, 'kubeadm']):.2f}" if tool == "joinctl" else ""
-        times = (
-            f"{mean(runs):.2f} s",
-            f"{statistics.median(seconds):.2f} s",
-            f"{min(seconds):.2f} to {max(seconds):.2f} s",
-        )
-        return [job, tool, *times, f"{max(run.megabytes for run in runs):.0f} MB", ratio]
+        return [job, tool, *spread(runs), f"{max(run.megabytes for run in runs):.0f} MB", ratio]
 
     header = ("Job", "Tool", "Mean", "Median", "Range", "Peak memory", "Ratio of means")
-    table(header, (row(job, tool) for job in timing.JOBS for tool in TOOLS))
+    table(header, (row(job, tool) for job in jobs for tool in TOOLS))
     table(
         ("joinctl", "Phases over 0.2 s, by their means"),
-        ((job, slow_phases(results[job, "joinctl"])) for job in timing.JOBS),
+        ((job, slow_phases(results[job, "joinctl"], grouped=job in timing.JOBS)) for job in jobs),
     )
 
 
-def slow_phases(runs: Sequence[Timing]) -> str:
-    """The phases of a group overlap, so a group counts as its slowest."""
+def slow_phases(runs: Sequence[Timing], *, grouped: bool) -> str:
+    """In init and join the phases of a group overlap, so a group counts as its slowest."""
+    name = "[^]/]+" if grouped else "[^]]+"
     totals: dict[str, float] = {}
     for run in runs:
         groups: dict[str, float] = {}
-        for group, seconds in re.findall(r"^\[([^]/]+)[^]]*\] done in ([\d.]+) s", run.log, re.MULTILINE):
+        for group, seconds in re.findall(rf"^\[({name})[^]]*\] done in ([\d.]+) s", run.log, re.MULTILINE):
             groups[group] = max(groups.get(group, 0), float(seconds))
         totals = {group: totals.get(group, 0) + seconds / len(runs) for group, seconds in groups.items()}
     return ", ".join(f"`{group}` {seconds:.1f} s" for group, seconds in totals.items() if seconds > 0.2)
 
 
-def report_start_up(lab: Lab) -> None:
-    medians = timing.start_up(lab)
-    base = medians["kubeadm version"]
+def report_medians(medians: dict[str, float]) -> None:
+    base = next(iter(medians.values()))
     rows = (
         (f"`{command}`", f"{seconds * 1000:.0f} ms", f"{seconds / base:.1f}") for command, seconds in medians.items()
     )
@@ -86,17 +83,42 @@ def report_scale(lab: Lab) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("--pairs", type=int, default=7, help="how often each tool does each job")
+    parser.add_argument("--upgrade-pairs", type=int, default=2, help="the same for the upgrade, which takes longer")
+    parser.add_argument("--floor-rounds", type=int, default=5, help="how often each job is done with all files ready")
     parser.add_argument("--only", choices=PARTS, action="append", help="run only this part")
-    parser.add_argument("--version", default=binaries.NEWEST, choices=binaries.VERSIONS, help="of Kubernetes")
+    parser.add_argument(
+        "--version", default=binaries.NEWEST, choices=[*binaries.VERSIONS, *binaries.given()], help="of Kubernetes"
+    )
     options = parser.parse_args()
     parts = options.only or PARTS
-    with exit_on_failure("bench"), Lab(options.version) as lab:
+    with exit_on_failure("bench"):
+        if {*parts} - {"upgrade"}:
+            run(parts, options)
+        if "upgrade" in parts:
+            results, floors = upgrade.pairs(options.upgrade_pairs, TOOLS)
+            report_jobs(upgrade.JOBS, results)
+            print(f"The floor of an upgrade: {', '.join(f'{each:.1f} s' for each in floors)}.\n", flush=True)
+
+
+def run(parts: Sequence[str], options: argparse.Namespace) -> None:
+    with Lab(options.version) as lab:
         if "start-up" in parts:
-            report_start_up(lab)
+            report_medians(timing.start_up(lab))
+        if "changes" in parts:
+            medians, restarted = timing.changes(lab)
+            report_medians(medians)
+            print(f"The applies restarted {restarted} components.\n", flush=True)
         if "jobs" in parts:
-            report_jobs(lab, options.pairs)
+            report_jobs(timing.JOBS, timing.pairs(lab, options.pairs, TOOLS))
+        if "floor" in parts:
+            floors = floor.rounds(lab, options.floor_rounds)
+            table(("Job", "Floor: mean", "Median", "Range"), ((job, *spread(floors[job])) for job in timing.JOBS))
         if "scale" in parts:
             report_scale(lab)
+        if "recovery" in parts:
+            table(recovery.TIMES, list(recovery.times(lab, options.pairs)))
+        if "memory" in parts:
+            table(recovery.MEMORY, list(recovery.memory(lab)))
 
 
 if __name__ == "__main__":

@@ -45,7 +45,7 @@ def joins(lab: Lab) -> Iterator[tuple[int, int, Timing]]:
         _add_nodes(cluster, range(present, size))
         present = size
         for number in range(JOINS):
-            worker, before = lab.node(f"w{size}-{number}"), requests()
+            worker, before = lab.node(f"w{size}-{number}", kubeadm=True), requests()
             timing = timed(worker, "joinctl", "join", *cluster.join_args(), control_plane=False)
             yield size, requests() - before, timing
             lab.remove(worker)

@@ -40,8 +40,8 @@ def timed(node: Node, *command: str, control_plane: bool) -> Timing:
 
 
 def one_cluster(lab: Lab, tool: Tool) -> Iterator[tuple[str, Timing]]:
-    """The tool makes a cluster on three fresh nodes, add-ons included."""
-    first, second, worker = nodes = lab.nodes("cp1", "cp2", "w1")
+    """The tool makes a cluster on three fresh nodes, add-ons included. Both tools get the same kind of node."""
+    first, second, worker = nodes = lab.nodes("cp1", "cp2", "w1", kubeadm=True)
     config = first.write("/root/init.yaml", init_config(lab, first, addons=True))
     yield "init", timed(first, tool, "init", "--config", config, "--upload-certs", control_plane=True)
     cluster = Cluster(lab, first)
@@ -62,13 +62,29 @@ def pairs(lab: Lab, count: int, tools: tuple[Tool, ...]) -> dict[tuple[str, Tool
     return timings
 
 
-def start_up(lab: Lab) -> dict[str, float]:
-    """The median of 20 runs, after one that warms the caches."""
-    node = lab.node("quick")
+def medians(node: Node, *commands: str) -> dict[str, float]:
+    """Of 20 runs each, after one that warms the caches."""
     time.sleep(_SETTLE_SECONDS)
-    medians = {
-        command: statistics.median(map(float, node.run("python3", "-c", _REPEAT, *command.split()).stdout.split()[1:]))
-        for command in ("kubeadm version", "joinctl version", "joinctl --help")
-    }
+    outputs = {command: node.run("python3", "-c", _REPEAT, *command.split(), timeout=600) for command in commands}
+    return {command: statistics.median(map(float, each.stdout.split()[1:])) for command, each in outputs.items()}
+
+
+def start_up(lab: Lab) -> dict[str, float]:
+    node = lab.node("quick", kubeadm=True)
+    found = medians(node, "kubeadm version", "joinctl version", "joinctl --help")
     lab.remove(node)
-    return medians
+    return found
+
+
+def changes(lab: Lab) -> tuple[dict[str, float], int]:
+    """A dry run on a fresh node, then diff and apply once it is a control plane; and how many processes restarted."""
+    node = lab.node("settled")
+    config = node.write("/root/init.yaml", init_config(lab, node, addons=True))
+    found = medians(node, f"joinctl init --dry-run --config {config}")
+    node.run("joinctl", "init", "--config", config, timeout=600)
+    processes = ("pgrep", "^(etcd|kubelet|kube-api|kube-contr|kube-sched)")
+    before = node.run(*processes).stdout.split()
+    found |= medians(node, f"joinctl diff --config {config}", f"joinctl apply --yes --config {config}")
+    restarted = {*before} - {*node.run(*processes).stdout.split()}
+    lab.remove(node)
+    return found, len(restarted)

@@ -32,6 +32,7 @@ def leftovers(host):
     return host.run("find", "/etc/systemd/system", "-name", "joinctl*").stdout.split()
 
 
+@pytest.mark.slow
 def test_a_worker_runs_the_waiting_pod_and_the_data_survives(lab):
     host, bin_dir = host_of(lab)
     worker = lab.add("worker")

@@ -13,7 +13,8 @@ from lab.lab import together
 from lab.process import wait_for
 
 CONTAINERD = "/etc/containerd/config.toml"
-FILES = "find /etc/kubernetes /var/lib/kubelet /var/lib/etcd -type f 2>/dev/null || true"
+# But for the checkpoints and the serving certificate, which a kubelet with no cluster writes by itself.
+FILES = "find /etc/kubernetes /var/lib/{kubelet,etcd} -type f 2>/dev/null | grep -Ev '_state$|/kubelet.(crt|key)$' || :"
 # A quarter of kubeadm's wait. A cause that took longer to name would come out as a timeout instead.
 QUARTER = {"controlPlaneComponentHealthCheck": "60s", "kubeletHealthCheck": "60s"}
 NO_REGISTRY = "127.0.0.1:9"
@@ -231,6 +232,7 @@ def container_that_cannot_be_made(cluster, node):
 def kubelet_that_crashes_once_and_is_then_slow(cluster, node):
     script = '#!/bin/sh\nmkdir /run/crashed && exit 1\nsleep 15\nexec /usr/bin/kubelet "$@"\n'
     node.write("/opt/kubelet", script, mode=0o755)
+    node.install_kubeadm()
     drop_in = node.read("/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf")
     node.run("systemctl", "stop", "kubelet")
     node.write("/etc/systemd/system/kubelet.service.d/10-kubeadm.conf", drop_in.replace("/usr/bin/", "/opt/"))
@@ -244,6 +246,7 @@ def kubelet_that_crashes_once_and_is_then_slow(cluster, node):
         pytest.param(
             (unknown_token, crashing_kubelet, crashing_api_server, kubelet_that_crashes_once_and_is_then_slow),
             id="crashes",
+            marks=pytest.mark.slow,
         ),
         pytest.param(
             (expired_token, image_that_the_kubelet_cannot_pull, disk_that_etcd_fills),

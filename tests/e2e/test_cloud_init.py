@@ -12,7 +12,6 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from lab import debian
 from lab.cache import CHECKOUT
 from lab.cluster import CONTROL_PLANE, Cluster, taints
 from lab.config import API_VERSION, init_config
@@ -50,7 +49,7 @@ def result_of(node, command="join"):
 def single_file(tmp_path_factory):
     """Wider in scope than the lab, so that it is built before the lab is taken."""
     path = tmp_path_factory.mktemp("single") / "joinctl"
-    run(sys.executable, CHECKOUT / "scripts/build_executable.py", "--python", debian.PYTHON, "-o", path, timeout=600)
+    run(sys.executable, CHECKOUT / "scripts/build_executable.py", "-o", path, timeout=600)
     return path.read_bytes()
 
 

@@ -14,14 +14,16 @@ from tests.e2e.unattended import (
     POOL,
     TAINT,
     assert_finished,
+    files,
     init_args,
     interrupt,
     join_args,
+    node_names,
     outcome,
     refusal,
     voters,
-    writing,
 )
+from tests.e2e.writer import writing
 
 LEARNER_ADDED = "to etcd as a learner"
 DATA = "/var/lib/etcd/member"
@@ -41,8 +43,7 @@ def cluster(module_lab):
 def processes(node):
     """Changes if the kubelet or a container restarts, or a file is written."""
     kubelet = node.run("systemctl", "show", "--property=InvocationID", "kubelet").stdout
-    files = node.sh("find /etc/kubernetes /var/lib/kubelet/*.{yaml,env} -type f -printf '%p %T@\\n' | sort").stdout
-    return kubelet, files, sorted(node.run("ctr", "-n", "k8s.io", "tasks", "list", "-q").stdout.split())
+    return kubelet, files(node), sorted(node.run("ctr", "-n", "k8s.io", "tasks", "list", "-q").stdout.split())
 
 
 def assert_does_nothing(cluster, node, taint, *args):
@@ -52,10 +53,6 @@ def assert_does_nothing(cluster, node, taint, *args):
     assert (result["ok"], result["alreadyDone"], result["changed"]) == (True, True, False), result
     assert processes(node) == before
     assert taint not in taints(cluster.get("node", node.name))
-
-
-def node_names(cluster):
-    return {node["metadata"]["name"] for node in cluster.items("nodes")}
 
 
 def test_a_killed_init_is_finished_and_then_left_alone(cluster):

@@ -11,7 +11,8 @@ from joinctl.phases.init import INIT
 from joinctl.phases.join import JOIN
 from lab.cluster import Cluster
 from lab.lab import together
-from tests.e2e.unattended import KILLED, POOL, assert_finished, init_args, interrupt, join_args, voters, writing
+from tests.e2e.unattended import KILLED, POOL, assert_finished, init_args, interrupt, join_args, voters
+from tests.e2e.writer import writing
 
 pytestmark = pytest.mark.slow
 

@@ -12,6 +12,8 @@ from lab.process import wait_for
 MASTER = "node-role.kubernetes.io/master"
 UNINITIALIZED = "node.cloudprovider.kubernetes.io/uninitialized"
 CONTAINERS = [{"name": "main", "image": images.WORKLOAD}]
+ELECTED = {"kube-scheduler", "kube-controller-manager"}
+SCHEDULER = "/etc/kubernetes/manifests/kube-scheduler.yaml"
 SNAPSHOT = "find /etc/kubernetes /var/lib/kubelet/*.* -printf '%p %T@ %s\\n'; systemctl show kubelet -p MainPID"
 
 
@@ -22,7 +24,12 @@ def cluster(module_lab):
     cluster.join(worker, tool="kubeadm")
     cluster.wait_ready(cp1, worker)
     wait_for("the static pods' mirrors", lambda: len(cluster.items("pods", "-n", "kube-system")) == 4, every=0.5)
+    wait_for("both leaders", lambda: len(ELECTED & {each["metadata"]["name"] for each in leases(cluster)}) == 2)
     return cluster
+
+
+def leases(cluster):
+    return cluster.items("leases", "-n", "kube-system")
 
 
 def doctor(node, *args, before=()):
@@ -161,15 +168,57 @@ def test_a_crashing_kubelet(cluster):
     worker.run("systemctl", "restart", "kubelet")
     try:
         eventually(worker, "KubeletCrashing", "unknown flag: --no-such-flag")
+        worker.write("/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--nor-this\n")
+        worker.run("systemctl", "restart", "kubelet")
+        (found,) = eventually(worker, "KubeletCrashing", "unknown flag: --nor-this")
+        assert "no-such-flag" not in "".join(found["detail"])
     finally:
         worker.sh("rm /etc/default/kubelet; systemctl restart kubelet")
+
+
+def test_no_scheduler_is_seen_on_its_node_and_from_afar(cluster):
+    worker = cluster.lab.machines["worker1"]
+    admin = worker.write("/root/admin.conf", cluster.kubeconfig.read_text())
+    cluster.first.run("rm", SCHEDULER)
+    try:
+        (missing,) = findings(doctor(cluster.first), "ManifestMissing")
+        (found,) = wait_for(
+            "no leader", lambda: findings(doctor(worker, "--kubeconfig", admin), "NoLeader"), timeout=60
+        )
+    finally:
+        cluster.first.run("joinctl", "init", "phase", "control-plane", "scheduler", "--config", "/root/init.yaml")
+    assert (missing["source"], missing["fix"].split("`")[1]) == (
+        SCHEDULER,
+        "joinctl init phase control-plane scheduler",
+    )
+    assert "no kube-scheduler" in found["cause"]
+    wait_for("a scheduler again", lambda: statuses(doctor(cluster.first))["leaders"] == "ok", timeout=60)
+
+
+@pytest.mark.slow
+def test_mirror_pods_that_only_look_well(cluster):
+    """With the kubelet stopped and the controller manager frozen, nobody corrects their status."""
+    worker, first = cluster.lab.machines["worker1"], cluster.first
+    admin = worker.write("/root/admin.conf", cluster.kubeconfig.read_text())
+    pid = first.run("pidof", "kube-controller-manager").stdout.strip()
+    first.sh(f"systemctl stop kubelet; kill -STOP {pid}")
+    try:
+        wait_for("silence", lambda: findings(doctor(worker, "--kubeconfig", admin), "NodeSilent"), timeout=90)
+        (found,) = findings(doctor(worker, "--kubeconfig", admin), "NoLeader")
+        assert (
+            cluster.get("pod", "kube-controller-manager-cp1", namespace="kube-system")["status"]["phase"] == "Running"
+        )
+        assert "kube-controller-manager" in found["cause"]
+    finally:
+        first.sh(f"kill -CONT {pid}; systemctl start kubelet")
+    wait_for("a controller manager again", lambda: doctor(first)["ok"], timeout=90)
 
 
 @pytest.mark.slow
 def test_a_crashing_component_seen_on_its_node_and_from_afar(cluster):
     worker = cluster.lab.machines["worker1"]
     admin = worker.write("/root/admin.conf", cluster.kubeconfig.read_text())
-    with edited(cluster.first, "/etc/kubernetes/manifests/kube-scheduler.yaml", "--leader-elect=", "--leader-erect="):
+    with edited(cluster.first, SCHEDULER, "--leader-elect=", "--leader-erect="):
         for node, args in ((worker, ("--kubeconfig", admin)), (cluster.first, ())):
             (found,) = eventually(node, "ComponentCrashing", "--leader-erect", *args)
             assert "kube-scheduler" in found["cause"]
@@ -187,4 +236,7 @@ def test_dead_etcd_members_are_named_even_without_a_quorum(cluster):
     (dead,) = findings(report, "EtcdMemberDead")
     assert "cp2" in dead["cause"]
     assert "without a quorum" in dead["fix"]
+    listed = cluster.first.run("joinctl", "etcd", "members", "-o", "json", check=False)
+    assert (listed.returncode, json.loads(listed.stdout)["ok"]) == (2, False)
+    assert "[EtcdNoQuorum]" in listed.stderr
     assert (statuses(report)["api-server"], statuses(report)["nodes"]) == ("error", "skipped")

@@ -10,7 +10,8 @@ PYTHON = "/opt/joinctl/bin/python"
 COMPARE = """
 import json, subprocess, sys
 from pathlib import Path
-from joinctl.host import files, systemd
+from joinctl.engine import files
+from joinctl.host import systemd
 
 cases = json.load(sys.stdin)
 for unit, texts in cases.items():

@@ -65,6 +65,7 @@ def test_kubeadm_joins_a_worker_and_a_control_plane(cluster):
     wait_for("the API server", lambda: cluster.kubectl("get", "--raw=/readyz"))
 
 
+@pytest.mark.slow
 def test_the_cluster_serves_without_its_first_control_plane(cluster):
     wait_for("three members", lambda: len(cluster.etcd_members()) == 3)
     cluster.first.stop()

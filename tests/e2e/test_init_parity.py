@@ -4,6 +4,7 @@ import base64
 import json
 import re
 
+import pytest
 import yaml
 
 from lab.cluster import Cluster
@@ -57,6 +58,7 @@ def settled(cluster):
     return started and aggregated and "podCIDR" in node["spec"] and "annotations" in coredns["metadata"]
 
 
+@pytest.mark.slow
 def test_a_live_init_leaves_kubeadms_objects(lab):
     def init(node):
         tool = node.name.removeprefix("by-")

@@ -17,7 +17,7 @@ PYTHONS = ("3.10", "3.15")
 
 @pytest.fixture
 def folder():
-    """Not below /tmp, which a node covers with its own."""
+    """On the cache's disk, since the temporary folder may not allow programs to run."""
     with tempfile.TemporaryDirectory(dir=cache.folder()) as name:
         yield Path(name)
 

@@ -53,7 +53,7 @@ def host_state(node):
 
 
 def test_wrong_credentials_each_get_their_own_message_and_change_nothing(cluster):
-    node = cluster.lab.node("refused")
+    node = cluster.lab.node("refused", kubeadm=True)
     before, members = host_state(node), cluster.etcd_members()
     right = cluster.join_args(control_plane=True)
     mistakes = {
@@ -81,7 +81,7 @@ def test_a_dry_run_changes_nothing_on_the_host_or_in_the_cluster(cluster):
         items = cluster.items("nodes,certificatesigningrequests")
         return [item["metadata"]["uid"] for item in items if item["spec"].get("username") != "system:node:cp1"]
 
-    node = cluster.lab.node("dry")
+    node = cluster.lab.node("dry", kubeadm=True)
     before = host_state(node), cluster.etcd_members(), objects()
     shown = cluster.join(node, "--dry-run", control_plane=True).output
     assert (host_state(node), cluster.etcd_members(), objects()) == before
@@ -106,7 +106,7 @@ def test_the_patch_from_kubeadms_tracker_works_without_its_stray_field(cluster, 
     assert "registerWithTaints" not in str(cluster.get("configmap", "kubelet-config", namespace="kube-system"))
 
 
-@pytest.mark.parametrize("role", ["worker", "control-plane"])
+@pytest.mark.parametrize("role", ["worker", pytest.param("control-plane", marks=pytest.mark.slow)])
 def test_a_node_is_born_with_all_that_kubeadm_would_end_up_giving_it(cluster, watch, role):
     ours, theirs = cluster.lab.nodes(f"{role}-joinctl", f"{role}-kubeadm")
     together(lambda node: node.write("/etc/default/kubelet", f'KUBELET_EXTRA_ARGS="{EXTRA_ARGS}"\n'), (ours, theirs))

@@ -94,6 +94,26 @@ def test_power_cable_seed_and_services_all_without_touching_the_host():
     assert host_state() == before
 
 
+def test_a_disk_is_cloned_a_machine_moves_and_kubeadm_comes_when_it_is_run(lab):
+    original = lab.node("n1")
+    original.write("/var/lib/kept", "data")
+    twin, copy = lab.clone(original, "twin", same_id=True), lab.clone(original, "copy")
+    assert twin.read("/etc/machine-id") == original.read("/etc/machine-id") != copy.read("/etc/machine-id")
+    assert (copy.run("hostname").stdout, copy.read("/var/lib/kept")) == ("copy\n", "data")
+
+    before = original.address
+    lab.move(original)
+    assert original.address not in (before, twin.address, copy.address)
+    copy.run("busybox", "ping", "-c1", original.address)
+
+    def package():
+        return copy.exists("/usr/bin/kubeadm"), "10-kubeadm.conf" in copy.run("systemctl", "cat", "kubelet").stdout
+
+    assert package() == (False, False)
+    assert copy.run("kubeadm", "version", "-o", "short").stdout == f"v{lab.version}\n"
+    assert package() == (True, True)
+
+
 @pytest.mark.slow
 def test_the_command_line_keeps_a_lab_up_until_down():
     def lab(*arguments, check=True):

@@ -42,6 +42,7 @@ def test_every_folder_is_used():
     assert shipped == {folder for folders in USED_ON.values() for folder in folders}
 
 
+@pytest.mark.slow
 def test_audit_logging_records_a_request_but_not_its_body(cluster, nodes):
     cluster.kubectl("create", "secret", "generic", "audited", "--from-literal=hidden-key=x", via=nodes["cp1"])
 
@@ -55,6 +56,7 @@ def test_audit_logging_records_a_request_but_not_its_body(cluster, nodes):
     assert "hidden-key" not in line
 
 
+@pytest.mark.slow
 def test_a_dedicated_control_plane_keeps_off_pods_that_tolerate_control_planes(cluster):
     with cluster.watch() as watch:
         assert {f"{CONTROL_PLANE}:NoSchedule", "CriticalAddonsOnly=true:NoSchedule"} <= set(
@@ -73,6 +75,7 @@ def test_a_dedicated_control_plane_keeps_off_pods_that_tolerate_control_planes(c
     assert [condition.get("reason") for condition in conditions] == ["Unschedulable"]
 
 
+@pytest.mark.slow
 def test_metrics_can_be_scraped_from_another_node(cluster, nodes):
     cluster.kubectl("create", "serviceaccount", "scraper")
     binding = ("--clusterrole=system:monitoring", "--serviceaccount=default:scraper")
@@ -90,6 +93,7 @@ def test_metrics_can_be_scraped_from_another_node(cluster, nodes):
     assert scrape("cp2", "https", 10257) == scrape("cp2", "https", 10259) == ""
 
 
+@pytest.mark.slow
 def test_reserved_resources_are_not_allocatable(cluster):
     wait_for("the worker's resources", lambda: cluster.get("node", "worker")["status"].get("allocatable"))
     status = cluster.get("node", "worker")["status"]
@@ -102,6 +106,7 @@ def kibibytes(quantity):
     return int(quantity[:-2]) * {"Ki": 1, "Mi": 1024, "Gi": 1024**2}[quantity[-2:]]
 
 
+@pytest.mark.slow
 def test_a_pool_node_is_born_in_its_pool(cluster):
     with cluster.watch() as watch:
         first = watch.first_version("worker")

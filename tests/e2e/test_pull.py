@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from lab.cluster import Cluster
 from lab.config import init_config
 from lab.services import wait_for_port
@@ -14,6 +16,7 @@ def pulled(result):
     return set(re.findall(rf"pulled {REPOSITORY}/([\w-]+):", result.output, re.IGNORECASE))
 
 
+@pytest.mark.slow
 def test_missing_images_are_pulled_together_and_the_cluster_runs_on_them(lab):
     node = lab.node("cp1")
     script = node.write("/root/registry.py", Path(__file__).with_name("registry.py").read_text())

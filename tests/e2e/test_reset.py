@@ -8,6 +8,7 @@ import yaml
 
 from lab.cluster import Cluster
 from lab.process import wait_for
+from tests.e2e.unattended import leftovers
 
 KUBELET = "/var/lib/kubelet"
 DATA = "/var/lib/etcd/member"
@@ -46,18 +47,6 @@ def members(cluster):
 
 def nodes(cluster):
     return sorted(node["metadata"]["name"] for node in cluster.items("nodes"))
-
-
-def leftovers(node):
-    found = node.sh(
-        f"find /etc/kubernetes /var/lib/etcd {KUBELET} -mindepth 1 2>/dev/null | sort || true"
-    ).stdout.split()
-    containers = node.run("ctr", "-n", "k8s.io", "containers", "list", "-q").stdout.split()
-    running = node.run("systemctl", "is-active", "kubelet", check=False).stdout.split()
-    return [path for path in found if path not in ("/etc/kubernetes/manifests", "/etc/kubernetes/pki")] + [
-        *containers,
-        *(state for state in running if state not in ("inactive", "failed")),
-    ]
 
 
 def stream(text):
@@ -125,7 +114,7 @@ def test_a_member_that_cannot_leave_keeps_its_data(cluster, cp1, cp2):
     try:
         # The first member's manifest names no peer: only its database shows that it is not alone.
         assert attempt(cp1, "reset", "--config=-", input=json.dumps(config)) == (2, "EtcdMemberRemains")
-        assert "[EtcdNoQuorum]" in cp1.run("joinctl", "etcd", "members").stderr
+        assert "[EtcdNoQuorum]" in cp1.run("joinctl", "etcd", "members", check=False).stderr
     finally:
         cp2.reconnect()
     assert cp1.exists(DATA)

@@ -32,7 +32,7 @@ AGREED = [
     *each(INIT, "nodeRegistration: {imagePullPolicy: @}", "Never", "never", "''"),
     *each(INIT, "nodeRegistration: {kubeletExtraArgs: @}", "{v: '2'}", "[{name: v, value: 2}]", "[{value: a}]", "[]"),
     *each(INIT, "localAPIEndpoint: {bindPort: @}", 0, 443, 65535, 65536, -1, "'6443'", "6443.0", "1.5"),
-    *each(INIT, "localAPIEndpoint: {advertiseAddress: '@'}", "10.0.0.1", "0.0.0.0", "fd00::1", "a.b", "10.0.0.1:1"),
+    *each(INIT, "localAPIEndpoint: {advertiseAddress: '@'}", "10.0.0.1", "0.0.0.0", "::", "a.b", "10.0.0.1:1"),
     *each(INIT, "localAPIEndpoint: {advertiseAddress: '@'}", "127.0.0.1", "10.0.0.256"),
     *each(INIT, "certificateKey: '@'", "ab" * 32, "AB" * 32, "ab" * 31, "xy" * 32),
     *each(INIT, "bootstrapTokens: [{token: '@'}]", TOKEN, TOKEN.upper(), TOKEN[1:], TOKEN + " ", "${TOKEN}"),
@@ -102,6 +102,7 @@ AGREED = [
 STRICTER = [
     (INIT, "nodeRegistration: {criSocket: 'tcp://a:1'}", "InvalidCRISocket"),
     (INIT, "localAPIEndpoint: {advertiseAddress: 'fe80::1'}", "InvalidAddress"),
+    (INIT, "localAPIEndpoint: {advertiseAddress: 'fd00::1'}", "AddressFamily"),
     (CLUSTER, "etcd: {external: {endpoints: []}}", "InvalidAddress"),
     (*masked("node-cidr-mask-size", 22, "10.244.0.0/23"), "NodeMaskMismatch"),
     (INIT, "nodeRegistration: {taints: [{key: a, effect: Never}]}", "InvalidTaint"),

@@ -21,6 +21,7 @@ class Case:
     files: dict = field(default_factory=dict)
     flags: tuple = ()  # Instead of a configuration file.
     since: str = ""
+    before: str = "2"
 
     def arguments(self, box):
         """Puts what the case needs into the sandbox, and returns the arguments for `init`."""
@@ -116,7 +117,13 @@ CASES = {
             "imageRepository": "mirror.example.com:5000/k8s",
             "dns": {"imageTag": "v1.11.4"},
             "etcd": {"local": {"imageRepository": "etcd.example.com/etcd", "imageTag": "3.5.17-1"}},
-        }
+        },
+        before="1.36",  # From then on kubeadm gives every etcd the flags of 3.6, with which this one cannot start.
+    ),
+    "etcd-tag-without-version": Case(cluster={"etcd": {"local": {"imageTag": "stable"}}}, since="1.35"),
+    "etcd-http-endpoints": Case(
+        cluster={"etcd": {"external": {"endpoints": ["http://10.77.0.5:2379"], "httpEndpoints": ["http://a:1"]}}},
+        since="1.35",
     ),
     "folders": Case(cluster={"certificatesDir": "/var/lib/pki", "etcd": {"local": {"dataDir": "/var/lib/data/etcd"}}}),
     "extra-args": Case(
@@ -178,10 +185,12 @@ CASES = {
     ),
     "timeouts": Case(init={"timeouts": {"controlPlaneComponentHealthCheck": "95s"}}),
     "kubelet-not-local": Case(
-        cluster={"controlPlaneEndpoint": "lb:6443", "featureGates": {"ControlPlaneKubeletLocalMode": False}}
+        cluster={"controlPlaneEndpoint": "lb:6443", "featureGates": {"ControlPlaneKubeletLocalMode": False}},
+        before="1.36",
     ),
     "kubelet-local": Case(
-        cluster={"controlPlaneEndpoint": "lb:6443", "featureGates": {"ControlPlaneKubeletLocalMode": True}}
+        cluster={"controlPlaneEndpoint": "lb:6443", "featureGates": {"ControlPlaneKubeletLocalMode": True}},
+        before="1.36",
     ),
     "registration": Case(
         init={

@@ -6,14 +6,17 @@ import pytest
 
 from joinctl import documents
 from joinctl.errors import InputError
-from joinctl.host.config_check import check_file
+from joinctl.inputs.config_check import check_file
+from joinctl.releases import RELEASES, Version
+from joinctl.releases.flags import COMPONENTS, table
 from joinctl.validation import flags
-from joinctl.validation.tables import COMPONENTS, table
-from joinctl.versions import NEWEST, TESTED
+from lab import binaries
 from lab.sandbox import Sandbox
 from scripts import generate_flags
 from tests.parity.config_cases import AGREED, CLUSTER, MORE_LENIENT, PIN, STRICTER, TOKEN
 
+TESTED = tuple(map(Version.parse, binaries.compared()))
+NEWEST = TESTED[-1]
 OLD = f"""
 apiVersion: kubeadm.k8s.io/v1beta3
 kind: InitConfiguration
@@ -29,7 +32,7 @@ skipPhases: [addon/kube-proxy]
 ---
 apiVersion: kubeadm.k8s.io/v1beta3
 kind: ClusterConfiguration
-kubernetesVersion: 1.34.3
+kubernetesVersion: {str(NEWEST)[1:]}
 controlPlaneEndpoint: lb
 networking: {{podSubnet: 10.244.0.0/16}}
 dns: {{imageTag: v1.12.0}}
@@ -77,9 +80,10 @@ def test_both_tools_accept_and_refuse_the_same(tmp_path, version):
 
 
 def test_where_the_tools_differ_on_purpose(tmp_path):
-    with sandbox(tmp_path, NEWEST) as box:
-        assert [verdicts(box, NEWEST, *case) for case in MORE_LENIENT] == [(False, [])] * len(MORE_LENIENT)
-        results = [verdicts(box, NEWEST, kind, body) for kind, body, _ in STRICTER]
+    version = Version.parse(binaries.NEWEST)  # Later releases have caught up with some.
+    with sandbox(tmp_path, version) as box:
+        assert [verdicts(box, version, *case) for case in MORE_LENIENT] == [(False, [])] * len(MORE_LENIENT)
+        results = [verdicts(box, version, kind, body) for kind, body, _ in STRICTER]
     assert results == [(True, [code]) for _, _, code in STRICTER]
 
 
@@ -117,9 +121,9 @@ def test_migration_gives_kubeadms_documents(tmp_path):
 def test_components_accept_what_the_tables_hold_and_refuse_what_other_releases_have(tmp_path, version):
     with sandbox(tmp_path, version) as box:
         for component in COMPONENTS:
-            known, others = table(component, version), [table(component, other) for other in TESTED]
+            known, others = table(component, version), [table(component, other.basis) for other in RELEASES]
             listed = generate_flags.HELP_FLAG.findall(box.run(component, "--help").output)
-            shown = {name.replace("_", "-") for name, _ in listed}
+            shown = {name.replace("_", "-") for name, _ in listed} - generate_flags.NOT_UPSTREAM
             assert shown <= known.flags
             for name in frozenset().union(*(other.flags for other in others)) - shown:
                 real = generate_flags.probe_flag(box, component, name)

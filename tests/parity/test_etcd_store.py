@@ -1,26 +1,23 @@
-"""The database reader, the gateway client and the external check, against a real etcd on loopback."""
+"""The database reader, the client and the external check, against a real etcd on loopback."""
 
 import random
-import socket
 import subprocess
-from contextlib import ExitStack
 
 import pytest
 
-from joinctl.cluster.etcd import Etcd, Refused, check_external
-from joinctl.cluster.etcd_members import at
-from joinctl.cluster.etcd_store import stored_members
 from joinctl.config import model
-from joinctl.kubeconfig import Access
-from joinctl.waiting import until
+from joinctl.config.kubeconfig import Access
+from joinctl.engine.waiting import until
+from joinctl.etcd.client import Etcd, Refused, check_external
+from joinctl.etcd.members import at
+from joinctl.etcd.store import stored_members
 from lab import binaries
 from lab.process import wait_for
+from tests.parity.loopback import free_ports
 
 
 def free_urls(count):
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [f"http://127.0.0.1:{each.getsockname()[1]}" for each in sockets]
+    return [f"http://127.0.0.1:{port}" for port in free_ports(count)]
 
 
 def peers(members):

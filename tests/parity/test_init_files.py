@@ -27,7 +27,7 @@ INSTANCE_TYPE = ("kubelet.config.k8s.io/v1beta1", "KubeletConfiguration")
 def matrix():
     """Each case runs on one version by default, and on the others in the slow tier."""
     for index, (name, case) in enumerate(CASES.items()):
-        versions = [version for version in binaries.VERSIONS if version >= case.since]
+        versions = [version for version in binaries.compared() if case.since <= version < case.before]
         for version in versions:
             marks = () if version == versions[index % len(versions)] else pytest.mark.slow
             yield pytest.param(name, version, id=f"{name}-{version}", marks=marks)

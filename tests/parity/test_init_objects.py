@@ -6,14 +6,13 @@ import textwrap
 import pytest
 import yaml
 
-from joinctl import tokens
 from joinctl.config.load import load
-from joinctl.machine import ControlPlane
-from joinctl.manifests import images
-from joinctl.objects import coredns, kube_proxy, kubelet_config, rbac, uploads
+from joinctl.inputs import preview
+from joinctl.node.control_plane import ControlPlane
+from joinctl.objects import coredns, kube_proxy, kubelet_config, rbac, tokens, uploads
 from lab import binaries
 from lab.sandbox import Sandbox
-from tests.parity.init_cases import CASES
+from tests.parity.init_cases import CASES, Case
 
 NAMES = (
     "components",
@@ -32,7 +31,7 @@ NAMES = (
 MATRIX = [
     pytest.param(name, version, marks=() if (row + column) % 4 == 3 else pytest.mark.slow)
     for row, name in enumerate(NAMES)
-    for column, version in enumerate(binaries.VERSIONS)
+    for column, version in enumerate(binaries.compared())
 ]
 
 
@@ -77,7 +76,8 @@ def test_objects_and_images_equal_kubeadms(name, version, tmp_path):
             *kube_proxy.objects(cp, config.proxy),
         ]
     )
-    del ours["ClusterRoleBinding", "kubeadm:apiserver-kubelet-client"]  # Only later patch releases have it.
+    if not cluster.release.kubelet_client_has_own_role:  # joinctl makes it ahead of the upgrade that needs it.
+        del ours["ClusterRoleBinding", "kubeadm:apiserver-kubelet-client"]
     theirs = by_name(printed(output))
     if version.startswith("1.31"):  # It lists the proxy variables, which follow NODE_NAME, in a random order.
         variables = theirs["DaemonSet", "kube-proxy"]["spec"]["template"]["spec"]["containers"][0]["env"]
@@ -85,6 +85,15 @@ def test_objects_and_images_equal_kubeadms(name, version, tmp_path):
 
     for key, value in ours.items():
         assert value == theirs[key], key
-    assert images.all_images(cluster) == listed
+    assert preview.images(cluster) == listed
     token = next(each for each in printed(output) if each["kind"] == "Secret")
     assert stored(tokens.secret(tokens.from_secret(token), now=None)) == stored(token)
+
+
+def test_init_patches_kube_proxy_on_1_37(tmp_path):
+    """No kubeadm of that release is at hand, so this only shows that the patch reaches the DaemonSet."""
+    case = Case(cluster={"kubernetesVersion": "v1.37.0"}, init={"patches": {"directory": "/etc/patches"}})
+    with Sandbox(tmp_path) as box:
+        box.write("/etc/patches/kubeproxydaemonset.yaml", "spec: {minReadySeconds: 7}")
+        output = box.run("joinctl", "init", "phase", "addon", "kube-proxy", "--print-manifest", *case.arguments(box))
+    assert by_name(yaml.safe_load_all(output.stdout))["DaemonSet", "kube-proxy"]["spec"]["minReadySeconds"] == 7

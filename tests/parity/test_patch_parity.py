@@ -9,11 +9,12 @@ import pytest
 from joinctl import schema
 from joinctl.documents import dump, load
 from joinctl.errors import InputError, errors_in
-from joinctl.host.patch_folder import read_patches
+from joinctl.inputs.patch_folder import read_patches
 from joinctl.patching import TARGETS, PatchSet
 from joinctl.schema.retyping import retype
 from joinctl.schema.types import structs
-from joinctl.versions import NEWEST, TESTED, Version
+from joinctl.versions import Version
+from lab import binaries
 from lab.sandbox import Sandbox
 from scripts import generate_schema
 from tests.parity.patch_generator import Generator
@@ -83,7 +84,7 @@ class Comparison:
     def check_generated(self, seed):
         generator = Generator(f"{self.version} {seed}", structs(self.version))
         # Older releases cannot print the CoreDNS manifest from a configuration file.
-        target = generator.rng.choice([t for t in PHASES if t != "corednsdeployment" or self.version == NEWEST])
+        target = generator.rng.choice([t for t in PHASES if t != "corednsdeployment" or self.version >= Version(1, 34)])
         files, current = {}, self.base(target)
         for _ in range(generator.rng.randint(1, 3)):
             name, files[name] = generator.file(target, TARGETS[target], current)
@@ -92,9 +93,9 @@ class Comparison:
         return self.check(target, files, f"seed {seed}")
 
 
-@pytest.fixture(scope="module", params=TESTED, ids=str)
+@pytest.fixture(scope="module", params=binaries.compared())
 def comparison(request, tmp_path_factory):
-    with Sandbox(tmp_path_factory.mktemp("patches"), version=str(request.param).lstrip("v")) as box:
+    with Sandbox(tmp_path_factory.mktemp("patches"), version=request.param) as box:
         yield Comparison(box)
 
 

@@ -5,27 +5,32 @@ from collections.abc import Iterator
 from joinctl.errors import Problem
 from joinctl.host import systemd
 from joinctl.host.checks.needs import Needs
+from joinctl.releases import skew
 
-_MINORS_BEHIND = 3
 _STARTS_AT_BOOT = ("enabled", "enabled-runtime", "static", "alias", "indirect", "generated", "transient")
 
 
 def version(needs: Needs) -> Iterator[Problem]:
     kubelet, cluster = needs.kubelet_version, needs.version
-    oldest = (cluster.major, cluster.minor - _MINORS_BEHIND)
-    fix = f"install a kubelet from {oldest[0]}.{oldest[1]} to {cluster.major}.{cluster.minor}"
+    fix = f"install a kubelet from {skew.kubelets_for(cluster)}"
     if kubelet is None:
         yield Problem(code="KubeletVersion", cause="`kubelet --version` does not work", fix=f"{fix}, on PATH")
-    elif not oldest <= kubelet.series <= cluster.series:
-        how = "newer than" if kubelet > cluster else f"more than {_MINORS_BEHIND} minor releases behind"
+    elif how := skew.kubelet_breach(kubelet, cluster):
         cause = f"the kubelet, {kubelet}, is {how} the control plane, {cluster}, which the version skew policy forbids"
         yield Problem(code="KubeletSkew", cause=cause, fix=fix)
 
 
-def service(_: Needs) -> Iterator[Problem]:
+def service(needs: Needs) -> Iterator[Problem]:
+    if needs.starts_kubelet and systemd.absent():
+        yield Problem(
+            code="Service-Kubelet",
+            cause="this machine does not run systemd, the only init system with which joinctl can start the kubelet",
+            fix="use a machine that does; or add --ignore-preflight-errors=Service-Kubelet, and start it yourself",
+        )
+        return
     unit = systemd.show("kubelet", "LoadState", "UnitFileState")
     if not unit["LoadState"]:
-        cause, fix = "systemd does not run here, so joinctl cannot start the kubelet", "start the kubelet yourself"
+        cause, fix = "systemd does not answer, so joinctl cannot start the kubelet", "start the kubelet yourself"
     elif unit["LoadState"] == "not-found":
         cause, fix = "there is no kubelet.service", "install the kubelet's package, or its unit and kubeadm's drop-in"
     elif unit["LoadState"] == "masked":

@@ -10,10 +10,11 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from joinctl.errors import Problem, Source
-from joinctl.host import files, systemd
+from joinctl.host import kubelet_unit, systemd
 from joinctl.host.checks.needs import Needs
-from joinctl.machine import https_url
-from joinctl.proxies import proxy_for, variable
+from joinctl.host.proxies import proxy_for, variable
+from joinctl.node.control_plane import https_url
+from joinctl.node.layout import Layout
 
 _LOOKUP_SECONDS = 1.0
 
@@ -44,7 +45,7 @@ def firewalld(needs: Needs) -> Iterator[Problem]:
 def proxies(needs: Needs) -> Iterator[Problem]:
     """joinctl's own variables go into the static pods. The kubelet has those of its unit."""
     yield from swallowed(needs.urls, needs.subnets, os.environ)
-    unit = systemd.environment("kubelet", files.read)
+    unit = kubelet_unit.environment(Layout())
     if proxy := unit.get("HTTPS_PROXY") or unit.get("https_proxy"):
         yield from swallowed(needs.urls, (), {name: value for name, (value, _) in unit.items()}, proxy[1])
 

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 from joinctl.errors import JoinctlError, Problem
-from joinctl.host.checks import kernel, kubelet, reach, runtime, system, vacancy
+from joinctl.host.checks import fit, kernel, kubelet, reach, runtime, system, vacancy
 from joinctl.host.checks.needs import Needs
 
 Check = Callable[[Needs], Iterable[Problem]]
 
+_FIT: tuple[Check, ...] = (fit.addresses, fit.node_ip, fit.subnets, fit.volumes)
 _CHECKS: tuple[Check, ...] = (
     runtime.check,
     system.size,
@@ -22,10 +23,16 @@ _CHECKS: tuple[Check, ...] = (
     reach.hostname,
     reach.firewalld,
     reach.proxies,
+    *_FIT,
 )
+# On a running node only whether its settings fit is in question, and for an upgrade what the new release needs.
+_OF_JOB: dict[str, tuple[Check, ...]] = {
+    "apply": _FIT,
+    "upgrade": (runtime.check, system.programs, kernel.verification, kubelet.version, vacancy.check, *_FIT),
+}
 
 
-def check(needs: Needs) -> list[Problem]:
+def check(needs: Needs, job: str = "") -> list[Problem]:
     def findings(one: Check) -> list[Problem]:
         try:
             return list(one(needs))
@@ -33,5 +40,5 @@ def check(needs: Needs) -> list[Problem]:
             return list(error.problems)
 
     with ThreadPoolExecutor(len(_CHECKS)) as pool:
-        found = [problem for problems in pool.map(findings, _CHECKS) for problem in problems]
+        found = [problem for problems in pool.map(findings, _OF_JOB.get(job, _CHECKS)) for problem in problems]
     return list(dict.fromkeys([*system.check_root(), *found]))

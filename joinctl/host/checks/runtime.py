@@ -4,22 +4,27 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from joinctl.engine.waiting import NotYet, until
+from joinctl.engine.wants import Json
 from joinctl.errors import Problem
 from joinctl.host.checks.needs import Needs
 from joinctl.host.checks.vacancy import room
 from joinctl.host.cri import CriError, Runtime
-from joinctl.waiting import NotYet, until
-from joinctl.wants import Json
 
-_KUBELET_ASKS_FROM = (1, 31)
 _STARTING_SECONDS = 10
 
 
 def check(needs: Needs) -> Iterator[Problem]:
     runtime = Runtime(needs.cri_socket)
     config = until(lambda: _ready(runtime), timeout=_STARTING_SECONDS)
-    asks = (needs.kubelet_version or needs.version).series >= _KUBELET_ASKS_FROM
-    told = runtime.cgroup_driver()
+    asks, told = needs.kubelet.kubelet_asks_cgroup_driver, runtime.cgroup_driver()
+    if not told and needs.kubelet.wants_runtime_config:
+        yield Problem(
+            code="ContainerRuntimeVersion",
+            cause="the container runtime cannot tell the kubelet its cgroup driver, as a coming release will require",
+            fix="upgrade it before Kubernetes' next upgrade: to containerd 2.0 or CRI-O 1.28, or later",
+            warning=True,
+        )
     driver = told or _containerd_driver(config)
     if driver and needs.cgroup_driver and driver != needs.cgroup_driver and not (asks and told):
         setting = f"SystemdCgroup = {str(needs.cgroup_driver == 'systemd').lower()}"
@@ -30,11 +35,13 @@ def check(needs: Needs) -> Iterator[Problem]:
             fix=f"set {setting} in the runc options of /etc/containerd/config.toml and restart containerd, "
             f"or give the kubelet cgroupDriver: {driver}",
         )
+    # containerd 2 does not tell its sandbox image, and a guess from its files could be wrong.
     if needs.pause_image and (pause := config.get("sandboxImage")) and pause != needs.pause_image:
         yield Problem(
             code="SandboxImage",
             cause=f"the container runtime's sandbox image is {pause}, and this cluster's is {needs.pause_image}",
-            fix="set the runtime's sandbox image to the cluster's, or make sure that it can pull its own",
+            fix="give it the cluster's (containerd's sandbox_image, CRI-O's pause_image, cri-dockerd's "
+            "--pod-infra-container-image), or make sure that it can pull its own",
             warning=True,
         )
     with suppress(CriError):

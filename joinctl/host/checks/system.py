@@ -5,24 +5,12 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from joinctl.engine import files
 from joinctl.errors import Problem
-from joinctl.host import facts, files
+from joinctl.host import facts
 from joinctl.host.checks.needs import Needs
 
 _CPUS, _MEGABYTES = 2, 1700
-# The first and last minor release in which kubeadm asks for each program, and whether it only warns.
-_PROGRAMS = {
-    "conntrack": (0, 31, False),
-    "ip": (0, 32, False),
-    "iptables": (0, 32, False),
-    "nsenter": (0, 32, False),
-    "mount": (0, None, False),
-    "losetup": (33, None, False),
-    "cp": (33, None, False),
-    "ethtool": (0, 32, True),
-    "tc": (0, 32, True),
-    "touch": (0, 32, True),
-}
 
 
 def check_root() -> list[Problem]:
@@ -43,10 +31,10 @@ def size(needs: Needs) -> Iterator[Problem]:
 
 
 def programs(needs: Needs) -> Iterator[Problem]:
-    """It is the kubelet that runs them, so its version decides."""
-    minor = (needs.kubelet_version or needs.version).minor
-    for name, (first, last, optional) in _PROGRAMS.items():
-        if first <= minor <= (last or minor) and not shutil.which(name):
+    kubelet = needs.kubelet
+    for name in (*kubelet.required_programs, *kubelet.advised_programs):
+        if not shutil.which(name):
+            optional = name in kubelet.advised_programs
             cause = f"{name} is not on PATH"
             yield Problem(code=f"FileExisting-{name}", cause=cause, fix="install it", warning=optional)
 

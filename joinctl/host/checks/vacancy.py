@@ -3,14 +3,16 @@
 import errno
 import os
 import socket
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from joinctl import logs
+from joinctl.engine import files
 from joinctl.errors import Problem
-from joinctl.host import files
+from joinctl.host import logs
 from joinctl.host.checks.needs import Needs
+from joinctl.manifests import listening
+from joinctl.validation import syntax
 
 _LEAST_BYTES = 200 << 20  # etcd alone sets aside two 64 MB logs as it starts.
 _LEAST_INODES = 1000
@@ -20,7 +22,7 @@ _LISTENING = "0A"
 
 
 def check(needs: Needs) -> Iterator[Problem]:
-    yield from check_ports(needs.ports)
+    yield from check_ports(needs.ports, listening.of_pods(needs.pods))
     for path in needs.absent_files:
         if os.path.exists(path):  # noqa: PTH110 - Path.exists raises where the user may not look.
             yield Problem(code=named("FileAvailable", path), cause=f"{path} already exists", fix=_RESET)
@@ -34,22 +36,25 @@ def named(check: str, path: Path) -> str:
     return f"{check}-{str(path).replace('/', '-')}"
 
 
-def check_ports(ports: Iterable[int]) -> list[Problem]:
+def check_ports(ports: Iterable[int], addresses: Mapping[int, list[str]] | None = None) -> list[Problem]:
+    """A port without `addresses` must be free on all."""
     problems = []
     for port in dict.fromkeys(ports):
-        if _in_use(port):
+        if any(_in_use(address, port) for address in (addresses or {}).get(port, [""])):
             cause = f"port {port} is in use{_listener(port)}"
             problems.append(Problem(code=f"Port-{port}", cause=cause, fix=f"stop what listens there; {_RESET}"))
     return problems
 
 
-def _in_use(port: int) -> bool:
+def _in_use(address: str, port: int) -> bool:
     """Binds without listening, so no client of the real server can ever reach this socket."""
+    parsed = syntax.address(address)
+    address = address if parsed and not parsed.is_unspecified else ""  # Go takes 0.0.0.0 and :: for both families.
     for family in (socket.AF_INET, socket.AF_INET6):
         try:
             with socket.socket(family) as probe:
                 probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-                probe.bind(("", port))
+                probe.bind((address, port))
         except OSError as error:
             if error.errno == errno.EADDRINUSE:
                 return True

@@ -1,0 +1,42 @@
+"""`joinctl apply`."""
+
+from joinctl.cli import workflow
+from joinctl.cli.arguments import command_of, listed
+from joinctl.cli.changing import ApplyFlags
+from joinctl.drift import address
+from joinctl.drift.address import Move
+from joinctl.inputs.installed import read_installed
+from joinctl.node.layout import Layout
+from joinctl.phases.apply import APPLY
+from joinctl.phases.apply.base import ChangeOptions
+from joinctl.phases.apply.move import MOVE, MoveRun
+
+_SUMMARY = (
+    "Change this running node, one component at a time, and put everything back if one does not come up. "
+    "What the arguments leave out stays as the node and its cluster remember it. KEY- removes a label or a taint. "
+    "--apiserver-advertise-address, given alone, moves a control plane to that address, also one that is down."
+)
+
+
+def move_of(flags: ApplyFlags) -> Move | None:
+    """With any other change it is an ordinary apply, which refuses another address."""
+    sources = (flags.config, flags.patches, flags.drop_adopted, flags.words, flags.skip_phases)
+    node = (flags.apiserver_bind_port, flags.node_name, flags.node_ip, flags.node_label, flags.node_taint)
+    if not flags.apiserver_advertise_address or any((*sources, *node, flags.provider_id, flags.cloud_provider)):
+        return None
+    return address.asked(flags.apiserver_advertise_address, read_installed(Layout()))
+
+
+def move_run(flags: ApplyFlags, move: Move) -> MoveRun:
+    options, ignored = ChangeOptions(kubeconfig=flags.kubeconfig, confirm=flags.ask), flags.ignore_preflight_errors
+    return MoveRun(move, flags.read()[0], flags.selection(MOVE), options, ignored=listed(ignored))
+
+
+def _apply(flags: ApplyFlags) -> None:
+    if move := move_of(flags):
+        workflow.execute(MOVE, flags, lambda: move_run(flags, move))
+    else:
+        workflow.execute(APPLY, flags, lambda: flags.new_run(flags.selection(APPLY)))
+
+
+command = command_of(ApplyFlags, _apply, workflow.describe(APPLY, _SUMMARY))

@@ -1,0 +1,109 @@
+"""`joinctl certs renew`."""
+
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from joinctl.cli import workflow
+from joinctl.cli.arguments import command_of, listed
+from joinctl.cli.config_options import CertDir, Config
+from joinctl.cli.workflow import RunFlags
+from joinctl.documents.durations import parse_duration
+from joinctl.documents.text import decode
+from joinctl.engine import events, files
+from joinctl.errors import InputError, Problem, Source
+from joinctl.host import called
+
+if TYPE_CHECKING:
+    from joinctl.phases.certs.run import Request
+
+_HELP = """Renew a certificate, or all, with new keys. Restart the components that need it, and check each.
+
+NAME is `all`, a name that check-expiration lists, or `kubelet.conf`. This also repairs a node whose certificates have
+expired. Those that are missing, or come from an external CA, are passed over. Under the name kubeadm, it only
+writes the files.
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RenewFlags(RunFlags):
+    words: list[str] | None = field(default=None, init=False)  # A renewal is not run phase by phase.
+    skip_phases: list[str] | None = field(default=None, init=False)
+    name: Annotated[str, typer.Argument(metavar="NAME", show_default=False)]
+    if_expiring_within: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="Only what expires within this time, such as 30d.")
+    ] = None
+    no_restart: Annotated[
+        bool, typer.Option("--no-restart", help="Only write the files, as kubeadm does. This needs no node.")
+    ] = False
+    cert_dir: CertDir = None
+    config: Config = None
+    kubeconfig: Annotated[Path | None, typer.Option(help="Other credentials than this node's own.")] = None
+    token: Annotated[str, typer.Option(help="A bootstrap token, for a kubelet whose certificate has expired.")] = ""
+    token_file: Annotated[Path | None, typer.Option(help="A file that holds that token.")] = None
+
+    def request(self) -> "Request":
+        from joinctl.objects.tokens import is_token
+        from joinctl.phases.certs.run import Request
+        from joinctl.pki.renewal import KUBELET_CONF, NAMES
+
+        token = decode(files.read(self.token_file) or b"").strip() if self.token_file else self.token
+        events.keep_secret(token)
+        if self.name not in ("all", KUBELET_CONF, *NAMES):
+            cause = f"{self.name!r} is not a certificate that can be renewed; a CA never is"
+            fix = f"name one of all, {', '.join(NAMES)}, {KUBELET_CONF}"
+            raise InputError(Problem(code="InvalidFlag", cause=cause, fix=fix))
+        if (token or self.token_file) and not is_token(token):
+            cause, fix = "this gives no bootstrap token", "`joinctl token create` prints one, on a control plane"
+            source = Source(str(self.token_file or "--token"))
+            raise InputError(Problem(code="InvalidToken", cause=cause, fix=fix, source=source))
+        return Request(
+            name=self.name,
+            restart=not self.no_restart,
+            within=None if self.if_expiring_within is None else _seconds(self.if_expiring_within),
+            folder=self.cert_dir,
+            kubeconfig=self.kubeconfig,
+            token=token,
+        )
+
+
+def _seconds(text: str) -> float:
+    """Go's durations, and days."""
+    if re.fullmatch("[0-9]{1,6}d", text):
+        return int(text[:-1]) * 86400
+    try:
+        if (seconds := parse_duration(text)) >= 0:
+            return seconds
+    except ValueError:
+        pass
+    cause, source = f"{text!r} is not a duration", Source("--if-expiring-within")
+    raise InputError(Problem(code="InvalidFlag", cause=cause, fix="write it like 30d or 12h", source=source))
+
+
+def _renew(flags: RenewFlags) -> None:
+    from joinctl.config.kinds import INIT, JOIN
+    from joinctl.config.load import Override
+    from joinctl.inputs.config_file import read_config
+    from joinctl.phases.certs import RENEW, WRITE_ONLY
+    from joinctl.phases.certs.run import RenewRun
+    from joinctl.pki.renewal import KUBELET_CONF
+
+    # kubeadm's callers restart the components themselves, or renew while nothing runs.
+    if called.as_kubeadm() and flags.name != KUBELET_CONF:
+        flags = replace(flags, no_restart=True)
+    phases = WRITE_ONLY if flags.no_restart else RENEW
+
+    def prepare() -> RenewRun:
+        given = read_config(
+            flags.config, [Override(kind, "dryRun", flags.dry_run, "--dry-run") for kind in (INIT, JOIN)]
+        )
+        ignored = listed(flags.ignore_preflight_errors)
+        return RenewRun(given, workflow.select(phases, flags, ()), flags.request(), ignored)
+
+    workflow.execute(phases, flags, prepare)
+
+
+command = command_of(RenewFlags, _renew, _HELP)

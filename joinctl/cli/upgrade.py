@@ -1,0 +1,38 @@
+"""`joinctl upgrade`."""
+
+from functools import partial
+
+import typer
+
+from joinctl.cli import upgrade_preview, workflow
+from joinctl.cli.arguments import command_of
+from joinctl.cli.upgrade_flags import ApplyFlags, NodeFlags, no_version
+from joinctl.engine.graph import Workflow
+from joinctl.phases.upgrade import UPGRADE_APPLY, UPGRADE_NODE
+from joinctl.phases.upgrade.run import UpgradeRun
+
+app = typer.Typer(rich_markup_mode=None)
+
+_APPLY = (
+    "Take this control plane, and with it the cluster, to VERSION. The node keeps its patches, taints, labels and "
+    "kubelet settings. If a component does not come up, all of them go back."
+)
+_NODE = "Take this control plane or worker to the cluster's version, in the same way."
+
+
+def _upgrade(phases: Workflow[UpgradeRun], flags: NodeFlags) -> None:
+    def prepare() -> UpgradeRun:
+        is_first, (phase, words) = phases is UPGRADE_APPLY, workflow.split_words(phases, flags.words)
+        workflow.refuse_extra(phases, words[is_first:])
+        target = flags.target(words)
+        if is_first and not (target or phase):
+            raise no_version()
+        return flags.new_run(workflow.select(phases, flags, flags.asked.skip_phases), target)
+
+    workflow.execute(phases, flags, prepare)
+
+
+app.command("plan")(upgrade_preview.plan)
+app.command("diff")(upgrade_preview.diff)
+app.command("apply")(command_of(ApplyFlags, partial(_upgrade, UPGRADE_APPLY), workflow.describe(UPGRADE_APPLY, _APPLY)))
+app.command("node")(command_of(NodeFlags, partial(_upgrade, UPGRADE_NODE), workflow.describe(UPGRADE_NODE, _NODE)))

@@ -1,0 +1,122 @@
+"""`joinctl upgrade plan` and `joinctl upgrade diff`: an upgrade that is worked out, checked and not begun."""
+
+import difflib
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Annotated, ClassVar
+
+import typer
+
+from joinctl.cli import output, printing, terminal, workflow
+from joinctl.cli.arguments import command_of
+from joinctl.cli.columns import aligned
+from joinctl.cli.output import Format
+from joinctl.cli.upgrade_flags import ApplyFlags
+from joinctl.cli.workflow import RunFlags
+from joinctl.engine import events
+from joinctl.engine.wants import File, Json
+from joinctl.errors import JoinctlError, Problem
+from joinctl.phases.upgrade import UPGRADE_APPLY, outlook, preflight
+from joinctl.phases.upgrade.run import UpgradeRun
+
+
+@dataclass(frozen=True, kw_only=True)
+class PreviewFlags(ApplyFlags):
+    words: Annotated[list[str] | None, typer.Argument(metavar="[VERSION]", show_default=False)] = None
+    output: Format = field(default=Format.text, init=False)
+    dry_run: bool = field(default=True, init=False)
+    skip_phases: list[str] | None = field(default=None, init=False)
+    yes: bool = field(default=False, init=False)
+    force: bool = field(default=False, init=False)
+    certificate_renewal: bool | None = field(default=None, init=False)
+
+    def run(self) -> UpgradeRun:
+        """Without a version, for the one that is next."""
+        workflow.refuse_extra(replace(UPGRADE_APPLY, name=f"upgrade {self.section}"), (self.words or [])[1:])
+        selection = workflow.select(UPGRADE_APPLY, RunFlags(), ())
+        run = self.new_run(selection, self.target(self.words or []))
+        run.check_node()
+        return run if run.request.target else self.new_run(selection, outlook.next_version(run))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanFlags(PreviewFlags):
+    section: ClassVar[str] = "plan"
+
+    format: printing.Output = "text"
+    missing_keys: printing.MissingKeys = True
+    managed_fields: printing.ManagedFields = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiffFlags(PreviewFlags):
+    section: ClassVar[str] = "diff"
+
+    context_lines: Annotated[
+        int | None, typer.Option("--context-lines", "-c", min=0, help="Around each change. Default: 3.")
+    ] = None
+    overwrite: bool = field(default=False, init=False)
+    print_config: bool = field(default=False, init=False)
+
+
+def _plan(flags: PlanFlags) -> None:
+    """Every check runs, whatever the others found, and the plan is shown in any case."""
+    run, failures, warnings = flags.run(), list[JoinctlError](), list[Problem]()
+    checks: list[Callable[[], object]] = [run.examine, run.refuse_edits]
+    checks += [partial(each, run) for each in (preflight.check_machine, preflight.pull, preflight.check_cluster)]
+    with events.listening(lambda event: warnings.extend(filter(None, [event.problem]))):
+        for check in checks:
+            failures += _failure(check)
+    problems = list(dict.fromkeys(problem for failure in failures for problem in failure.problems))
+    components = list(outlook.components(run))
+    document = outlook.document(run, components) | {"ok": not problems}
+    document["findings"] = [output.problem_json(problem) for problem in (*problems, *warnings)]
+    text = "\n\n".join(_paragraphs(run, components, is_fit=not problems))
+    printing.show(flags.format, [document], text, missing_keys=flags.missing_keys)
+    if failures:
+        raise output.Reported(type(failures[0])(*problems), unchanged=False)
+
+
+def _failure(check: Callable[[], object]) -> list[JoinctlError]:
+    try:
+        check()
+    except JoinctlError as error:
+        return [error]
+    return []
+
+
+def _paragraphs(run: UpgradeRun, components: list[Json], *, is_fit: bool) -> Iterator[str]:
+    rows = [[each["name"], each.get("nodeName", ""), each["currentVersion"], each["newVersion"]] for each in components]
+    yield aligned([["COMPONENT", "NODE", "CURRENT", "TARGET"], *rows])
+    if all(each["currentVersion"] == each["newVersion"] for each in components):
+        yield f"The cluster is at {run.target}."
+    elif is_fit:
+        following = run.stored.configuration.version == run.target
+        command = "node" if following else f"apply {run.target}"
+        yield f"Nothing stands in the way on this node. Run:\n\n  joinctl upgrade {command}"
+        yield "Kubelets are packages, and are yours to replace afterwards."
+
+
+def _diff(flags: DiffFlags) -> None:
+    run, configured = flags.run(), flags.file.upgrade.diff.context_lines
+    context = next(lines for lines in (flags.context_lines, configured, 3) if lines is not None)
+    run.check_input()
+    lines: list[str] = []
+    for want in (want for item in run.items for want in item.wants if isinstance(want, File) and not want.opaque):
+        old, new = (
+            events.masked(data.decode(errors="replace")) for data in (run.changes.read(want.path) or b"", want.content)
+        )
+        lines += difflib.unified_diff(old.splitlines(), new.splitlines(), str(want.path), "new", n=context, lineterm="")
+    if lines:
+        print(terminal.diff("\n".join(lines), sys.stdout))
+
+
+plan = command_of(
+    PlanFlags,
+    _plan,
+    "Check this control plane and its cluster for an upgrade, and list what would change. Changes nothing. "
+    "Without VERSION: the one that the cluster is on its way to, the installed kubelet's, or the next series.",
+)
+diff = command_of(DiffFlags, _diff, "Show how an upgrade would change the static pods and the kubelet's files.")

@@ -1,0 +1,1 @@
+"""Runs phases and makes changes. It knows nothing of Kubernetes."""

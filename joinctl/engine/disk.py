@@ -1,0 +1,28 @@
+"""Looks at a path, and makes it what is wanted."""
+
+import stat
+from pathlib import Path
+
+from joinctl.engine import files
+from joinctl.engine.compare import Entry
+from joinctl.engine.wants import Directory, File, Link, Want
+
+
+def look(path: Path) -> Entry:
+    with files.explained("read", path):
+        if path.is_dir():
+            return Entry(is_directory=True)
+        content, link = files.read(path), path.readlink() if path.is_symlink() else None
+        return Entry(content=content, mode=0 if content is None else stat.S_IMODE(path.stat().st_mode), link=link)
+
+
+def make(want: Want) -> None:
+    if isinstance(want, File):
+        files.make_directory(want.path.parent, want.parent_mode)
+        files.write(want.path, want.content, want.mode)
+    elif isinstance(want, Directory):
+        files.make_directory(want.path, want.mode)
+    elif isinstance(want, Link):
+        files.link(want.path, want.target)
+    else:
+        files.remove(want.path)

@@ -1,0 +1,69 @@
+"""What the files were before a change. Each entry is on disk before its file is touched, so it outlives a power cut."""
+
+import base64
+import threading
+from collections.abc import Collection
+from pathlib import Path
+
+from joinctl.engine import disk, files, stored
+from joinctl.engine.compare import Change
+from joinctl.engine.wants import Absent, Directory, File, Json, Link, Want
+
+
+class Journal:
+    """One that a killed run left is carried on: the oldest content of each file is the one that is kept."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._lock = path, threading.Lock()
+        self.notes: Json = {}  # What the command needs, besides the files, to finish or to go back.
+        self._before: list[Want] = []
+        self._value: Json = {"files": []}
+        if (data := files.read(path)) is not None:
+            with stored.opened(data, path, "journal", "use the joinctl that wrote it, or move it away") as value:
+                self._value, self.notes = value, dict(value["notes"])
+                self._before = [want for entry in value["files"] for want in _wants(entry)]
+
+    def keep(self, change: Change) -> None:
+        path, found = change.want.path, change.found
+        with self._lock:
+            if isinstance(change.want, Directory) or any(want.path == path for want in self._before):
+                return
+            # A file is written through a link, so then it is the target's content that has to come back.
+            link = None if isinstance(change.want, File) else found.link
+            content = None if link or found.content is None else base64.b64encode(found.content).decode()
+            entry = {"path": str(path), "content": content, "mode": found.mode, "link": link and str(link)}
+            self._value["files"].append(entry)
+            self._before += _wants(entry)
+            self._save()
+
+    def note(self, **notes: object) -> None:
+        with self._lock:
+            self.notes |= notes
+            self._save()
+
+    def before(self) -> list[Want]:
+        """What puts everything back, the latest change first."""
+        return self._before[::-1]
+
+    def pass_over(self, paths: Collection[Path]) -> None:
+        """This run leaves these as they are. The stored journal still has them."""
+        self._before = [want for want in self._before if want.path not in paths]
+
+    def close(self, *, keep_as: Path | None = None) -> None:
+        with self._lock:
+            if keep_as and self.path.exists():
+                files.move(self.path, keep_as)
+            files.remove(self.path)
+            self.notes, self._before, self._value = {}, [], {"files": []}
+
+    def _save(self) -> None:
+        disk.make(stored.file(self.path, self._value | {"notes": self.notes}))
+
+
+def _wants(entry: Json) -> list[Want]:
+    path = Path(entry["path"])
+    if entry["link"]:
+        return [Link(path=path, target=Path(entry["link"]))]
+    if entry["content"] is None:
+        return [Absent(path=path)]
+    return [File(path=path, content=base64.b64decode(entry["content"], validate=True), mode=entry["mode"], opaque=True)]

@@ -1,0 +1,1 @@
+"""etcd: its members, its client, and what its own files say."""

@@ -1,0 +1,133 @@
+"""The kubelet's systemd unit: what it passes on, and the drop-in that it needs without kubeadm's package."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from joinctl import documents
+from joinctl.engine import files
+from joinctl.engine.changes import Changes
+from joinctl.engine.wants import Json, Reader, parsed
+from joinctl.errors import JoinctlError, Problem, Source
+from joinctl.host import commands, systemd
+from joinctl.kubelet import flags
+from joinctl.kubelet.configuration import merged
+from joinctl.kubelet.flags import Word
+from joinctl.kubelet.settings import Settings
+from joinctl.node.facts import KubeletUnit
+from joinctl.node.layout import Layout
+from joinctl.units import words
+
+_MARK = "--written-by-joinctl"  # Stands for the env file's flags, to see whether they reach the kubelet.
+_VARIABLES = ("KUBELET_KUBECONFIG_ARGS", "KUBELET_CONFIG_ARGS", "KUBELET_KUBEADM_ARGS", "KUBELET_EXTRA_ARGS")
+_DROP_IN = """\
+# Written by joinctl, since this unit has no drop-in of kubeadm's. `joinctl reset` removes it.
+[Service]
+Environment="KUBELET_KUBECONFIG_ARGS=--bootstrap-kubeconfig={bootstrap} --kubeconfig={kubeconfig}"
+Environment="KUBELET_CONFIG_ARGS=--config={config}"
+EnvironmentFile=-{flags}
+EnvironmentFile=-/etc/default/kubelet
+EnvironmentFile=-/etc/sysconfig/kubelet
+ExecStart=
+ExecStart={command}
+"""
+
+
+def read_unit(layout: Layout) -> KubeletUnit:
+    """Any unit that gives the kubelet the env file or a kubeconfig is left as it is, and so is a wrapper."""
+
+    def reader(drop_in: bytes) -> Reader:
+        pretended = {layout.kubelet_flags: f"KUBELET_KUBEADM_ARGS={_MARK}".encode(), layout.unit_drop_in: drop_in}
+        return lambda path: pretended[path] if path in pretended else files.read(path)
+
+    read = reader(b"")
+    if not (command := systemd.command_line("kubelet", read)):
+        return KubeletUnit()
+    if (arguments := _arguments(command)) is None:
+        cause = f"the kubelet is started through {command[0][0]}, so of its flags only KUBELET_EXTRA_ARGS can be read"
+        fix = "give joinctl any taint, label or provider ID that the wrapper adds, or the Node will lack it"
+        extra, source = systemd.environment("kubelet", read).get("KUBELET_EXTRA_ARGS", ("", None))
+        wrapped = Problem(code="KubeletWrapped", cause=cause, fix=fix, source=command[0][1], warning=True)
+        return KubeletUnit(words=tuple((word, source) for word in words.split(extra)), problems=(wrapped,))
+    drop_in, problems = None, []
+    if _is_standalone(arguments):
+        drop_in = drop_in_for(layout, systemd.exec_start("kubelet", read))
+        arguments = _arguments(systemd.command_line("kubelet", reader(drop_in), layout.unit_drop_in) or []) or []
+    if _is_standalone(arguments):
+        cause = "this ExecStart starts the kubelet without its kubeconfig, and overrides any drop-in that would add it"
+        fix = f"add ${' $'.join(_VARIABLES)} to it"
+        problems = [Problem(code="Service-Kubelet", cause=cause, fix=fix, source=command[0][1])]
+    own = tuple(word for word in arguments if word[0] != _MARK)
+    return KubeletUnit(words=own, drop_in=drop_in, problems=tuple(problems))
+
+
+def environment(layout: Layout) -> dict[str, tuple[str, Source]]:
+    """The kubelet's variables, with those that the drop-in will bring."""
+    planned = {layout.unit_drop_in: read_unit(layout).drop_in}
+    return systemd.environment("kubelet", lambda path: planned.get(path) or files.read(path), *planned)
+
+
+def effective_flags() -> list[flags.Flag]:
+    """As the files are now."""
+    with suppress(JoinctlError):
+        return flags.parse((systemd.command_line("kubelet", files.read) or [])[1:])
+    return []
+
+
+def settings(layout: Layout) -> Settings:
+    """As the files are now."""
+    command = effective_flags()
+    folder = flags.last(command, "config-dir")
+    layers = [parsed(files.read(layout.kubelet_config) or b""), *(config for config, _ in config_drop_ins(folder))]
+    return Settings(merged(*(layer for layer in layers if isinstance(layer, dict))), command)
+
+
+def config_drop_ins(folder: str) -> list[tuple[Json, Source]]:
+    """The files of a --config-dir, in the kubelet's order."""
+    paths = sorted(path for path in Path(folder).rglob("*.conf") if path.is_file()) if folder else []
+    loaded = [(documents.load(files.read(path) or b"", str(path)), Source(str(path))) for path in paths]
+    return [(config, source) for config, source in loaded if isinstance(config, dict)]
+
+
+def takes_host_name() -> bool:
+    command = effective_flags()
+    return bool(flags.last(command, "kubeconfig")) and not flags.last(command, "hostname-override")
+
+
+def runs_standalone() -> bool:
+    """As the kubelet's package starts it. It holds its port, and has nothing to do with any cluster."""
+    process = systemd.show("kubelet", "MainPID")["MainPID"]
+    command = files.read(Path("/proc", process or "0", "cmdline")) or b""
+    return bool(command) and b"--kubeconfig" not in command
+
+
+def is_stopped() -> bool:
+    return systemd.show("kubelet", "ActiveState")["ActiveState"] in ("inactive", "failed")
+
+
+def reload(layout: Layout, changes: Changes) -> None:
+    """If systemd has yet to see that the drop-in came or went. Its own NeedDaemonReload misses a new folder."""
+    unit, wanted = systemd.show("kubelet", "LoadState", "DropInPaths"), changes.read(layout.unit_drop_in) is not None
+    if unit["LoadState"] == "loaded" and wanted != (str(layout.unit_drop_in) in unit["DropInPaths"].split()):
+        changes.act("have systemd read the kubelet's unit again", lambda: commands.run("systemctl", "daemon-reload"))
+
+
+def _arguments(command: list[tuple[str, Source]]) -> list[Word] | None:
+    """None if the program is not the kubelet, which may follow `env` or `nice`."""
+    for position, (word, _) in enumerate(command):
+        if word.rpartition("/")[2] == "kubelet" and not word.startswith("-"):
+            return list(command[position + 1 :])
+    return None
+
+
+def _is_standalone(arguments: list[Word]) -> bool:
+    return not any(flag.name in (_MARK[2:], "kubeconfig") for flag in flags.parse(arguments))
+
+
+def drop_in_for(layout: Layout, start: str) -> bytes:
+    return _DROP_IN.format(
+        bootstrap=layout.kubeconfig("bootstrap-kubelet"),
+        kubeconfig=layout.kubeconfig("kubelet"),
+        config=layout.kubelet_config,
+        flags=layout.kubelet_flags,
+        command=" ".join([start, *(f"${name}" for name in _VARIABLES if name not in start)]),
+    ).encode()

@@ -1,0 +1,98 @@
+"""Finding, in a component's log, the few lines that say why it stopped."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from joinctl.errors import Problem
+
+NO_SPACE = "no space left on device"
+FREE_SPACE = "free some space, then run again"
+
+_FATAL = re.compile(
+    r'^(F\d{4} |[Ee]rror: |panic: |fatal error: |exec )|"level":"(fatal|panic)"|"command failed"|Failed to start '
+    r"|flag provided but not defined|^invalid (boolean )?value |Failed (at step|to load environment|to locate)"
+)
+_ERROR = re.compile(r'^E\d{4} |"level":"error"|"err":')
+_WARNING = re.compile(r'^W\d{4} |"level":"warn"')
+_NOISE = re.compile(r"^Flag --\S+ has been deprecated|^\s*$")
+_STAMP = re.compile(r'^[IWEF]\d{4} [\d:.]+ +\d+ |"ts":"[^"]*",|,"stacktrace":".*"')
+_MOMENT = re.compile(r"^(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.\d+)?(Z|[+-]\d\d:\d\d)(?: std(?:out|err) [FP])? ?")
+_LAST_SECONDS = 120  # Longer than a liveness probe takes to give up.
+_UNIT_START = re.compile(r"^(Started|Stopped|Failed to start) \S+\.service|^\S+\.service: Scheduled restart job")
+_LONGEST = 700
+_PULL_FIXES = {
+    "not found|manifest unknown|invalid reference|InvalidImageName": (
+        "check the image's name and tag: imageRepository, imageTag, kubernetesVersion and any patch"
+    ),
+    "unauthorized|forbidden|denied|authorization failed": "give the container runtime credentials for that registry",
+    "x509|HTTP response to HTTPS": "make the container runtime trust that registry",
+    "ErrImageNeverPull": "load the image into the container runtime, or change its imagePullPolicy",
+}
+
+
+def moment(text: str) -> float:
+    """The RFC 3339 time that `text` starts with, to the second, or 0."""
+    found = _MOMENT.match(text)
+    return datetime.fromisoformat(found[1] + found[2].replace("Z", "+00:00")).timestamp() if found else 0
+
+
+def from_container(data: bytes, ended: float = 0) -> list[str]:
+    """A container's log, without the runtime's prefix. What it logged long before it `ended` is no cause of that."""
+    lines = map(_unwrapped, data.decode(errors="replace").splitlines())
+    return [_MOMENT.sub("", line) for line in lines if (moment(line) or ended) >= ended - _LAST_SECONDS]
+
+
+def _unwrapped(line: str) -> str:
+    """Under cri-dockerd the file is Docker's own, with a JSON object for each line."""
+    try:
+        entry = json.loads(line)
+        return f"{entry['time']} {entry['stream']} F {entry['log']}".rstrip("\n")
+    except (ValueError, LookupError, TypeError):
+        return line
+
+
+def last_failure(journal: Sequence[str]) -> Sequence[str]:
+    """Of a unit's journal, the last run that failed. An earlier one may have failed for a reason that is now gone."""
+    ends = [index for index, line in enumerate(journal) if "Failed with result" in line]
+    runs = [journal[start + 1 : end] for start, end in zip([-1, *ends], ends, strict=False)]
+    tried = [run for run in runs if run and "Start request repeated too quickly" not in run[-1]]
+    run = tried[-1] if tried else journal
+    starts = [index for index, line in enumerate(run) if _UNIT_START.search(line)]
+    return run[starts[-1] + 1 :] if starts else run
+
+
+def telling(lines: Iterable[str], limit: int = 5) -> tuple[str, ...]:
+    """The last lines of the gravest kind that there is, each once."""
+    lines = [line for line in lines if not _NOISE.match(line)]
+    for kind in (_FATAL, _ERROR, _WARNING):
+        if grave := [line for line in lines if kind.search(line)]:
+            lines = grave
+            break
+    latest = dict.fromkeys(_STAMP.sub("", line).strip() for line in reversed(lines))
+    return tuple(_shortened(line) for line in reversed(list(latest)[:limit]))
+
+
+def _shortened(line: str) -> str:
+    """Go wraps errors from the outside in, so the end of a long line matters as much as its start."""
+    return line if len(line) <= _LONGEST else f"{line[: _LONGEST // 2]} ... {line[-_LONGEST // 2 :]}"
+
+
+def crash(component: str, cause: str, detail: tuple[str, ...]) -> Problem:
+    """A crash as a problem. A full disk is named as such, whichever component it stopped."""
+    if any(NO_SPACE in line.lower() for line in detail):
+        return Problem(code="DiskFull", cause=f"the disk is full: {cause}", fix=FREE_SPACE, detail=detail)
+    if component == "kubelet":
+        fix = "correct its flags or its configuration; `journalctl -u kubelet` has the whole log"
+        return Problem(code="KubeletCrashing", cause=cause, fix=fix, detail=detail)
+    fix = f"correct what the log names, usually in extraArgs or a patch for {component}; its log is in /var/log/pods"
+    return Problem(code="ComponentCrashing", cause=cause, fix=fix, detail=detail)
+
+
+def pull_fix(reason: str) -> str:
+    return next(
+        (fix for signs, fix in _PULL_FIXES.items() if re.search(signs, reason, re.IGNORECASE)),
+        "check that the container runtime reaches the registry (it has proxy settings of its own), "
+        "set imageRepository to a mirror, or load the image beforehand",
+    )

@@ -1,0 +1,1 @@
+"""Reads what a plan is made from: the configuration, the patches, and what is installed."""

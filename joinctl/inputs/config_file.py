@@ -1,0 +1,53 @@
+"""Reads `--config` from a file or from standard input, and writes a migrated one."""
+
+import stat
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from joinctl.config.load import Configuration, Override, load
+from joinctl.documents.limits import MAX_BYTES
+from joinctl.engine import files
+from joinctl.errors import InputError, Problem, Source
+
+STDIN = "-"
+
+
+def read_config(path: str | None, overrides: Sequence[Override] = ()) -> Configuration:
+    """With no path, the defaults and the overrides alone."""
+    return load(*config_text(path), overrides)
+
+
+def config_text(path: str | None) -> tuple[bytes | None, str]:
+    """The file's content, and its name for errors."""
+    if path is None:
+        return None, ""
+    name = "<stdin>" if path == STDIN else path
+    try:
+        return _read(path), name
+    except OSError as error:
+        cause = f"cannot read the configuration: {error.strerror or error}"
+        fix = "give --config the path of a YAML file that you may read, or - and the text on standard input"
+        source = Source(name or "--config")
+        raise InputError(Problem(code="ConfigUnreadable", cause=cause, fix=fix, source=source)) from None
+
+
+def write_config(path: Path, text: str) -> None:
+    """A new file is private, since it may hold a token. One that exists keeps its mode."""
+    with files.explained("write", path):
+        if path.exists() and not path.is_file():  # Such as /dev/stdout, which must not be replaced.
+            path.write_text(text, encoding="utf-8")
+        else:
+            files.write(path, text.encode(), stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o600)
+
+
+def _read(path: str) -> bytes:
+    """One byte past the limit is enough for the parser to refuse it."""
+    if not path:
+        raise OSError("the path is empty")
+    if path != STDIN:
+        with Path(path).open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    if sys.stdin is None:
+        raise OSError("standard input is closed")
+    return sys.stdin.buffer.read(MAX_BYTES + 1)

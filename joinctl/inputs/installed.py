@@ -1,0 +1,143 @@
+"""The one reader of what is installed on this machine. It needs no cluster, and raises nothing."""
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from joinctl import documents
+from joinctl.config import kubeconfig
+from joinctl.config.kubeconfig import Access
+from joinctl.config.model import DEFAULT_CERTIFICATES_DIR, LocalEtcd
+from joinctl.engine import files, unfinished
+from joinctl.engine.wants import Json, Reader
+from joinctl.errors import JoinctlError, Problem, Source
+from joinctl.etcd.store import stored_identity, stored_members
+from joinctl.host import facts, kubelet_unit
+from joinctl.manifests import reading
+from joinctl.node.control_plane import COMPONENTS
+from joinctl.node.installed import Installed
+from joinctl.node.layout import KUBECONFIGS, Layout
+from joinctl.node.member import LocalMember
+from joinctl.node.remembered import Remembered
+from joinctl.pki import checks, keys
+
+_LOOPBACK = {"localhost", "127.0.0.1", "::1"}
+
+
+def read_installed(layout: Layout, certificates_dir: str | Path = DEFAULT_CERTIFICATES_DIR) -> Installed:
+    """`certificates_dir` counts where no manifest names one."""
+    manifests = {name: layout.manifest(name) for name in ("etcd", *COMPONENTS)}
+    pods = {name: pod for name, path in manifests.items() if (pod := pod_in(path, _read)) is not None}
+    server = pods.get("kube-apiserver", {})
+    key = reading.on_host(server, "kube-apiserver", reading.flag(server, "kube-apiserver", "tls-private-key-file"))
+    pki = key.parent if key and key.name == "apiserver.key" else Path(certificates_dir)
+
+    accesses = {name: access for name in KUBECONFIGS if (access := access_in(layout.kubeconfig(name), _read))}
+    held = {name: found[0] for name, access in accesses.items() if (found := keys.certificates_in(access.certificate))}
+    user = keys.common_name(held["kubelet"]) if "kubelet" in held else ""
+    trusted = [accesses[name].ca for name in ("admin", "kubelet") if name in accesses] or [_read(pki / "ca.crt") or b""]
+    pins = frozenset(keys.pin(each) for pem in trusted for each in keys.certificates_in(pem))
+
+    record, unreadable = unfinished.read(layout.unfinished, forgiving=True), list[Problem]()
+    remembered, member, journal = None, None, _read(layout.journal) or b""
+    try:
+        remembered = Remembered.parse(data, layout.remembered) if (data := _read(layout.remembered)) else None
+    except JoinctlError as error:
+        unreadable += error.problems
+    try:
+        member = _member(layout, record, pki, remembered)
+    except JoinctlError as error:
+        unreadable += error.problems
+    return Installed(
+        machine=facts.machine(),
+        name=user.removeprefix("system:node:") if user.startswith("system:node:") else "",
+        named_by_host=not user or kubelet_unit.takes_host_name(),
+        kubeconfigs=accesses,
+        expired=frozenset(name for name, certificate in held.items() if checks.has_expired(certificate)),
+        pins=pins,
+        pods=pods,
+        etcd=member,
+        certificates_dir=pki,
+        has_signing_keys=all(os.path.lexists(pki / name) for name in ("ca.key", "sa.key")),
+        has_kubelet_files=os.path.lexists(layout.kubelet_config),
+        is_bootstrapping="bootstrap-kubelet" in accesses,
+        kubelet_has_run=os.path.lexists(layout.kubelet / "pki/kubelet-client-current.pem"),
+        kubelet_rotates=b"client-certificate-data" not in (_read(layout.kubeconfig("kubelet")) or b""),
+        unfinished=str(record.get("workflow") or ""),
+        resetting=bool(record.get("reset")) or (os.path.lexists(layout.retired_etcd) and "etcd" not in pods),
+        changing=b'"steps"' in journal,
+        moving=_moving(journal),
+        remembered=remembered if remembered and remembered.pins & pins else None,
+        unreadable=tuple(unreadable),
+    )
+
+
+def access_in(path: Path, read: Reader) -> Access | None:
+    """What a kubeconfig gives, if it is there and whole."""
+    with suppress(JoinctlError):
+        return kubeconfig.parse(data, str(path), read) if (data := read(path)) else None
+    return None
+
+
+def pod_in(path: Path, read: Reader) -> Json | None:
+    """A broken manifest gives an empty pod: the kubelet's log says what is wrong with it."""
+    if (data := read(path)) is None:
+        return None
+    with suppress(JoinctlError, LookupError, TypeError, AttributeError):
+        pod = documents.load(data, str(path))
+        for container in pod["spec"]["containers"]:
+            reading.mounts(pod, container["name"])
+        return dict(pod)
+    return {}
+
+
+def with_data(member: LocalMember) -> LocalMember:
+    stored = stored_members(member.data_dir)
+    return replace(
+        member,
+        has_data=os.path.lexists(member.folder),
+        identity=stored_identity(member.wal_dir or member.folder / "wal"),
+        stored=None if stored is None and os.path.lexists(member.folder / "snap/db") else tuple(stored or ()),
+    )
+
+
+def member_in(data_dir: Path, certificates_dir: Path) -> LocalMember | None:
+    """For when the manifest is gone. The data is this node's if it lists an address of its peer certificate."""
+    peer = keys.certificates_in(_read(certificates_dir / "etcd/peer.crt"))
+    hosts = checks.names_in(peer[0]) - _LOOPBACK if peer else set()
+    listed = (member.peer_urls[0] for member in (stored_members(data_dir) if hosts else None) or [])
+    own = {url for url in listed if urlsplit(url).hostname in hosts}
+    return with_data(LocalMember.at(own.pop(), data_dir)) if len(own) == 1 else None
+
+
+def _member(layout: Layout, record: Json, pki: Path, remembered: Remembered | None) -> LocalMember | None:
+    for path in (layout.manifest("etcd"), layout.retired_etcd):
+        if (pod := pod_in(path, _read)) is not None:
+            try:
+                return with_data(LocalMember.of(pod))
+            except ValueError:
+                cause = "it does not give the member's URLs and data directory as kubeadm's etcd manifest does"
+                fix, source = "repair it, or move it out of that folder", Source(str(path))
+                raise JoinctlError(Problem(code="EtcdManifest", cause=cause, fix=fix, source=source)) from None
+    if record.get("etcd") and record.get("etcdPeerURL"):
+        return with_data(
+            replace(LocalMember.at(str(record["etcdPeerURL"]), Path(str(record.get("etcdDataDir")))), joined=True)
+        )
+    local = (remembered and remembered.settings.configuration.etcd.stacked) or LocalEtcd()
+    return member_in(Path(local.data_dir), pki)
+
+
+def _moving(journal: bytes) -> tuple[str, ...]:
+    with suppress(ValueError, LookupError, TypeError):
+        return tuple(map(str, json.loads(journal)["notes"]["addresses"]))
+    return ()
+
+
+def _read(path: Path) -> bytes | None:
+    """What this user may not read is not this user's."""
+    with suppress(JoinctlError):
+        return files.read(path)
+    return None

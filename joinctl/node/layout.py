@@ -1,0 +1,57 @@
+"""Where a node keeps its files. The defaults are kubeadm's."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+KUBECONFIGS = ("admin", "super-admin", "kubelet", "bootstrap-kubelet", "controller-manager", "scheduler")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    kubernetes: Path = Path("/etc/kubernetes")
+    kubelet: Path = Path("/var/lib/kubelet")
+    run: Path = Path("/run/joinctl")
+    # Both tools' reset empties the kubelet's folder, so a record kept there cannot outlive what it describes.
+    unfinished: Path = Path("/var/lib/kubelet/joinctl-unfinished.json")
+    # It sorts before kubeadm's 10-kubeadm.conf, which therefore wins if that package is installed later.
+    unit_drop_in: Path = Path("/etc/systemd/system/kubelet.service.d/09-joinctl.conf")
+
+    @property
+    def remembered(self) -> Path:
+        return self.kubelet / "joinctl-node.json"
+
+    @property
+    def journal(self) -> Path:
+        return self.kubelet / "joinctl-journal.json"
+
+    @property
+    def last_change(self) -> Path:
+        """The journal of the last apply, for `rollback`."""
+        return self.kubelet / "joinctl-rollback.json"
+
+    @property
+    def retired_etcd(self) -> Path:
+        """Where reset puts etcd's manifest: the kubelet ignores it, and a second try still finds the data by it."""
+        return self.manifests / ".etcd.yaml.retired"
+
+    @property
+    def manifests(self) -> Path:
+        return self.kubernetes / "manifests"
+
+    def manifest(self, component: str) -> Path:
+        return self.manifests / f"{component}.yaml"
+
+    def kubeconfig(self, name: str) -> Path:
+        return self.kubernetes / f"{name}.conf"
+
+    @property
+    def kubelet_config(self) -> Path:
+        return self.kubelet / "config.yaml"
+
+    @property
+    def instance_config(self) -> Path:
+        return self.kubelet / "instance-config.yaml"
+
+    @property
+    def kubelet_flags(self) -> Path:
+        return self.kubelet / "kubeadm-flags.env"

@@ -1,0 +1,1 @@
+"""How init and reset run a control plane as host processes."""

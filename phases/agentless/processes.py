@@ -1,0 +1,186 @@
+"""The plan's static pods, run as host processes."""
+
+import hashlib
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from joinctl import documents
+from joinctl.agentless import processes, settings, unit_services, units
+from joinctl.agentless.home import Home
+from joinctl.agentless.inventory import Inventory
+from joinctl.agentless.processes import Process
+from joinctl.agentless.programs import Program
+from joinctl.agentless.state import SavedControlPlane
+from joinctl.agentless.supervised import Supervised
+from joinctl.agentless.unit_services import UnitServices
+from joinctl.cluster import join_commands
+from joinctl.cluster.discovery import pins_of
+from joinctl.engine.runner import AlreadyDone
+from joinctl.engine.waiting import NotYet, until
+from joinctl.engine.wants import Directory, Json
+from joinctl.errors import DeadlineError, InputError, JoinctlError
+from joinctl.etcd import client as etcd
+from joinctl.host import logs
+from joinctl.host.checks import vacancy
+from joinctl.node.control_plane import COMPONENTS
+from joinctl.node.plan import NodePlan
+from joinctl.phases.agentless import preflight
+from joinctl.phases.common.health import Health
+from joinctl.phases.common.preflight import Preflight
+from joinctl.phases.common.run import once
+from joinctl.phases.init.options import InitOptions
+
+_CRASHES = 2  # One may be a race with a neighbour that is still starting.
+
+
+class Services:
+    """The two ways to keep the processes running."""
+
+    def __init__(self, home: Home, foreground: bool) -> None:
+        self.supervised, self.units, self.foreground = Supervised(home), UnitServices(home), foreground
+
+    @once
+    def were_up(self) -> bool:
+        """Whether any of this control plane's processes ran when this run began."""
+        return self.supervised.is_present() or self.units.is_present()
+
+    @once
+    def chosen(self) -> Supervised | UnitServices:
+        under_systemd = unit_services.usable() and not self.foreground and not self.supervised.is_running()
+        return self.units if under_systemd else self.supervised
+
+    def stop(self) -> None:
+        self.supervised.stop()
+        self.units.stop()
+
+
+@dataclass(frozen=True)
+class HostProcesses:
+    plan: NodePlan
+    programs: Mapping[str, Program]
+    inventory: Inventory
+    before: SavedControlPlane
+    services: Services
+    machine: Preflight
+    health: Health
+    options: InitOptions
+    finished: bool  # Whether init once reached its end with this version and URL.
+
+    def check(self) -> None:
+        plan, home, report = self.plan, self.inventory.home, self.machine.report
+        if self.options.unread_secrets:
+            raise InputError(*self.options.unread_secrets)
+        self.machine.check_input(plan)
+        wanted, running = self._processes(plan.pods), self._processes(self._written() if self.services.were_up else {})
+        report.require(preflight.not_applicable(plan), InputError)
+        problems = [*preflight.versions(self.programs, self.before.version), *preflight.ports(home, wanted, running)]
+        problems += [*preflight.vacant(self.inventory, wanted), *vacancy.room([home.root])]
+        report.require([*problems, *etcd.check_external(plan.cp.cluster, self.machine.changes.read)])
+
+    def start(self) -> None:
+        """Processes that already run as wanted are left alone."""
+        changes, services, pods = self.machine.changes, self.services, self._pods()
+        wanted = self._processes(pods)
+        digest = hashlib.sha256(repr((wanted, self.programs, self.plan.cp.local_url)).encode()).hexdigest()
+        if services.chosen.is_running() and digest == self.before.started:
+            return
+        folders = [folder for name, pod in pods.items() for folder in processes.folders_of(name, pod)]
+        changes.apply(*(Directory(path=folder, mode=0o700) for folder in folders))
+        if services.were_up:
+            changes.act("stop the running processes", services.stop)
+        how = "as systemd units" if services.chosen is services.units else "under a supervisor"
+        lines = "\n".join(shlex.join(process.argv) for process in wanted)
+        changes.act(f"start {', '.join(pods)} {how}", lambda: self._start(wanted, digest), detail=lines)
+
+    def wait(self) -> None:
+        """A cluster that init once finished keeps its objects as they are: an admin may have edited or removed any."""
+        pods, changes, result, cp = self._pods(), self.machine.changes, self.machine.report.result, self.plan.cp
+        changes.then(lambda: self._wait_healthy(pods))
+        result["controlPlane"] = {
+            "kubeconfig": str(self.inventory.home.kubeconfig("admin")),
+            "runBy": self.services.chosen.kind,
+            "versions": {name: str(program.version) for name, program in self.programs.items()},
+        }
+        if self.finished:
+            ca = changes.need(Path(cp.cluster.certificates_dir, "ca.crt"), "certs ca")
+            result |= {"endpoint": cp.shared_url, "caCertHashes": pins_of(ca)}
+            raise AlreadyDone(self._summary("is up again, with its data" if changes.count else "is already up"))
+
+    def summary(self, commands: dict[str, str], uploaded: bool) -> str:
+        """Further control planes could not reach an etcd that is on loopback."""
+        if "etcd" in self.programs:
+            commands.pop("controlPlane", None)
+        return self._summary("is up", *commands.values())
+
+    def _start(self, wanted: list[Process], digest: str) -> None:
+        inventory, services = self.inventory, self.services
+        for member in (process for process in wanted if process.name == "etcd"):
+            data = [Path(member.flag("data-dir"), "member"), *map(Path, filter(None, [member.flag("wal-dir")]))]
+            inventory.claim((Path(member.directory, path) for path in data), tree=True)
+        inventory.update(version=str(self.plan.cp.cluster.version))
+        self.machine.changes.on_failure(services.stop)
+        if services.chosen is services.units:
+            services.units.start(wanted)
+        else:
+            if services.units.installed():  # Or the next boot would start a second set.
+                services.units.remove()
+            inventory.claim(services.supervised.paths())
+            services.supervised.start(wanted, attached=services.foreground)
+        inventory.update(started=digest)
+
+    def _wait_healthy(self, pods: dict[str, Json]) -> None:
+        """The API server's /readyz answers for etcd too."""
+        services, names = self.services.chosen, list(pods)
+        probes = {name: self.health.probe(name, pod) for name, pod in pods.items() if name in COMPONENTS}
+        earlier = services.exits(names)
+
+        def probe() -> None:
+            for name, exits in services.exits(names).items():
+                if exits - earlier[name] >= _CRASHES:
+                    problem = logs.crash(name, f"{name} keeps exiting", logs.telling(services.log(name)))
+                    fix = (
+                        f"correct what the log names, usually in extraArgs or a patch; see {services.where_logs(name)}"
+                    )
+                    raise JoinctlError(problem if problem.code == "DiskFull" else replace(problem, fix=fix))
+            if pending := [name for name, is_healthy in probes.items() if not is_healthy()]:
+                fix = f"see {services.where_logs(pending[0])}"
+                raise NotYet(f"not healthy yet: {', '.join(pending)}", code="ComponentUnhealthy", fix=fix)
+
+        try:
+            until(probe, timeout=self.health.timeout, interval=0.2)
+        except DeadlineError as error:
+            ill = next((name for name, is_healthy in probes.items() if not is_healthy()), names[0])
+            raise DeadlineError(replace(error.problems[0], detail=logs.telling(services.log(ill)))) from None
+
+    def _summary(self, state: str, *commands: str) -> str:
+        home, cp = self.inventory.home, self.plan.cp
+        admin = shlex.quote(str(home.kubeconfig("admin")))
+        parts = [f"The control plane {state}, at {cp.shared_url}. To use it:\n\n  export KUBECONFIG={admin}"]
+        if settings.is_loopback(cp.address) and not cp.cluster.control_plane_endpoint:
+            parts.append("It listens on loopback only. For workers to join, add --apiserver-advertise-address.")
+        else:
+            parts += ["Join nodes with:\n\n  " + "\n  ".join(commands)] if commands else []
+            parts.append(join_commands.ASK_AGAIN + (f" --kubeconfig {admin}" if home.data_dir else ""))
+        as_units = self.services.chosen is self.services.units
+        rows = {
+            "Logs": f"journalctl -u '{home.unit_prefix}-*'" if as_units else str(home.logs),
+            "Stop": f"systemctl stop {units.target(home)}" if as_units else home.command("reset phase stop-processes"),
+            "Remove": home.command("reset"),
+        }
+        return "\n\n".join([*parts, "\n".join(f"{label + ':':8}{text}" for label, text in rows.items())])
+
+    def _processes(self, pods: Mapping[str, Json]) -> list[Process]:
+        return [processes.process_of(name, pod, self.programs[name].path) for name, pod in pods.items()]
+
+    def _pods(self) -> dict[str, Json]:
+        self.machine.changes.need(self.inventory.home.manifest(settings.API), "control-plane all")
+        return self._written()
+
+    def _written(self) -> dict[str, Json]:
+        """The manifests as they are on disk. A component whose phase was skipped has none, and is not run."""
+        found = {name: self.machine.changes.read(self.inventory.home.manifest(name)) for name in self.programs}
+        return {
+            name: documents.load(data, str(self.inventory.home.manifest(name))) for name, data in found.items() if data
+        }

@@ -1,0 +1,208 @@
+"""What the commands that change a running node share: its past, its journal, its turn, and the way back."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from joinctl.cluster.api import Api, path
+from joinctl.config.load import Configuration
+from joinctl.drift import adoption, upgrading
+from joinctl.drift.pending import Item
+from joinctl.engine import events
+from joinctl.engine.graph import Selection
+from joinctl.engine.journal import Journal
+from joinctl.engine.wants import Json
+from joinctl.errors import JoinctlError, PreflightError, Problem
+from joinctl.host import checks, facts
+from joinctl.host.cri import Runtime
+from joinctl.inputs.installed import read_installed
+from joinctl.kubelet.flags import Flag
+from joinctl.node import conflicts
+from joinctl.node.facts import HostFacts
+from joinctl.node.installed import Installed
+from joinctl.node.layout import Layout
+from joinctl.node.settings import ClusterSettings
+from joinctl.node.spec import NodeSpec
+from joinctl.phases.apply import one_way
+from joinctl.phases.apply.objects import Objects
+from joinctl.phases.apply.rollout import Rollout
+from joinctl.phases.apply.turn import Turn
+from joinctl.phases.common import live
+from joinctl.phases.common.files import GUESSED
+from joinctl.phases.common.node_run import NodeRun
+from joinctl.phases.common.run import once
+from joinctl.pki import restoring
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChangeOptions:
+    kubeconfig: Path | None = None  # Other credentials than the node's own.
+    overwrite: bool = False
+    drop_adopted: bool = False
+    confirm: Callable[[Sequence[Item], Json], None]  # Shows them, also in the result, and raises unless it may go on.
+
+
+class ChangeRun(NodeRun):
+    def __init__(
+        self,
+        command: str,
+        configuration: Configuration,
+        selection: Selection,
+        options: ChangeOptions,
+        *,
+        kubelet_flags: tuple[Flag, ...] = (),
+        ignored: Iterable[str] = (),
+    ) -> None:
+        self.workflow = adoption.workflow_of(read_installed(Layout()))
+        super().__init__(configuration, selection, kubelet_flags=kubelet_flags, ignored=ignored, command=command)
+        self.options = options
+
+    def check_machine(self) -> None:
+        self.report.require(checks.check_root())
+        installed = self.installed
+        if damage := installed.damage("UnreadableRecord"):
+            raise JoinctlError(*damage)
+        for found in (conflicts.half_reset, conflicts.not_set_up, conflicts.moved, self._copied):
+            if problems := list(found(installed)):
+                raise PreflightError(*problems)
+
+    def confirm(self, items: Sequence[Item]) -> None:
+        self.options.confirm(items, self.report.result)
+
+    def refuse_other_job(self) -> None:
+        """A renewal, an upgrade and an apply cannot finish each other's steps."""
+        notes = self.journal.notes
+        jobs = {notes.get("job"), self.changes.command}
+        if "steps" in notes and len(jobs) > 1 and jobs & {"renew", "upgrade"}:
+            raise PreflightError(conflicts.UNFINISHED_CHANGE)
+
+    def begin(self) -> None:
+        """From here on every change goes through the journal, and a failure takes all of them back."""
+        self.refuse_other_job()
+        self.journal.notes["job"], self.changes.journal = self.changes.command, self.journal
+        self.changes.on_failure(self.turn.end)
+        self.changes.on_failure(self._undo)
+
+    def commit(self) -> None:
+        """The journal becomes what `rollback` reads, with a digest of each file by which it sees a later edit."""
+        if self.rollout.steps or self.api_changes.noted:
+            files = (want.path for want in self.journal.before() if want.path != self.layout.remembered)
+            self.journal.note(after={str(file): fingerprint(self.changes.read(file)) for file in files})
+            self.journal.close(keep_as=self.layout.last_change)
+        self.journal.close()
+        self.turn.end()
+
+    def go_back(self) -> None:
+        """Components first, since the objects need an API server."""
+        self.spare_certificates()
+        self.spare_etcd()
+        self.rollout.put_back()
+        if self.api_changes.noted and self.connect() is None:
+            self.changes.apply(*self.journal.before())
+            cause = "the files are back, but no API server answers, so the API objects are not"
+            events.warn([Problem(code="NotApplied", cause=cause, fix="run `joinctl rollback` again once one does")])
+            return
+        self.api_changes.put_back()
+        self.changes.put_back(self.journal)
+
+    def spare_certificates(self) -> None:
+        """Going back never brings a certificate that has expired, or one whose key has been replaced since."""
+        for paths, fault in list(restoring.unfit(self.journal.before(), self.changes.read)):
+            self.journal.pass_over(paths)
+            self.report.result.setdefault("kept", []).append(str(paths[0]))
+            events.note(f"{paths[0]} stays as it is, since the earlier certificate {fault}")
+        self.journal.pass_over([want.path for want in self.journal.before() if restoring.is_kubelets(want.path)])
+
+    def spare_etcd(self) -> None:
+        """Going back never starts an etcd on data that a later one has made its own."""
+        manifest = self.layout.manifest("etcd")
+        old = next((want for want in self.journal.before() if want.path == manifest), None)
+        steps = [step for step in self.rollout.steps if step["component"] == "etcd"]
+        if problem := old and one_way.etcd(old, steps, read_installed(self.layout), self.layout):
+            self.journal.pass_over([Path(file) for step in steps for file in step["paths"]])
+            self.report.result.setdefault("kept", []).append(str(manifest))
+            events.warn([problem])
+
+    def connect(self) -> Api | None:
+        return live.reachable(self.installed, self.options.kubeconfig)
+
+    @once
+    def api(self) -> Api | None:
+        """As the run found it."""
+        return self.connect()
+
+    @once
+    def live_node(self) -> Json | None:
+        return self.api.get(path("Node", self.installed.name)) if self.api else None
+
+    @once
+    def stored(self) -> ClusterSettings:
+        """The cluster's settings, or while it cannot be asked, the copy that the node remembers."""
+        remembered = self.installed.remembered
+        if found := (self.api and live.stored(self.api)) or (remembered and remembered.settings):
+            return found
+        raise PreflightError(replace(GUESSED, fix="bring the API server back; after `joinctl adopt` this needs none"))
+
+    @once
+    def settings_followed(self) -> ClusterSettings:
+        env_file = self.changes.read(self.layout.kubelet_flags) or b""
+        return upgrading.settings_followed(self.installed, self.stored, self.live_node, env_file)
+
+    @once
+    def earlier(self) -> NodeSpec:
+        """What the node was asked to be until now."""
+        installed = self.installed
+        if installed.remembered:
+            return installed.remembered.spec.at(installed.endpoint, installed.name)
+        return adoption.spec_of(installed, self.layout, self.changes.read, self.live_node)
+
+    @once
+    def spec(self) -> NodeSpec:
+        return self.earlier
+
+    @once
+    def settings(self) -> ClusterSettings:
+        return self.stored
+
+    @once
+    def host(self) -> HostFacts:
+        """The pods keep the proxy variables that they were given, whatever this shell has."""
+        remembered = self.installed.remembered
+        proxies = remembered.proxy_environment if remembered else adoption.proxy_environment(self.installed)
+        return replace(facts.read_facts(self.spec, self.layout, self._kubelet_version), proxy_environment=proxies)
+
+    @once
+    def journal(self) -> Journal:
+        """One that a killed phase left is of no use any more."""
+        journal = Journal(self.layout.journal)
+        if "steps" not in journal.notes:
+            self.changes.then(journal.close)
+        return journal
+
+    @once
+    def rollout(self) -> Rollout:
+        runtime = Runtime(self.node.cri_socket)
+        return Rollout(self.installed, runtime, self.health, self.kubelet, self.changes, self.journal)
+
+    @once
+    def api_changes(self) -> Objects:
+        return Objects(self.connect, self.changes, self.journal, self.spec.timeouts.kubernetes_api_call)
+
+    @once
+    def turn(self) -> Turn:
+        return Turn(self.connect, self.installed.name)
+
+    def _copied(self, installed: Installed) -> Iterable[Problem]:
+        return conflicts.copied(installed, self.live_node)
+
+    def _undo(self) -> None:
+        if self.changes.count and "steps" in self.journal.notes and not self.changes.dry_run:
+            events.note("putting back what was there")
+            self.go_back()
+            self.report.result["rolledBack"] = True
+            events.note(f"this node is as it was before{', but for those' if 'kept' in self.report.result else ''}")
+
+
+def fingerprint(content: bytes | None) -> str:
+    return "" if content is None else hashlib.sha256(content).hexdigest()

@@ -1,0 +1,42 @@
+"""Whether etcd can spare this machine's member for a restart."""
+
+from contextlib import suppress
+
+from joinctl.engine.waiting import NotYet, until
+from joinctl.errors import DeadlineError, JoinctlError, PreflightError
+from joinctl.etcd import local as etcd_local
+from joinctl.etcd.client import Etcd
+from joinctl.etcd.members import Member, quorum, voters
+from joinctl.node.installed import Installed
+from joinctl.node.layout import Layout
+
+_PATIENCE = 30  # Another control plane's member may be just coming back.
+
+
+def make_way(installed: Installed, layout: Layout) -> None:
+    """Raises if the restart would cost a quorum that it need not. Otherwise hands the leadership to another member.
+
+    With one or two voters a restart always costs it, and a member that is down already costs nothing.
+    """
+    etcd, members = None, list[Member]()
+    with suppress(NotYet, JoinctlError):
+        etcd = etcd_local.connect(installed.etcd, installed.certificates_dir, layout.kubeconfig("admin"))
+        members = voters(etcd.members(agreed=False))
+    own = installed.etcd.among(members, etcd.cluster_id) if etcd and installed.etcd else None
+    if not (etcd and own):
+        return
+    try:
+        until(lambda: _hand_over(etcd, own, members), timeout=_PATIENCE, interval=0.5)
+    except DeadlineError as error:
+        raise PreflightError(*error.problems) from None
+
+
+def _hand_over(etcd: Etcd, own: Member, members: list[Member]) -> None:
+    leaders = {member: status.leader for member, status in etcd.statuses(members).items() if status and status.leader}
+    others = [member for member in leaders if member != own]
+    if own in leaders and len(members) > 2 and len(others) < quorum(len(members)):
+        silent = ", ".join(str(member) for member in members if member not in leaders)
+        cause = f"restarting this machine's etcd would cost the quorum: no answer from {silent}"
+        raise NotYet(cause, code="EtcdQuorumAtRisk", fix="bring that back, or remove it with `joinctl etcd remove`")
+    if others and leaders.get(own) == own.id:
+        etcd.hand_over(own, others[0])

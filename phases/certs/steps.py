@@ -1,0 +1,108 @@
+"""The phases of a renewal."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from joinctl.cluster.api import Api
+from joinctl.engine import events
+from joinctl.engine.changes import Changes
+from joinctl.engine.waiting import NotYet, until
+from joinctl.engine.wants import File, Want
+from joinctl.errors import DeadlineError, JoinctlError, Problem
+from joinctl.inputs.installed import access_in
+from joinctl.node.plan import KUBELET
+from joinctl.phases.apply.replacing import Replacement
+from joinctl.phases.apply.rollout import Rollout
+from joinctl.phases.apply.serving import wait_for_certificate
+from joinctl.phases.common.health import local_access
+from joinctl.pki import restoring
+
+_API_SERVER = "kube-apiserver"
+_RELOAD_SECONDS, _PATIENCE = 10, 50
+
+
+def write(wants: Sequence[Want], changes: Changes) -> None:
+    """A machine that is no node has no journal, and a full disk must still not part a certificate from its key."""
+    files = [(want, changes.look(want.path)) for want in wants if isinstance(want, File)]
+    old = [replace(want, content=found.content, mode=found.mode) for want, found in files if found.content]
+    changes.on_failure(partial(changes.apply, *(want for want in old if not restoring.is_kubelets(want.path))))
+    changes.apply(*wants)
+
+
+def replace_expired(files: Mapping[str, Sequence[File]], rollout: Rollout) -> None:
+    for component, wants in files.items():
+        rollout.change(component, wants, restart=False)
+
+
+def restart_kubelet(wants: Sequence[Want], rollout: Rollout) -> None:
+    rollout.change(KUBELET, wants, restart=True)
+
+
+def revive(rollout: Rollout) -> None:
+    """One control plane of several cannot come back alone while the others' etcd members have expired too."""
+    member = rollout.installed.etcd
+    has_peers = bool(member and member.others())
+
+    def probe() -> None:
+        if not _is_serving(_API_SERVER, rollout):
+            fix = "the new certificates stay; see `joinctl doctor`"
+            raise NotYet("the API server does not serve yet", code="ComponentUnhealthy", fix=fix)
+
+    with suppress(DeadlineError):
+        return until(probe, timeout=_RELOAD_SECONDS, interval=0.25)
+    # A new kubelet does not know of the back-off, of up to five minutes, that follows a container's crashes.
+    if KUBELET not in (step["component"] for step in rollout.steps) and not rollout.runtime.running(_API_SERVER):
+        rollout.change(KUBELET, (), restart=True)
+    try:
+        until(probe, timeout=_PATIENCE if has_peers else rollout.health.timeout, interval=0.5)
+    except DeadlineError:
+        if not has_peers:
+            raise
+        cause = "the API server does not serve yet; it cannot until most of etcd's members have valid certificates"
+        fix = "run the same command on the other control planes, then `joinctl doctor`"
+        events.warn([Problem(code="NotChecked", cause=cause, fix=fix)])
+
+
+def replace_under(component: str, files: Sequence[File], rollout: Rollout) -> None:
+    """For etcd and the API server, which take up new files while they run."""
+    was_serving = _is_serving(component, rollout)
+    rollout.change(component, files, restart=False)
+
+    def check() -> None:
+        wait_for_certificate(component, rollout)
+        rollout.wait_until_serving([component])
+        _check_accepted(files, rollout)
+
+    rollout.changes.then(check if was_serving else partial(_warn_unchecked, component))
+
+
+def restart_with(component: str, files: Sequence[File], rollout: Rollout) -> None:
+    """Without an API server there is nothing to wait for, but the old process must still go."""
+    changes = rollout.changes
+    if _is_serving(_API_SERVER, rollout):
+        rollout.change(component, files, restart=True)
+        changes.then(partial(_check_accepted, files, rollout))
+    else:
+        rollout.change(component, files, restart=False)
+        changes.act(f"restart {component}", Replacement(rollout.runtime, component, rollout.installed.name).restart)
+        changes.then(partial(_warn_unchecked, component))
+
+
+def _check_accepted(files: Sequence[File], rollout: Rollout) -> None:
+    """A component calls itself healthy whatever the API server thinks of its credentials."""
+    for file in (file for file in files if file.path.suffix == ".conf"):
+        if (access := access_in(file.path, rollout.changes.read)) and (pod := rollout.health.pod(_API_SERVER)):
+            Api(local_access(access, pod), direct=True).get("/api")
+
+
+def _is_serving(component: str, rollout: Rollout) -> bool:
+    with suppress(JoinctlError):
+        return rollout.is_serving(component)()
+    return False
+
+
+def _warn_unchecked(component: str) -> None:
+    cause = f"the control plane is not serving, so {component} could not be checked with its new certificates"
+    events.warn([Problem(code="NotChecked", cause=cause, fix="see `joinctl doctor`")])

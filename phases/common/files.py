@@ -1,0 +1,39 @@
+"""The phases that write one part of the plan: a certificate, a kubeconfig, a static pod or the kubelet's files."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from joinctl.engine.changes import Changes
+from joinctl.errors import InputError, Problem
+from joinctl.host import kubelet_unit
+from joinctl.node import compare
+from joinctl.node.installed import Installed
+from joinctl.node.plan import KUBELET, NodePlan
+from joinctl.phases.common.report import Report
+
+GUESSED = Problem(
+    code="NoClusterConfig",
+    cause="the cluster's configuration cannot be read, and defaults in its place would undo this node's settings",
+    fix="give it with --config, or bring the API server back",
+)
+
+
+@dataclass(frozen=True)
+class NodeFiles:
+    plan: NodePlan
+    installed: Installed
+    changes: Changes
+    report: Report
+    reissue: Callable[[Path], bool]
+
+    def write(self, *parts: str, plan: NodePlan | None = None) -> None:
+        plan = plan or self.plan
+        for part in parts:
+            if part in plan.problems:
+                self.report.require(plan.problems[part], InputError)
+                guessed = [GUESSED] if plan.settings.guessed else []
+                self.report.require([*guessed, *compare.downgrades(plan, self.installed, [part])])
+            self.changes.apply(*compare.wanted(plan, part, self.changes.read, self.reissue))
+            if part == KUBELET:
+                kubelet_unit.reload(plan.host.layout, self.changes)

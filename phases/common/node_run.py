@@ -1,0 +1,220 @@
+"""From what was asked to a node's plan, for every workflow that has one."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from joinctl.cluster.objects import ApiObjects
+from joinctl.config.load import Configuration
+from joinctl.config.model import NodeRegistration
+from joinctl.engine import disk
+from joinctl.engine.graph import Selection
+from joinctl.engine.journal import Journal
+from joinctl.engine.wants import Json
+from joinctl.errors import InputError, JoinctlError, PreflightError
+from joinctl.host import facts
+from joinctl.host.crashes import CrashWatch
+from joinctl.inputs.installed import read_installed
+from joinctl.inputs.patch_folder import read_patches
+from joinctl.kubelet.flags import Flag
+from joinctl.node import compare, conflicts
+from joinctl.node.facts import HostFacts
+from joinctl.node.installed import Installed
+from joinctl.node.layout import Layout
+from joinctl.node.plan import EtcdMembers, NodePlan, plan, registration_of
+from joinctl.node.settings import ClusterSettings
+from joinctl.node.spec import NodeSpec, Workflow, settings_of
+from joinctl.patching import PatchSet
+from joinctl.phases.common.files import NodeFiles
+from joinctl.phases.common.health import Health
+from joinctl.phases.common.kubelet import KubeletService
+from joinctl.phases.common.node_object import NodeObject
+from joinctl.phases.common.preflight import Preflight
+from joinctl.phases.common.run import Run, once
+from joinctl.pki import keys
+from joinctl.validation import config
+from joinctl.versions import NEWEST, Version
+
+_KEYS = {"init": 16, "join": 10}  # That a new control plane needs.
+
+
+class NodeRun(Run):
+    workflow: Workflow
+    has_node = True  # False for a control plane that runs without a kubelet.
+
+    def __init__(
+        self,
+        configuration: Configuration,
+        selection: Selection,
+        *,
+        kubelet_flags: tuple[Flag, ...] = (),
+        ignored: Iterable[str] = (),
+        layout: Layout | None = None,
+        command: str = "",
+    ) -> None:
+        self.configuration, self._flags = configuration, kubelet_flags
+        self._asked = asked = settings_of(configuration, self.workflow)
+        ignored = (*ignored, *asked.node_registration.ignore_preflight_errors)
+        super().__init__(command or self.workflow, selection, layout=layout, dry_run=asked.dry_run, ignored=ignored)
+
+    def check_input(self) -> None:
+        version = self.expected_version()
+        problems = [*self.configuration.problems, *config.check(self.configuration, self.workflow, version)]
+        problems += self._patches.problems
+        if self.report.ignored.split(problems)[0]:
+            from joinctl.inputs.preview import preview  # It finds the rest, so that one try shows every mistake.
+
+            given = (self.configuration, self._patches)
+            problems += preview(*given, workflow=self.workflow, flags=self._flags, version=version).problems
+        self.report.require(problems, InputError)
+
+    def start(self) -> None:
+        is_control_plane = self.workflow == "init" or self.configuration.join.control_plane is not None
+        if is_control_plane and self.selection.whole and not os.path.lexists(self.layout.kubeconfig("admin")):
+            # A join has yet to learn the cluster's algorithm, so there this is the default, and a guess.
+            keys.make_ahead(self.configuration.cluster.encryption_algorithm, _KEYS[self.workflow])
+        self.check_input()
+        self.unfinished.get("workflow")  # Refuses a record that it cannot read.
+        if self.selection.whole:
+            self.changes.before_first = partial(self.unfinished.set, "workflow", self.workflow)
+        elif self.installed.has_run and self.has_node:
+            self.report.require(self.installed.damage("UnreadableRecord"), JoinctlError)
+            if "etcd-join" not in self.selection.chosen:  # A member that has got its vote must keep its manifest.
+                self._keep_journal(" ".join([self.workflow, *sorted(self.selection.chosen)]))
+
+    def finish(self) -> None:
+        begun = self.unfinished.get("workflow")
+        if self.selection.whole and begun and not self.report.result.get("alreadyDone"):
+            self.changes.then(self._remember)
+        if self.selection.whole or not begun:
+            self.unfinished.close()
+        if self.changes.journal:
+            self.changes.then(self.changes.journal.close)
+
+    def result(self) -> Json:
+        known = {"name": self.node.name, "controlPlane": self.spec.control_plane} if "host" in vars(self) else {}
+        node = known | self.report.result.get("node", {})
+        return self.report.result | {"node": node if self.has_node and node else None}
+
+    # What goes into the plan.
+
+    @once
+    def installed(self) -> Installed:
+        """As the run found it."""
+        return read_installed(self.layout, self.configuration.cluster.certificates_dir)
+
+    @once
+    def spec(self) -> NodeSpec:
+        """A phase that is run alone is about the node as it is, so it starts from what that remembers."""
+        asked = NodeSpec.of(self.configuration, self.workflow, self._flags, self._patches)
+        asked, installed = replace(asked, marked="mark-control-plane" not in self.selection.skipped), self.installed
+        if self.selection.whole:
+            return asked
+        if installed.remembered:
+            asked = asked.over(installed.remembered.spec, self.configuration)
+        asked = replace(asked, control_plane=asked.control_plane or "kube-apiserver" in installed.pods)
+        return asked.at(installed.endpoint, installed.name) if installed.has_run or installed.name else asked
+
+    @once
+    def host(self) -> HostFacts:
+        """The pods of a node that is set up keep the proxy variables that they were given, whatever this shell has."""
+        found, remembered = facts.read_facts(self.spec, self.layout, self._kubelet_version), self.installed.remembered
+        keeps = remembered and not self.selection.whole and not found.proxy_environment
+        return replace(found, proxy_environment=remembered.proxy_environment) if remembered and keeps else found
+
+    @once
+    def settings(self) -> ClusterSettings:
+        raise NotImplementedError
+
+    def expected_version(self) -> Version:
+        """The cluster's version, as far as it can be known without asking the cluster."""
+        return self._kubelet_version or NEWEST
+
+    @once
+    def plan(self) -> NodePlan:
+        return self.planned()
+
+    def planned(self, members: EtcdMembers | None = None) -> NodePlan:
+        """Anew, for a phase that knows more than `plan` did: whether the CA came with its key, or etcd's members."""
+        found = plan(
+            self.spec, self.settings, self.host_with_ca(), members or compare.members_of(self.installed, self.settings)
+        )
+        if found.failures:
+            self.report.require(found.all_problems(), InputError)
+            raise InputError(*found.failures)
+        return found
+
+    def host_with_ca(self) -> HostFacts:
+        pki = Path(self.settings.configuration.certificates_dir)
+        with suppress(JoinctlError):  # A user who may not read the CA makes nothing that depends on it.
+            has = [self.changes.read(pki / name) is not None for name in ("ca.crt", "ca.key")]
+            return replace(self.host, external_ca=has == [True, False])
+        return self.host
+
+    @property
+    def node(self) -> NodeRegistration:
+        return registration_of(self.spec, self.host)
+
+    # What carries it out.
+
+    @once
+    def objects(self) -> ApiObjects:
+        raise NotImplementedError
+
+    @once
+    def preflight(self) -> Preflight:
+        version = self.expected_version()
+        return Preflight(
+            self.spec, lambda: self.host, self.installed, version, self.selection, self.changes, self.report
+        )
+
+    @once
+    def files(self) -> NodeFiles:
+        """A certificate that an unfinished try of this job issued may be for the name or address that it failed on."""
+        resuming = self.selection.whole and self.installed.unfinished == self.workflow
+        return NodeFiles(self.plan, self.installed, self.changes, self.report, lambda _: resuming)
+
+    @once
+    def kubelet(self) -> KubeletService:
+        crashes = CrashWatch(self.node.cri_socket, self.node.name)
+        unfinished = self.unfinished if self.selection.whole else None
+        return KubeletService(self.layout, self.changes, crashes, self.spec.timeouts.kubelet_health_check, unfinished)
+
+    @once
+    def health(self) -> Health:
+        return Health(self.layout, self.changes, self.spec.timeouts.control_plane_component_health_check)
+
+    @once
+    def node_object(self) -> NodeObject:
+        return NodeObject(self.plan, self.installed, self.objects, self.report, self.unfinished)
+
+    @once
+    def _patches(self) -> PatchSet:
+        folder = self._asked.patches.directory
+        return read_patches(Path(folder)) if folder else PatchSet()
+
+    @once
+    def _kubelet_version(self) -> Version | None:
+        return facts.kubelet_version()
+
+    def _keep_journal(self, job: str) -> None:
+        """A phase that fails on a live node puts back the files that it, or a killed try of it, has replaced."""
+        journal = Journal(self.layout.journal)
+        if "steps" in journal.notes:
+            raise PreflightError(conflicts.UNFINISHED_CHANGE)
+        if journal.notes.get("job") != job:
+            self.changes.then(journal.close)
+        journal.notes["job"], self.changes.journal = job, journal
+        self.changes.on_failure(partial(self.changes.put_back, journal))
+
+    def _remember(self) -> None:
+        installed = read_installed(self.layout, self.settings.configuration.certificates_dir)
+        if installed.pins:
+            planned = self.planned(self.etcd_members(installed))
+            disk.make(compare.remember(planned, installed).file(self.layout.remembered))
+
+    def etcd_members(self, installed: Installed) -> EtcdMembers:
+        return compare.members_of(installed, self.settings)

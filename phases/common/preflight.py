@@ -1,0 +1,134 @@
+"""What the preflight phases of init and join share."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+from joinctl.engine import events
+from joinctl.engine.changes import Changes
+from joinctl.engine.graph import Selection
+from joinctl.errors import InputError, PreflightError, Problem
+from joinctl.host import checks, images, kubelet_unit
+from joinctl.host.checks import Needs
+from joinctl.manifests import images as image_names
+from joinctl.manifests import listening
+from joinctl.node import compare
+from joinctl.node.facts import HostFacts
+from joinctl.node.installed import Installed
+from joinctl.node.plan import NodePlan, registration_of
+from joinctl.node.spec import NodeSpec
+from joinctl.phases.common.report import Report
+from joinctl.releases import release
+from joinctl.versions import Version
+
+_KUBELET_PORT = 10250
+
+
+@dataclass(frozen=True)
+class Preflight:
+    spec: NodeSpec
+    host: Callable[[], HostFacts]
+    installed: Installed
+    version: Version  # The cluster's, as far as that is known before it is asked.
+    selection: Selection
+    changes: Changes
+    report: Report
+
+    def begin(self) -> str:
+        """Gives the node's name. Root is checked first: without it, the other checks cannot read what they need."""
+        self.report.require(checks.check_root())
+        name, asked = registration_of(self.spec, self.host()).name, self.spec.registration.name
+        if asked and asked != name:
+            events.note(f"the kubelet's --hostname-override makes this node {name}, not {asked}")
+        return name
+
+    def refuse(self, *conflicts: Iterable[Problem]) -> None:
+        """The first that there is. It cannot be ignored."""
+        for problem in islice((problem for found in conflicts for problem in found), 1):
+            raise PreflightError(problem)
+
+    def check_basics(self) -> None:
+        """What can be checked before anything is known of the cluster."""
+        self.report.require(checks.check(self._basic_needs()))
+
+    def check_input(self, plan: NodePlan) -> None:
+        """Every mistake in what the later phases will write, at once."""
+        self.report.require([*_untested(plan.cp.cluster.version), *plan.all_problems()], InputError)
+
+    def check_host(
+        self,
+        plan: NodePlan,
+        found: Iterable[Problem],
+        *,
+        url: str,
+        own: bool,
+        own_data: bool,
+        absent: Iterable[Path] = (),
+        checked: Iterable[Path] = (),
+    ) -> None:
+        """With `own`, the ports and files in the way are from an earlier try of this same job."""
+        cluster, cp, kubelet, layout = plan.cp.cluster, plan.cp, plan.kubelet, plan.host.layout
+        networking, is_control_plane = cluster.networking, plan.spec.control_plane
+        subnets = tuple(filter(None, map(str.strip, f"{networking.service_subnet},{networking.pod_subnet}".split(","))))
+        ports = [] if kubelet_unit.runs_standalone() else [int(kubelet.setting("port", "port", str(_KUBELET_PORT)))]
+        ports += listening.of_pods(plan.pods)
+        data = (compare.member_of(plan).data_dir,) if "etcd" in plan.pods else ()
+        needs = replace(
+            self._basic_needs(),
+            version=cluster.version,
+            ports=() if own else tuple(ports),
+            absent_files=() if own else (*absent, *map(layout.manifest, plan.pods)),
+            empty_directories=() if own_data else data,
+            urls=tuple(dict.fromkeys((url, cp.local_url) if is_control_plane else (url,))),
+            subnets=subnets if is_control_plane else (),
+            ipv4=any(":" not in subnet for subnet in subnets),
+            ipv6=any(":" in subnet for subnet in subnets),
+            cgroup_driver=kubelet.setting("cgroup-driver", "cgroupDriver", "cgroupfs"),
+            pause_image="" if cluster.release.newer_than_table else image_names.pause(cluster),
+            data_directories=(layout.kubelet, *data),
+            address=cp.address if is_control_plane else "",
+            networking=networking,
+            pods=plan.pods,
+            checked_files=tuple(checked),
+            kubelet_command=kubelet.command,
+            kubelet_config=kubelet.effective,
+        )
+        self.report.require(
+            [
+                *found,
+                *compare.downgrades(plan, self.installed, plan.pods),
+                *checks.check(needs, self.changes.command),
+            ]
+        )
+
+    def pull(self, wanted: list[str]) -> None:
+        node = registration_of(self.spec, self.host())
+        if wanted:
+            policy, serial = node.image_pull_policy, bool(node.image_pull_serial)
+            self.report.require(
+                images.pull_missing(node.cri_socket, wanted, policy=policy, serial=serial, changes=self.changes)
+            )
+
+    def _basic_needs(self) -> Needs:
+        node = registration_of(self.spec, self.host())
+        return Needs(
+            node_name=node.name,
+            cri_socket=node.cri_socket,
+            control_plane=self.spec.control_plane,
+            version=self.version,
+            kubelet_version=self.host().kubelet_version,
+            ipv4=False,
+            starts_kubelet="register" in self.selection.chosen,
+            cgroup_driver="",
+        )
+
+
+def _untested(version: Version) -> Iterator[Problem]:
+    entry = release(version)
+    if entry.newer_than_table:
+        cause = f"Kubernetes {version} is untested: joinctl treats it as {entry.basis.series_name}, the newest it knows"
+        yield Problem(code="KubernetesVersion", cause=cause, fix="", warning=True)
+    elif entry.older_than_table:
+        cause = f"Kubernetes {version} is untested: the oldest that joinctl knows is {entry.basis.series_name}"
+        yield Problem(code="KubernetesVersion", cause=cause, fix="upgrade the cluster, or use its version's kubeadm")

@@ -1,0 +1,56 @@
+"""The phases of `joinctl etcd restore` and `joinctl etcd recover`. None can be run alone or left out."""
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+from joinctl.engine.graph import Condition, Phase, Workflow
+from joinctl.phases.etcd.recover import RecoverRun
+from joinctl.phases.etcd.restore import RebuildRun, RestoreRun
+from joinctl.phases.etcd.run import RECOVER, RESTORE, SoleMemberRun
+from joinctl.phases.init import INIT
+
+_FIRST_TRY = Condition[SoleMemberRun](
+    "unless a run that was cut short has made the data", lambda run: not run.is_resumed
+)
+_TO_MOVE = Condition[SoleMemberRun]("unless the new data is in place", lambda run: not run.swap.is_exchanged)
+_CAN_START = Condition[SoleMemberRun]("unless the address has changed", lambda run: not run.installed.lost_address)
+_STARTING = ("certs", "kubeconfig", "etcd", "control-plane", "kubelet-config", "register", "wait-control-plane")
+_REGISTERING = ("complete-node", "mark-control-plane", "kubelet-wait-bootstrap", "kubelet-finalize")
+
+
+def _in_turn(*phases: Phase[Any]) -> tuple[Phase[Any], ...]:
+    return (phases[0], *(replace(phase, after=(last.name,)) for last, phase in pairwise(phases)))
+
+
+def _of_init(chosen: tuple[str, ...], *, after: Phase[Any]) -> tuple[Phase[Any], ...]:
+    names = INIT.resolve(chosen)
+    return tuple(
+        replace(phase, after=(after.name, *sorted(INIT.needs(phase) & names)))
+        for phase in INIT.phases
+        if phase.name in names
+    )
+
+
+_BEGIN = Phase[Any](name="begin", help="Pull images and stop the kubelet", run=lambda run: run.begin(), when=_FIRST_TRY)
+_STOP = Phase[Any](name="stop", help="Stop the control plane", run=lambda run: run.swap.stop_pods(), when=_TO_MOVE)
+_DATA = Phase[Any](name="data", help="Make the new data", run=lambda run: run.make_data(), when=_FIRST_TRY)
+_FILES = Phase[Any](name="files", help="Write the archive's files where missing", run=lambda run: run.write_files())
+_SWAP = Phase[Any](name="swap", help="Move the old data aside, and the new in", run=lambda run: run.commit())
+_START = Phase[Any](name="start", help="Start the control plane", run=lambda run: run.kubelet.restart())
+_WAIT = Phase[Any](name="wait-control-plane", help="Wait until it serves", run=lambda run: run.wait(), when=_CAN_START)
+_OLD_NODE = Phase[Any](
+    name="old-node", help="Delete a dead machine's Node of this name", run=RebuildRun.replace_node, after=(_WAIT.name,)
+)
+
+RECOVERY = Workflow[RecoverRun](name=RECOVER, phases=_in_turn(_BEGIN, _STOP, _DATA, _SWAP, _START, _WAIT))
+RESTORATION = Workflow[RestoreRun](name=RESTORE, phases=_in_turn(_BEGIN, _DATA, _FILES, _STOP, _SWAP, _START, _WAIT))
+REBUILDING = Workflow[RebuildRun](
+    name=RESTORE,
+    phases=(
+        *_in_turn(_BEGIN, _DATA, _STOP, _SWAP, _FILES),
+        *_of_init(_STARTING, after=_FILES),
+        _OLD_NODE,
+        *_of_init(_REGISTERING, after=_OLD_NODE),
+    ),
+)

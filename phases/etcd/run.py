@@ -1,0 +1,185 @@
+"""What a restore and a recovery share: each leaves this control plane as etcd's only member."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from joinctl.cluster.api import path
+from joinctl.config.kubeconfig import Access
+from joinctl.config.load import Configuration
+from joinctl.drift import adoption
+from joinctl.engine.graph import Selection
+from joinctl.engine.waiting import NotYet
+from joinctl.engine.wants import Json
+from joinctl.errors import JoinctlError, PreflightError, Problem
+from joinctl.etcd import snapshot
+from joinctl.etcd.client import credentials
+from joinctl.etcd.programs import Workshop
+from joinctl.etcd.store import contents_of
+from joinctl.etcd.survey import LEAVE, Survey
+from joinctl.host import checks, kubelet_unit
+from joinctl.host.cri import Runtime
+from joinctl.host.one_off import OneOff
+from joinctl.inputs.installed import pod_in, with_data
+from joinctl.kubelet.flags import Flag
+from joinctl.kubelet.identity import ROLE_LABEL
+from joinctl.manifests import reading
+from joinctl.node import conflicts
+from joinctl.node.member import LocalMember
+from joinctl.node.spec import NodeSpec
+from joinctl.phases.common.run import once
+from joinctl.phases.etcd.swap import Swap, hidden_manifest
+from joinctl.phases.init.options import InitOptions
+from joinctl.phases.init.run import InitRun
+
+RESTORE, RECOVER = "etcd restore", "etcd recover"
+_JOIN_COMMAND = (
+    "joinctl token create --print-join-command"
+    ' --certificate-key "$(joinctl init phase upload-certs --upload-certs | tail -1)"'
+)
+_LOG_BYTES = 128 << 20  # etcd sets aside two files of its log as it starts.
+
+# Says what will be lost, and raises unless the run may go on.
+Confirm = Callable[[Sequence[str]], None]
+
+
+class SoleMemberRun(InitRun):
+    """It is an init in that it starts a control plane which has no others, and needs none."""
+
+    def __init__(
+        self,
+        command: str,
+        configuration: Configuration,
+        selection: Selection,
+        confirm: Confirm,
+        *,
+        kubelet_flags: tuple[Flag, ...] = (),
+        ignored: Sequence[str] = (),
+    ) -> None:
+        given = {"kubelet_flags": kubelet_flags, "ignored": ignored, "command": command}
+        super().__init__(configuration, selection, options=InitOptions(), **given)
+        self.confirm = confirm
+        self.is_resumed = False  # An earlier run has made the new data.
+
+    @property
+    def job(self) -> str:
+        return self.changes.command
+
+    def examine(self) -> list[str]:
+        """Raises what rules the job out. Otherwise tells what will be lost."""
+        raise NotImplementedError
+
+    def start(self) -> None:
+        self.report.require(checks.check_root())
+        self.check_machine()
+        self.is_resumed = self.unfinished.get("prepared") and self.unfinished.get("job") == self.job
+        if self.is_resumed:
+            self.report.result |= self.unfinished.get("result")
+            return
+        lost = self.examine()
+        self.report.result["lost"] = lost
+        self.confirm(lost)
+
+    def check_machine(self) -> None:
+        installed = self.installed
+        if damage := installed.damage("EtcdManifest"):
+            raise JoinctlError(*damage)
+        if installed.resetting:
+            raise PreflightError(*conflicts.half_reset(installed))
+        if installed.unfinished not in ("", RESTORE, RECOVER) or self.unfinished.get("newMachine"):
+            raise PreflightError(*conflicts.not_set_up(installed))
+        self.on_failure(self.swap.give_up)
+
+    def begin(self) -> None:
+        self.preflight.pull([self.image])
+        self.swap.begin(self.job)
+
+    def commit(self) -> None:
+        self.unfinished.set("result", {key: self.report.result.get(key) for key in ("lost", "etcd")})
+        self.swap.commit()
+
+    def wait(self) -> None:
+        self.health.wait(self.kubelet.crashes, "control-plane all")
+
+    def finish(self) -> None:
+        self.changes.then(self._summarize)
+        self.unfinished.close()
+
+    def check_room(self, size: int) -> None:
+        snapshot.check_room(self.local.data_dir, size + _LOG_BYTES, "a second copy of etcd's data")
+
+    @once
+    def spec(self) -> NodeSpec:
+        installed = self.installed
+        if installed.remembered:
+            return installed.remembered.spec.at(installed.endpoint, installed.name)
+        return adoption.spec_of(installed, self.layout, self.changes.read, None)
+
+    @once
+    def pod(self) -> Json:
+        manifests = (self.layout.manifest("etcd"), hidden_manifest(self.layout))
+        if found := next(filter(None, (pod_in(manifest, self.changes.read) for manifest in manifests)), None):
+            return found
+        cause = f"this machine is no control plane with stacked etcd: it has no {manifests[0]}"
+        fix = "run this on one; an empty machine takes `joinctl etcd restore` with an archive from --with-pki"
+        raise PreflightError(Problem(code="EtcdNotHere", cause=cause, fix=fix))
+
+    @property
+    def image(self) -> str:
+        return str(reading.container(self.pod, "etcd")["image"])
+
+    @once
+    def local(self) -> LocalMember:
+        return with_data(LocalMember.of(self.pod))
+
+    @once
+    def survey(self) -> Survey:
+        return Survey.take(self.access(), self.local)
+
+    def access(self) -> Access:
+        return credentials(self.local.certificates_dir or self.installed.certificates_dir, self.changes.read)
+
+    @once
+    def revision(self) -> int | None:
+        """This member's, before the run."""
+        known = self.survey.own.status or contents_of(self.local.folder / "snap/db")
+        return known.revision if known else None
+
+    @once
+    def cgroup_driver(self) -> str:
+        return str(kubelet_unit.settings(self.layout).get("cgroupDriver", "cgroupfs"))
+
+    @once
+    def swap(self) -> Swap:
+        image = self.image  # First, since it tells if this is no control plane.
+        one_off = OneOff(Runtime(self.node.cri_socket), image, self.cgroup_driver, self.layout.run / "etcd")
+        workshop = Workshop(self.local, reading.flag(self.pod, "etcd", "name") or "default", one_off)
+        return Swap(workshop, one_off, self.layout, self.changes, self.unfinished)
+
+    def _summarize(self) -> None:
+        told, nodes = self.report.result["etcd"], self._other_control_planes()
+        told["oldData"] = kept = [str(aside) for aside in self.swap.asides.values() if aside.exists()]
+        lines = [f"{self.node.name} is now the only member of etcd."]
+        lines[0] += f" Its old data is in {' and '.join(kept)}; delete that once all is well." if kept else ""
+        if lost := self.installed.lost_address:
+            lines.append(f"It cannot start at {lost}. Run `joinctl apply --apiserver-advertise-address NEW` next.")
+        if told["others"] and not told["othersShutOut"]:
+            lines.append(
+                f"Keep the old control planes ({', '.join(told['others'])}) out of the load balancer until they are "
+                "reset: together they could still serve the old data."
+            )
+        kubectl = f"kubectl --kubeconfig {self.layout.kubeconfig('admin')}"
+        steps = {
+            "Here, for the others' old Nodes": f"{kubectl} delete node {' '.join(nodes)}" if nodes else "",
+            "On each old control plane that comes back": LEAVE,
+            "Here, for the command that joins each": _JOIN_COMMAND,
+        }
+        self.report.result["rejoin"] = list(filter(None, steps.values()))
+        lines += ["To rejoin the other control planes, or add new ones:"]
+        lines += [f"  # {where}:\n  {command}" for where, command in steps.items() if command]
+        self.report.text = "\n\n".join(lines)
+
+    def _other_control_planes(self) -> list[str]:
+        with suppress(NotYet, JoinctlError):
+            nodes = [] if self.installed.lost_address else self.admin.api.items(path("Node"), labelSelector=ROLE_LABEL)
+            return sorted({node["metadata"]["name"] for node in nodes} - {self.node.name})
+        return []

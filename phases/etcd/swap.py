@@ -1,0 +1,138 @@
+"""Puts new data in the place of this member's, in steps that one more run finishes after a kill or a power cut.
+
+Until the record says `prepared`, the member's own data is untouched, and a failure starts it again. From then on there
+is only the way forward. etcd's manifest is hidden meanwhile: on an empty folder, etcd would found an empty cluster.
+"""
+
+import os
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from functools import partial
+from pathlib import Path
+
+from joinctl.engine import files
+from joinctl.engine.changes import Changes
+from joinctl.engine.unfinished import UnfinishedRun
+from joinctl.etcd.programs import Workshop
+from joinctl.host import systemd
+from joinctl.host.one_off import OneOff
+from joinctl.node.control_plane import COMPONENTS
+from joinctl.node.layout import Layout
+from joinctl.phases.reset.cleanup import stop_kubelet
+
+_GRACE = 30
+
+
+def hidden_manifest(layout: Layout) -> Path:
+    return layout.manifests / ".etcd.yaml.held"
+
+
+@dataclass
+class Swap:
+    workshop: Workshop
+    one_off: OneOff
+    layout: Layout
+    changes: Changes
+    record: UnfinishedRun
+
+    @property
+    def is_prepared(self) -> bool:
+        return bool(self.record.get("prepared"))
+
+    @property
+    def is_exchanged(self) -> bool:
+        return self.is_prepared and not any(new.exists() for new in self.workshop.replacements.values())
+
+    @property
+    def asides(self) -> dict[Path, Path]:
+        """Where each of the member's folders goes."""
+        return {
+            live: live.with_name(f"{live.name}.before-{self.record.get('since')}")
+            for live in self.workshop.replacements
+        }
+
+    def begin(self, job: str) -> None:
+        """`job` tells this one from another that was cut short, whose moves are then finished first."""
+        local = self.workshop.local
+        self._finish_moves()
+        known = {
+            "prepared": False,
+            "job": job,
+            "workflow": self.changes.command,
+            "since": f"{datetime.now(timezone.utc):%Y%m%dT%H%M%SZ}",
+            # As for a join: by these, reset finds the data while there is no manifest.
+            "etcdPeerURL": local.peer_url,
+            "etcdDataDir": str(local.data_dir),
+            "etcd": "voter",
+        }
+        for key, value in known.items():
+            self.record.set(key, value)
+        stop_kubelet(self.changes)
+        self.changes.then(self._clear)
+
+    def stop_pods(self) -> None:
+        """The others hold caches of the old data. etcd ends last and in good order, so that its log is complete."""
+        runtime, manifest = self.one_off.runtime, self.layout.manifest("etcd")
+        if self.is_prepared:  # Since the run that was cut short, someone may have started it all again.
+            stop_kubelet(self.changes)
+        for component in (*reversed(COMPONENTS), "etcd"):
+            own = [each for each in runtime.containers() if (each.namespace, each.name) == ("kube-system", component)]
+            for container in own:
+                if container.running and component == "etcd":
+                    self.changes.then(partial(runtime.stop, container, _GRACE))
+            for pod in sorted({each.pod for each in own if each.pod.startswith(f"{component}-")}):
+                self.changes.act(f"stop the pod {pod}", partial(runtime.remove_pods, pod))
+        if manifest.exists():
+            self.changes.act(f"hide {manifest}", partial(files.move, manifest, hidden_manifest(self.layout)))
+
+    def commit(self) -> None:
+        if is_new := not self.is_prepared:
+            self.changes.then(self._settle)
+            self.record.set("prepared", True)
+        self._exchange(as_if_made=is_new and self.changes.dry_run)
+        self._show_manifest()
+
+    def _exchange(self, *, as_if_made: bool = False) -> None:
+        for live, new in self.workshop.replacements.items():
+            if new.exists() or as_if_made:
+                if os.path.lexists(live):
+                    self.changes.act(
+                        f"move {live} to {self.asides[live]}", partial(files.move, live, self.asides[live])
+                    )
+                self.changes.act(f"put the new data in {live}", partial(files.move, new, live))
+        self.changes.then(self._clear)
+
+    def give_up(self) -> None:
+        """After a failure. Leaves a control plane that runs, on the old data or on the new."""
+        if self.record.get("job") and not self.changes.dry_run:
+            self._finish_moves()
+            self._clear()
+            self._show_manifest()
+            if not systemd.is_active("kubelet"):
+                self.changes.act("start the kubelet", partial(systemd.restart, "kubelet"))
+            self.record.close()
+
+    def _finish_moves(self) -> None:
+        if self.is_prepared and not self.is_exchanged:
+            self.stop_pods()
+            self._exchange()
+
+    def _show_manifest(self) -> None:
+        hidden, manifest = hidden_manifest(self.layout), self.layout.manifest("etcd")
+        if hidden.exists() or (self.changes.dry_run and manifest.exists()):
+            self.changes.act(f"put {manifest} back", partial(files.move, hidden, manifest))
+
+    def _clear(self) -> None:
+        self.one_off.clear()
+        self.workshop.clear()
+
+    def _settle(self) -> None:
+        """An etcd that does not run as root owns its data directory."""
+        owner = self.workshop.local.data_dir.stat()
+        for new in self.workshop.replacements.values():
+            for path in (new, *new.rglob("*")):
+                with files.explained("write", path):
+                    os.chown(path, owner.st_uid, owner.st_gid)
+                    files.sync(path)
+            for folder in new.parents[:3]:
+                files.sync(folder)

@@ -1,0 +1,93 @@
+"""cleanup-node: stops the kubelet and its pods, and deletes what init or join wrote."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from joinctl.config.model import DEFAULT_CERTIFICATES_DIR, ResetConfiguration
+from joinctl.engine import events, files
+from joinctl.engine.changes import Changes
+from joinctl.engine.wants import Absent
+from joinctl.errors import InputError, Problem, Source
+from joinctl.host import cri, kubelet_unit, mounts, systemd
+from joinctl.node.layout import KUBECONFIGS, Layout
+from joinctl.phases.common.run import once
+
+_SYSTEM = "bin boot dev etc etc/pki etc/ssl home lib mnt opt proc root run sbin srv sys tmp usr usr/local var var/lib"
+
+
+@dataclass
+class Cleanup:
+    config: ResetConfiguration
+    layout: Layout
+    changes: Changes
+
+    @property
+    def certificates_dir(self) -> Path:
+        return Path(self.config.certificates_dir or DEFAULT_CERTIFICATES_DIR).absolute()
+
+    @property
+    def folders(self) -> list[Path]:
+        """Those that are emptied, besides the kubelet's. Unlike that one, nothing is unmounted in them."""
+        temporary = [self.layout.kubernetes / "tmp"] if self.config.cleanup_tmp_dir else []
+        return [self.layout.manifests, self.certificates_dir, *temporary]
+
+    @once
+    def runtime(self) -> cri.Runtime:
+        return cri.Runtime(self.config.cri_socket or cri.detect_socket())
+
+
+def check(cleanup: Cleanup) -> None:
+    refuse_unsafe(*cleanup.folders)
+    _ = cleanup.runtime  # Several runtimes are a reason to stop.
+
+
+def refuse_unsafe(*emptied: Path) -> None:
+    """A slip in a path must not empty the system, and nothing is deleted through a mount."""
+    system = {Path("/", name).resolve() for name in ("", *_SYSTEM.split())}
+    if wide := [Source(str(folder)) for folder in emptied if folder.resolve() in system]:
+        cause, fix = "reset would empty this folder, which is the system's", "name a folder that only Kubernetes uses"
+        raise InputError(*(Problem(code="UnsafeFolder", cause=cause, fix=fix, source=source) for source in wide))
+    mounts.refuse_mounts(*emptied)
+
+
+def cleanup_node(cleanup: Cleanup, *, leaves_etcd: bool) -> None:
+    """The kubelet's folder goes last, since it holds the record that says that a reset is under way."""
+    layout, changes = cleanup.layout, cleanup.changes
+    if not leaves_etcd and layout.manifest("etcd").exists():
+        cause = "remove-etcd-member is left out, so this machine's etcd stops but stays a member, and keeps its data"
+        fix = "run `joinctl etcd remove NAME` on another control plane"
+        events.warn([Problem(code="EtcdMemberRemains", cause=cause, fix=fix)])
+    check(cleanup)
+    stop_kubelet(changes)
+    with only_warning():
+        if cleanup.runtime.pods():
+            changes.act("stop and remove all pods", cleanup.runtime.remove_pods)
+    if points := mounts.below(layout.kubelet):
+        unmount = partial(mounts.unmount_below, layout.kubelet, cleanup.config.unmount_flags)
+        changes.act(f"unmount all that is mounted in {layout.kubelet}", unmount, detail="\n".join(map(str, points)))
+    kubeconfigs = [layout.kubeconfig(name) for name in KUBECONFIGS]
+    results = [layout.run / "init.json", layout.run / "join.json"]  # They would tell a script that all is well.
+    gone = (*kubeconfigs, *map(files.draft_of, kubeconfigs), *results, layout.unit_drop_in)
+    changes.apply(*(Absent(path=file) for file in gone))
+    kubelet_unit.reload(layout, changes)
+    for folder in (*cleanup.folders, layout.kubelet):
+        if files.entries(folder):
+            changes.act(f"empty {folder}", partial(mounts.empty, folder))
+    events.note("left as they are: CNI configuration, packet filter rules, images, and users' own kubeconfig files")
+
+
+def stop_kubelet(changes: Changes) -> None:
+    if systemd.show("kubelet", "ActiveState")["ActiveState"] not in ("", "inactive", "failed"):
+        changes.act("stop the kubelet", partial(systemd.stop, "kubelet"))
+
+
+@contextmanager
+def only_warning() -> Iterator[None]:
+    """As with kubeadm, a runtime that is down stops nothing: that is often why a node is being reset."""
+    try:
+        yield
+    except cri.CriError as error:
+        events.warn(error.problems)

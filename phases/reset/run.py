@@ -1,0 +1,69 @@
+"""The state of one reset."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from joinctl.agentless.inventory import Inventory
+from joinctl.config.model import ResetConfiguration
+from joinctl.engine.graph import Selection
+from joinctl.engine.wants import Json
+from joinctl.errors import JoinctlError
+from joinctl.inputs.installed import read_installed
+from joinctl.node.installed import Installed
+from joinctl.node.layout import Layout
+from joinctl.phases.common.run import Run, once
+from joinctl.phases.reset.cleanup import Cleanup
+from joinctl.phases.reset.etcd import Leaver
+from joinctl.phases.reset.node import OwnNode
+
+
+class ResetRun(Run):
+    def __init__(
+        self,
+        config: ResetConfiguration,
+        selection: Selection,
+        *,
+        kubeconfig: Path | None = None,
+        delete_node: bool = False,
+        inventory: Inventory | None = None,
+        layout: Layout | None = None,
+    ) -> None:
+        """`inventory` is that of a control plane without an agent, if this reset is about one."""
+        super().__init__(
+            "reset", selection, layout=layout, dry_run=config.dry_run, ignored=config.ignore_preflight_errors
+        )
+        self.delete_node, self.inventory, self._timeouts = delete_node, inventory, config.timeouts
+        self.has_node = not inventory or (not inventory.home.data_dir and self.layout.kubeconfig("kubelet").exists())
+        self.cleanup = Cleanup(config, self.layout, self.changes)
+        self._kubeconfig = kubeconfig or self.layout.kubeconfig("admin")
+
+    def start(self) -> None:
+        def mark() -> None:
+            with suppress(JoinctlError):  # A full disk must not stand in the way of emptying it.
+                self.unfinished.set("reset", True)
+
+        if self.has_node and "cleanup-node" in self.selection.chosen and self.installed.is_node:
+            self.changes.before_first = mark
+
+    def result(self) -> Json:
+        return self.report.result | {
+            "node": {"name": name} if (name := self.has_node and self.installed.name) else None
+        }
+
+    @property
+    def agentless(self) -> Inventory:
+        assert self.inventory
+        return self.inventory
+
+    @once
+    def installed(self) -> Installed:
+        return read_installed(self.layout, self.cleanup.certificates_dir)
+
+    @once
+    def own_node(self) -> OwnNode:
+        return OwnNode(self.installed, self._kubeconfig, self._timeouts.kubernetes_api_call)
+
+    @once
+    def leaver(self) -> Leaver:
+        is_learner = self.unfinished.get("etcd") == "learner"
+        return Leaver(self.own_node, self.layout, self._timeouts, self.changes, self.report, is_learner)

@@ -1,0 +1,104 @@
+"""The phases of `joinctl upgrade apply` and `joinctl upgrade node`."""
+
+from collections.abc import Callable
+from functools import partial
+
+from joinctl.drift import upgraded_objects
+from joinctl.engine.graph import Condition, Phase, Workflow
+from joinctl.node.plan import COREDNS, KUBELET, PROXY
+from joinctl.phases.apply import steps as apply
+from joinctl.phases.upgrade import preflight, steps
+from joinctl.phases.upgrade.run import PHASES, UpgradeRun
+
+_ON_CONTROL_PLANE = Condition[UpgradeRun]("on a control plane", lambda run: run.spec.control_plane)
+_REPLACING = Condition[UpgradeRun](
+    "before a static pod is first replaced", lambda run: bool(run.replaced) and not run.is_resuming
+)
+
+
+def _check(run: UpgradeRun) -> None:
+    preflight.check_machine(run)
+    preflight.pull(run)
+    if _REPLACING.holds(run):
+        preflight.check_cluster(run)
+
+
+def _component(name: str, after: str, change: Callable[[UpgradeRun], None] | None = None) -> Phase[UpgradeRun]:
+    def differs(run: UpgradeRun) -> bool:
+        begun = (step["component"] for step in run.rollout.steps if not step["done"])
+        return name in (*(item.part for item in run.work), *begun)
+
+    return Phase(
+        name=PHASES[name],
+        help="Write the kubelet's files, and restart it unless its package has been replaced"
+        if name == KUBELET
+        else f"Renew the certificates of {name}, replace it, and wait until it serves",
+        run=change or (lambda run: apply.change(name, run.work, run.rollout, run.turn)),
+        after=(after,),
+        when=Condition("if anything of it changes", differs),
+    )
+
+
+def _add_on(target: str, name: str, after: str) -> Phase[UpgradeRun]:
+    return Phase(
+        name=PHASES[target],
+        help=f"Upgrade {name}, once every other control plane has the release",
+        run=partial(steps.change_add_on, target),
+        after=(after,),
+        when=_ON_CONTROL_PLANE,
+    )
+
+
+def _workflow(name: str, *own: Phase[UpgradeRun]) -> Workflow[UpgradeRun]:
+    return Workflow[UpgradeRun](
+        name=name,
+        phases=(
+            Phase(
+                name="preflight",
+                help="Check this machine for the release, and the health of the cluster and its etcd; pull images",
+                run=_check,
+            ),
+            Phase(
+                name="control-plane/snapshot",
+                help="Save a snapshot of etcd",
+                run=steps.take_snapshot,
+                after=("preflight",),
+                when=_REPLACING,
+            ),
+            _component("etcd", "control-plane/snapshot", steps.change_etcd),
+            _component("kube-apiserver", "control-plane/etcd"),
+            _component("kube-controller-manager", "control-plane/apiserver"),
+            _component("kube-scheduler", "control-plane/apiserver"),
+            _component(KUBELET, "control-plane"),
+            *own,
+            _add_on(COREDNS, "CoreDNS", own[-1].name if own else PHASES[KUBELET]),
+            _add_on(PROXY, "kube-proxy", PHASES[COREDNS]),
+            Phase(
+                name="post-upgrade", help="Update the Node, and say what is next", run=steps.conclude, after=("addon",)
+            ),
+        ),
+    )
+
+
+UPGRADE_NODE = _workflow("upgrade node")
+UPGRADE_APPLY = _workflow(
+    "upgrade apply",
+    Phase(
+        name="bootstrap-token",
+        help="Make the roles and bindings that let nodes join",
+        run=steps.grant_rights,
+        after=(PHASES[KUBELET],),
+    ),
+    Phase(
+        name="upload-config/kubelet",
+        help="Store the kubelets' configuration as the release lays it out",
+        run=lambda run: run.api_changes.apply(list(upgraded_objects.kubelet_configuration(run.plan, run.find))),
+        after=("bootstrap-token",),
+    ),
+    Phase(
+        name="upload-config/kubeadm",
+        help="Store the cluster's version, now that it has worked here",
+        run=lambda run: run.api_changes.apply(list(upgraded_objects.cluster_configuration(run.plan, run.find))),
+        after=("upload-config/kubelet",),
+    ),
+)

@@ -1,0 +1,93 @@
+"""What an upgrade checks of the machine and of the cluster before it changes anything."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from joinctl.cluster.api import path
+from joinctl.drift import upgraded_objects
+from joinctl.engine import files
+from joinctl.engine.waiting import NotYet, until
+from joinctl.errors import DeadlineError, Problem
+from joinctl.etcd import local as etcd_local
+from joinctl.etcd.client import Etcd, Status, check_external
+from joinctl.etcd.snapshot import check_room
+from joinctl.host import images
+from joinctl.manifests import reading
+from joinctl.node.plan import ADD_ONS
+from joinctl.objects import versions
+from joinctl.phases.upgrade.run import UpgradeRun
+from joinctl.validation import upgrade
+
+_PATIENCE = 45  # The control plane before this one may have only just come back.
+
+
+def check_machine(run: UpgradeRun) -> None:
+    """For the new release's kubelet, which is the next thing to be installed."""
+    ahead = run.ahead
+    machine = replace(run.preflight, host=lambda: ahead.host)
+    machine.check_host(ahead, (), url=ahead.cp.shared_url, own=True, own_data=True)
+
+
+def wanted_images(run: UpgradeRun) -> list[str]:
+    """With those of the add-ons that are installed, which may well run here."""
+    targets = filter(run.is_chosen, ADD_ONS) if run.spec.control_plane and run.api else ()
+    bodies = [delta.new for target in targets for delta in upgraded_objects.add_on(target, run.plan, run.find)]
+    pods = [body["spec"]["template"]["spec"] for body in bodies if "spec" in body]
+    return [*run.plan.images(*run.replaced), *(each["image"] for pod in pods for each in pod["containers"])]
+
+
+def pull(run: UpgradeRun) -> None:
+    policy, serial = run.asked.image_pull_policy, bool(run.asked.image_pull_serial)
+    found = images.pull_missing(
+        run.node.cri_socket, wanted_images(run), policy=policy, serial=serial, changes=run.changes
+    )
+    run.report.require(found)
+
+
+def check_cluster(run: UpgradeRun) -> None:
+    found = check_external(run.settings.configuration, files.read)
+    if run.request.first:
+        found += _patiently(run, "ControlPlaneNodesReady", _ready_control_planes)
+    if "etcd" in run.plan.pods:
+        found += _patiently(run, "EtcdUnhealthy", _healthy_etcd)
+    run.report.require(found)
+
+
+def connect_etcd(run: UpgradeRun) -> Etcd:
+    return etcd_local.connect(run.installed.etcd, run.installed.certificates_dir, run.layout.kubeconfig("admin"))
+
+
+def _patiently(run: UpgradeRun, code: str, probe: Callable[[UpgradeRun], list[Problem]]) -> list[Problem]:
+    """A fault has a while to pass, unless it would not stop the run."""
+    patience = 0 if code in run.report.ignored or run.changes.dry_run else _PATIENCE
+    try:
+        return until(partial(probe, run), timeout=patience, interval=0.5)
+    except DeadlineError as error:
+        last = error.problems[0]
+        return [replace(last, code=code, cause=last.cause.removesuffix("; gave up after 0 s"))]
+
+
+def _ready_control_planes(run: UpgradeRun) -> list[Problem]:
+    for node in run.server().items(path("Node"), labelSelector=versions.ROLE):
+        conditions = node.get("status", {}).get("conditions") or []
+        if not any((each["type"], each["status"]) == ("Ready", "True") for each in conditions):
+            fix = "bring it back, or take it out of the cluster; `joinctl doctor` may say what is wrong"
+            raise NotYet(f"the control plane {node['metadata']['name']} is not Ready", fix=fix)
+    return []
+
+
+def _healthy_etcd(run: UpgradeRun) -> list[Problem]:
+    """Gives what no wait would mend."""
+    etcd, healthy = connect_etcd(run), dict[str, Status]()
+    unwell = partial(NotYet, fix="run `joinctl doctor`, and do what it says")
+    for member, status in etcd.statuses(etcd.members()).items():
+        if member.learner or not (status and status.leader):
+            raise unwell(f"etcd's member {member} {'has no vote' if member.learner else 'does not answer'}")
+        if status.alarms:
+            raise unwell(f"etcd has the alarm {min(status.alarms)}")
+        healthy[member.name] = status
+    check_room(run.layout.kubernetes / "tmp", max(each.database_bytes for each in healthy.values()), "the snapshot")
+    target = reading.version(run.plan.pods["etcd"], "etcd") if "etcd" in run.replaced else None
+    said = versions.known({name: status.version for name, status in healthy.items()})
+    return list(upgrade.check_etcd(target, said)) if target else []

@@ -1,0 +1,98 @@
+"""The phases that an upgrade has besides apply's."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+
+from joinctl.cluster.objects import ApiObjects
+from joinctl.drift import upgraded_objects
+from joinctl.engine import events, files
+from joinctl.engine.waiting import NotYet, until
+from joinctl.errors import DeadlineError
+from joinctl.etcd import snapshot
+from joinctl.manifests import reading
+from joinctl.objects import cluster_info, rbac, uploads, versions
+from joinctl.phases.apply import quorum, steps
+from joinctl.phases.upgrade.preflight import connect_etcd
+from joinctl.phases.upgrade.run import UpgradeRun
+
+_API_SERVER = "kube-apiserver"
+_MIRROR_SECONDS = 70  # A kubelet looks at each of its pods once a minute.
+
+
+def take_snapshot(run: UpgradeRun) -> None:
+    """One for each series of etcd: they cannot pile up, and a second try never replaces the way back to the old one."""
+    if "etcd" not in run.plan.pods:
+        events.note("etcd is external, so its snapshot is for its own tools to take")
+        return
+    has = reading.version(run.installed.pods.get("etcd", {}), "etcd")
+    file = run.layout.kubernetes / "tmp" / f"joinctl-upgrade-etcd{f'-{has.series_name}' if has else ''}.db"
+
+    def save() -> None:
+        files.make_directory(file.parent, 0o700)
+        snapshot.save(connect_etcd(run), file)
+        run.report.result["upgrade"]["snapshot"] = str(file)
+
+    run.changes.act(f"save a snapshot of etcd as {file}", save)
+
+
+def change_etcd(run: UpgradeRun) -> None:
+    """The API server beside it goes first: without its etcd it would hold up its clients, the kubelet among them."""
+    if {"etcd", _API_SERVER} <= {*run.replaced}:
+        run.turn.check()
+        run.changes.then(partial(quorum.make_way, run.installed, run.layout))
+        run.rollout.withdraw(
+            _API_SERVER, [want for item in run.work if item.part == _API_SERVER for want in item.wants]
+        )
+    steps.change("etcd", run.work, run.rollout, run.turn)
+
+
+def grant_rights(run: UpgradeRun) -> None:
+    """A later release may count on a role that the cluster's first one did not make."""
+    cluster, plan = run.settings.configuration, run.plan
+    bodies = [*uploads.kubeadm_config(cluster), *uploads.kubelet_config(run.settings.kubelet)]
+    bodies += cluster_info.objects(plan.cp.shared_url, b"", run.target)
+    roles = [*rbac.bootstrap(), *(body for body in bodies if body["kind"] != "ConfigMap")]
+    api = run.server()
+    ApiObjects(run.changes, lambda: api).apply(roles)
+
+
+def change_add_on(target: str, run: UpgradeRun) -> None:
+    """An add-on must not be newer than any API server, so the last control plane changes it."""
+    run.turn.check()
+    if behind := run.others_behind():
+        events.note(f"this waits for {', '.join(behind)}")
+    else:
+        run.api_changes.apply(list(upgraded_objects.add_on(target, run.plan, run.find)))
+
+
+def conclude(run: UpgradeRun) -> None:
+    steps.change_node(run.plan.name, run.node_deltas, run.api_changes)
+    behind = run.others_behind() if run.spec.control_plane else []
+    if behind and run.is_chosen(_API_SERVER):
+        run.changes.then(partial(_wait_for_mirror, run))
+    run.report.result["upgrade"] |= {"controlPlanesLeft": behind, "next": (todo := list(_next(run, behind)))}
+    if not run.changes.dry_run:
+        done = f"{run.plan.name} is set up for {run.target}."
+        run.report.text = "\n".join([f"{done} Next:" if todo else done, *(f"- {each}" for each in todo)])
+
+
+def _wait_for_mirror(run: UpgradeRun) -> None:
+    """The next control plane tells by the mirror pods whether it is the last."""
+
+    def probe() -> None:
+        if run.plan.name in versions.behind(run.running(), run.target):
+            raise NotYet("the kubelet has not shown the new API server to the cluster yet")
+
+    with suppress(DeadlineError):  # A patch may have given it an image whose tag says nothing.
+        until(probe, timeout=_MIRROR_SECONDS if run.rollout.steps else 0, interval=0.25)
+
+
+def _next(run: UpgradeRun, behind: list[str]) -> Iterator[str]:
+    if behind:
+        yield f"Run `joinctl upgrade node` on {', '.join(behind)}."
+    if run.running_kubelet != run.target:
+        when = "Then, one node at a time" if behind else "On this node"
+        yield f"{when}: drain it, install kubelet {run.target}, run `systemctl restart kubelet`, and uncordon it."
+    if run.spec.control_plane:
+        yield "On each worker that is left: run `joinctl upgrade node`, then change its kubelet in that way."

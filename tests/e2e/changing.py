@@ -1,0 +1,36 @@
+"""What the tests of apply and upgrade share: ways to look at a running node."""
+
+import yaml
+
+MANIFESTS = "/etc/kubernetes/manifests"
+JOURNAL = "/var/lib/kubelet/joinctl-journal.json"
+
+
+def instances(node):
+    """What changes when a component restarts: the process of each."""
+    found = node.run("ps", "-eo", "pid=,comm=").stdout.split()
+    return {name: pid for pid, name in zip(found[::2], found[1::2], strict=True) if name.startswith(("kube", "etcd"))}
+
+
+def restarted(before, node):
+    return {name for name, pid in instances(node).items() if before.get(name) != pid}
+
+
+def files(node):
+    names = f"$(find {MANIFESTS} -type f | sort) config.yaml kubeadm-flags.env joinctl-node.json"
+    return node.sh(f"cd /var/lib/kubelet; tail -n +1 {names}").stdout
+
+
+def is_settled(node):
+    return node.run("joinctl", "diff", check=False).returncode == 0 and not node.exists(JOURNAL)
+
+
+def patches(node, contents):
+    node.sh("rm -rf /root/patches; mkdir /root/patches")
+    for name, value in contents.items():
+        node.write(f"/root/patches/{name}", yaml.safe_dump(value))
+    return "--patches=/root/patches"
+
+
+def flag(component, word):
+    return {f"{component}+json.yaml": [{"op": "add", "path": "/spec/containers/0/command/-", "value": word}]}

@@ -1,0 +1,107 @@
+"""One short upgrade: a control plane with patches and add-ons, and a worker that kubeadm joined."""
+
+import json
+
+import pytest
+import yaml
+
+from lab.cluster import Cluster
+from lab.lab import Lab
+from tests.e2e.changing import MANIFESTS, files, flag, instances, is_settled, patches, restarted
+from tests.e2e.unattended import outcome, refusal
+
+OLD, NEW = "1.33.4", "1.34.3"
+REMOVED = "--feature-gates=PodDisruptionConditions=true"
+KUBELET = {"kubeletconfiguration.yaml": {"maxPods": 77}}
+SNAPSHOT = "/etc/kubernetes/tmp/joinctl-upgrade-etcd-3.5.db"
+# The lab's etcd is 3.5.16 under every tag.
+APPLY = ("upgrade", "apply", f"v{NEW}", "--yes", "--ignore-preflight-errors=EtcdVersion")
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with Lab(OLD) as lab:
+        first, worker = lab.nodes("cp1", "w1")
+        args = (patches(first, flag("kube-scheduler", REMOVED) | KUBELET), "--provider-id=lab://cp1")
+        made = Cluster.init(lab, first, tool="joinctl", addons=True, args=args, cluster={"etcd": None})
+        registration = {"kubeletExtraArgs": [{"name": "node-ip", "value": worker.address}]}
+        made.join(worker, tool="kubeadm", config={"nodeRegistration": registration})
+        first.install(NEW, programs=[])
+        yield made
+
+
+def image(cluster, kind, name):
+    return cluster.get(kind, name, namespace="kube-system")["spec"]["template"]["spec"]["containers"][0]
+
+
+def test_plan_names_all_that_stands_in_the_way_and_nothing_changes(cluster):
+    node, before = cluster.first, files(cluster.first)
+    plan = node.run("joinctl", "upgrade", "plan", "-o", "json", check=False)
+    shown = json.loads(plan.stdout)
+    errors = {each["code"]: each for each in shown["findings"] if each["severity"] == "error"}
+    assert (plan.returncode, errors.keys()) == (3, {"UnknownFeatureGate", "EtcdVersion"})
+    assert "kube-scheduler+json.yaml" in errors["UnknownFeatureGate"]["source"]
+    assert "v1.33 was the last" in errors["UnknownFeatureGate"]["fix"]
+    assert {"name": "etcd", "currentVersion": "3.5.21-0", "newVersion": "3.6.5-0", "nodeName": "cp1"} in shown[
+        "availableUpgrades"
+    ][0]["components"]
+    assert f"+    image: registry.k8s.io/kube-apiserver:v{NEW}" in node.run("joinctl", "upgrade", "diff").stdout
+    assert refusal(node, *APPLY)[:2] == (3, "UnknownFeatureGate")
+    assert refusal(node, "upgrade", "apply", "v1.35.0", "--force")[:2] == (2, "UpgradeSkew")
+    assert refusal(cluster.lab["w1"], *APPLY)[:2] == (2, "NotAControlPlane")
+    assert (files(node), node.exists(SNAPSHOT)) == (before, False)
+
+
+@pytest.mark.slow
+def test_a_removed_gate_that_is_forced_past_the_check_takes_every_component_back(cluster):
+    node, before = cluster.first, files(cluster.first)
+    certificates = node.sh("cat /etc/kubernetes/pki/*.crt /etc/kubernetes/*.conf").stdout
+    result = outcome(node, *APPLY, "--ignore-preflight-errors=UnknownFeatureGate")
+    (problem,) = result["error"]["problems"]
+    named = sum(phase["seconds"] for phase in result["phases"] if "controller" not in phase["name"])
+    print(f"named after {named:.0f} s, undone after {result['seconds']:.0f} s")
+    assert (problem["code"], result["rolledBack"]) == ("ComponentCrashing", True)
+    assert "PodDisruptionConditions" in " ".join(problem["detail"])
+    assert (files(node), is_settled(node)) == (before, True)
+    assert node.sh("cat /etc/kubernetes/pki/*.crt /etc/kubernetes/*.conf").stdout == certificates
+    assert f'"v{OLD}"' in cluster.kubectl("get", "--raw=/version").stdout
+
+
+def test_the_control_plane_keeps_what_it_was_asked_and_the_add_ons_their_edits(cluster):
+    node = cluster.first
+    cluster.kubectl("-n", "kube-system", "set", "resources", "deployment/coredns", "--limits=memory=300Mi")
+    corefile = cluster.get("configmap", "coredns", namespace="kube-system")["data"]
+    old_certificate = node.read("/etc/kubernetes/pki/apiserver.crt")
+    result = outcome(node, *APPLY, patches(node, flag("kube-scheduler", "--v=2") | KUBELET))
+    assert result["ok"], result["error"]
+    assert (result["upgrade"]["snapshot"], node.exists(SNAPSHOT)) == (SNAPSHOT, True)
+    assert f'"v{NEW}"' in cluster.kubectl("get", "--raw=/version").stdout
+    assert "--v=2" in node.read(f"{MANIFESTS}/kube-scheduler.yaml")
+    assert node.read("/etc/kubernetes/pki/apiserver.crt") != old_certificate
+    (shown,) = (each["fields"] for each in result["differences"] if each["subject"].endswith("/apiserver.crt"))
+    assert [field["new"] for field in shown] == ["renewed"]
+    config = yaml.safe_load(node.read("/var/lib/kubelet/config.yaml"))
+    assert (config["maxPods"], config["providerID"], len(config["registerWithTaints"])) == (77, "lab://cp1", 1)
+    assert (
+        f"v{NEW}" in cluster.get("configmap", "kubeadm-config", namespace="kube-system")["data"]["ClusterConfiguration"]
+    )
+    assert image(cluster, "daemonset", "kube-proxy")["image"].endswith(NEW)
+    dns = image(cluster, "deployment", "coredns")
+    assert (dns["image"][-7:], dns["resources"]["limits"]["memory"]) == ("v1.12.1", "300Mi")
+    assert cluster.get("configmap", "coredns", namespace="kube-system")["data"] == corefile
+
+    before, again = instances(node), outcome(node, *APPLY)
+    assert (again["alreadyDone"], again["changed"], is_settled(node)) == (True, False, True)
+    assert restarted(before, node) <= {"kube-proxy"}
+
+
+def test_a_worker_keeps_its_flags_and_never_loses_a_hand_edit_silently(cluster):
+    worker = cluster.lab["w1"]
+    worker.sh("echo 'podPidsLimit: 999' >>/var/lib/kubelet/config.yaml")
+    code, identifier, problem = refusal(worker, "upgrade", "node")
+    assert (code, identifier, problem["detail"]) == (2, "HandEdit", ["- podPidsLimit: 999"])
+    assert "--patches" in problem["fix"]
+    worker.run("joinctl", "adopt", "--yes")
+    worker.run("joinctl", "upgrade", "node")
+    assert f"--node-ip={worker.address}" in worker.read("/var/lib/kubelet/kubeadm-flags.env")
+    assert ("podPidsLimit: 999" in worker.read("/var/lib/kubelet/config.yaml"), is_settled(worker)) == (True, True)

@@ -1,0 +1,57 @@
+"""Upgrades of a lone control plane that go wrong, on a node that remembers nothing."""
+
+import pytest
+
+from lab import binaries, late_etcd
+from lab.cluster import Cluster
+from tests.e2e.changing import MANIFESTS, files, flag, is_settled, patches
+from tests.e2e.unattended import kill, outcome, refusal
+
+pytestmark = pytest.mark.slow
+
+APPLY = ("upgrade", "apply", "v1.34.3", "--yes")
+WITH_ETCD_3_6 = [version for version in binaries.given() if version.startswith("1.35.") and binaries.own_etcd(version)]
+
+
+def test_one_that_is_killed_is_undone_by_rollback_or_finished_by_the_same_command(open_lab):
+    lab = open_lab("1.33.4")
+    node = lab.node("cp1")
+    cluster, look = Cluster.init(lab, node), f"tail -n +1 {MANIFESTS}/* /var/lib/kubelet/config.yaml"
+    node.install("1.34.3", programs=[])
+    before = node.sh(look).stdout
+    kill(node, "the new etcd does not serve yet", *APPLY)
+    assert refusal(node, "upgrade", "apply", "v1.34.2", "--yes")[1] == "UnfinishedChange"
+    node.run("joinctl", "rollback", "--yes")
+    assert (node.sh(look).stdout, '"v1.33.4"' in cluster.kubectl("get", "--raw=/version").stdout) == (before, True)
+
+    kill(node, f"write {MANIFESTS}/kube-apiserver.yaml", *APPLY)
+    stand_in = f"timeout 99 sh -c 'until grep -q joinctl/replacing {MANIFESTS}/kube-scheduler.yaml; do sleep 0.1; done'"
+    node.sh(f"joinctl {' '.join(APPLY)} & {stand_in}; kill -9 $!; wait", timeout=180)
+    assert "joinctl/replacing" in node.read(f"{MANIFESTS}/kube-scheduler.yaml")
+    result = outcome(node, *APPLY)
+    assert (result["error"], result["upgrade"]["from"], is_settled(node)) == (None, "v1.33.4", True)
+    assert "joinctl/replacing" not in files(node)
+
+
+if WITH_ETCD_3_6:
+
+    def test_an_etcd_whose_data_has_moved_on_stays_while_the_rest_goes_back(lab):
+        node, (version,) = lab.node("cp1"), WITH_ETCD_3_6
+        gate = patches(node, flag("kube-scheduler", "--feature-gates=ImageMaximumGCAge=false"))
+        settings = {
+            "cluster": {"etcd": {"local": {"imageTag": late_etcd.load(node)}}},
+            "kubelet": {"failCgroupV1": False},
+        }
+        cluster = Cluster.init(lab, node, tool="joinctl", args=(gate,), **settings)
+        node.install(version, programs=[])
+        stored = cluster.kubectl("-n", "kube-system", "get", "configmap", "kubeadm-config", "-o", "yaml").stdout
+        cluster.kubectl(
+            "replace", "-f", "-", input="".join(line for line in stored.splitlines(True) if "imageTag" not in line)
+        )
+        upgrade = ("upgrade", "apply", f"v{version}", "--yes")
+        result = outcome(node, *upgrade, "--ignore-preflight-errors=LockedFeatureGate")
+        assert (result["error"]["code"], result["rolledBack"]) == ("ComponentCrashing", True)
+        assert ("EtcdStays" in str(result["warnings"]), result["kept"]) == (True, [f"{MANIFESTS}/etcd.yaml"])
+        assert f'"v{lab.version}"' in cluster.kubectl("get", "--raw=/version").stdout
+        assert outcome(node, *upgrade, patches(node, {}))["error"] is None
+        assert node.sh("ls /etc/kubernetes/tmp").stdout.split() == [f"joinctl-upgrade-etcd-3.{n}.db" for n in (5, 6)]

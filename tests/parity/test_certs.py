@@ -1,0 +1,231 @@
+"""The certificate commands beside kubeadm's, on the same files."""
+
+import base64
+import json
+import re
+import shlex
+import shutil
+import sys
+
+import pytest
+import yaml
+from cryptography import x509
+
+from joinctl.pki import checks, keys
+from lab import binaries
+from lab.sandbox import Sandbox
+from tests.certificates import KUBECONFIGS, LEAVES, PKI, redate
+
+CONFIG = f"""\
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: ClusterConfiguration
+kubernetesVersion: v{binaries.NEWEST}
+controlPlaneEndpoint: api.example:443
+encryptionAlgorithm: ECDSA-P256
+certificateValidityPeriod: 2400h
+"""
+GIVEN = ("--config", "/etc/cluster.yaml")
+EXTERNAL_ETCD = "etcd: {external: {endpoints: ['https://10.77.0.9:2379']}}\n"
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    with Sandbox(tmp_path_factory.mktemp("certs")) as box:
+        box.write(GIVEN[1], CONFIG + "apiServer: {certSANs: [old.example]}\n")
+        for phase in ("certs", "kubeconfig"):
+            box.run("kubeadm", "init", "phase", phase, "all", *GIVEN)
+        shutil.copytree(box.path("/etc/kubernetes"), box.path("/etc/original"))
+        yield box
+
+
+def restore(box):
+    shutil.rmtree(box.path("/etc/kubernetes"))
+    shutil.copytree(box.path("/etc/original"), box.path("/etc/kubernetes"))
+
+
+@pytest.fixture
+def box(made):
+    restore(made)
+    made.write(GIVEN[1], CONFIG)
+    return made
+
+
+def profile(certificate):
+    """All but the key, the serial number and the time of issue."""
+    life = (certificate.not_valid_after_utc - certificate.not_valid_before_utc).days
+    extensions = {
+        each.oid: set(each.value) if isinstance(each.value, x509.SubjectAlternativeName) else each
+        for each in certificate.extensions
+    }
+    return set(certificate.subject), certificate.issuer, keys.algorithm_of(certificate), life, extensions
+
+
+def opened(text):
+    """A kubeconfig without its certificate and key, and those two."""
+    config = yaml.safe_load(text)
+    user = config["users"][0]["user"]
+    pem, key = (base64.b64decode(user.pop(f"client-{part}-data", "")) for part in ("certificate", "key"))
+    return config, keys.load_certificates(pem)[0] if pem else None, keys.load_key(key) if key else None
+
+
+def held(box, path):
+    if path.endswith(".conf"):
+        return opened(box.read(path))
+    key = keys.load_key(box.path(path).with_suffix(".key").read_bytes())
+    return None, keys.load_certificates(box.path(path).read_bytes())[0], key
+
+
+def snapshot(box, folder="/etc/kubernetes"):
+    return {path: path.read_bytes() for path in box.path(folder).rglob("*") if path.is_file()}
+
+
+def renew(box, *arguments, check=True):
+    return json.loads(box.run("joinctl", "certs", "renew", *arguments, "-o", "json", check=check).stdout)
+
+
+def renewed(result):
+    return [each["name"] for each in result["certificates"] if each["outcome"] == "renewed"]
+
+
+@pytest.mark.parametrize("more", ["", EXTERNAL_ETCD])
+def test_check_expiration(box, more):
+    box.write(GIVEN[1], CONFIG + more)
+    redate(box, sys.executable, -3, f"{PKI}/apiserver.crt", KUBECONFIGS[0])
+    box.run("rm", KUBECONFIGS[1], f"{PKI}/front-proxy-ca.key", f"{PKI}/etcd/peer.crt")
+
+    def answers(tool):
+        command = (tool, "certs", "check-expiration", *GIVEN)
+        value = json.loads(box.run(*command, "-o", "json").stdout)
+        for entry in (*value["certificates"], *value["certificateAuthorities"]):
+            entry["residualTime"] = round(entry["residualTime"] / 86400)
+        return value, [line.rstrip() for line in box.run(*command).stdout.splitlines()]
+
+    assert answers("joinctl") == answers("kubeadm")
+
+
+@pytest.mark.parametrize("new_ca", [False, True])
+def test_renewal_gives_what_kubeadms_does(box, new_ca):
+    if new_ca:
+        box.run("kubeadm", "init", "phase", "certs", "ca", "--cert-dir=/etc/next", "--kubernetes-version=v1.34.3")
+
+    def after(*command):
+        restore(box)
+        box.run("sh", "-c", f"cp /etc/next/ca.* {PKI}" if new_ca else "true")
+        old = {path: held(box, path)[1].public_key() for path in LEAVES}
+        box.run(*command, *GIVEN)
+        found = {}
+        for path in LEAVES:
+            rest, certificate, key = held(box, path)
+            assert keys.belong_together(key, certificate)
+            assert certificate.public_key() != old[path]
+            found[path] = rest, profile(certificate), box.path(path).stat().st_mode
+        return found
+
+    assert after("joinctl", "certs", "renew", "all", "--no-restart") == after("kubeadm", "certs", "renew", "all")
+
+
+def test_configured_names_are_added_and_old_ones_stay(box):
+    box.write(GIVEN[1], CONFIG + "apiServer: {certSANs: [new.example]}\n")
+    old = checks.names_in(held(box, LEAVES[0])[1])
+    assert renewed(renew(box, "apiserver", "--no-restart", *GIVEN)) == ["apiserver"]
+    assert "old.example" in old
+    assert checks.names_in(held(box, LEAVES[0])[1]) == old | {"new.example"}
+
+
+def test_only_what_is_due_and_can_be_signed_here_is_renewed(box):
+    redate(box, sys.executable, 20, f"{PKI}/front-proxy-client.crt", f"{PKI}/etcd/peer.crt", KUBECONFIGS[3])
+    box.run("rm", f"{PKI}/front-proxy-ca.key", KUBECONFIGS[1])
+    before, arguments = snapshot(box), ("all", "--no-restart", "--if-expiring-within=30d")
+    assert renew(box, *arguments, "--dry-run")["wouldChange"]
+    assert snapshot(box) == before
+    result = renew(box, *arguments)
+    assert renewed(result) == ["etcd-peer", "scheduler.conf"]
+    changed = {path.name for path, content in snapshot(box).items() if content != before[path]}
+    assert changed == {"peer.crt", "peer.key", "scheduler.conf"}
+    assert [warning["source"] for warning in result["warnings"]] == [f"{PKI}/front-proxy-client.crt"]
+    assert keys.algorithm_of(held(box, KUBECONFIGS[3])[1]) == "ECDSA-P256", "with no configuration, the kind stays"
+
+
+def test_another_folder(box):
+    shutil.copytree(box.path(PKI), box.path("/etc/other"), dirs_exist_ok=True)
+    before = snapshot(box)
+    assert renewed(renew(box, "etcd-server", "--no-restart", "--cert-dir=/etc/other")) == ["etcd-server"]
+    assert held(box, "/etc/other/etcd/server.crt")[1] != held(box, f"{PKI}/etcd/server.crt")[1]
+    assert snapshot(box) == before
+
+
+@pytest.mark.parametrize(
+    ("damage", "arguments", "code"),
+    [
+        ("true", "all", "NotANode"),
+        ("true", "ca --no-restart", "InvalidFlag"),
+        ("true", "all --no-restart --if-expiring-within=30", "InvalidFlag"),
+        ("cp ca.key front-proxy-ca.key", "all --no-restart", "InvalidCertificate"),
+        ("mkdir .front-proxy-client.crt.joinctl", "all --no-restart", "FileAccess"),
+    ],
+)
+def test_a_failure_leaves_every_file_as_it_was(box, damage, arguments, code):
+    box.run("sh", "-c", f"cd {PKI} && {damage}")
+    before = snapshot(box)
+    assert renew(box, *arguments.split(), check=False)["error"]["code"] == code
+    assert snapshot(box) == before
+
+
+@pytest.mark.parametrize(("path", "phase"), [(LEAVES[5], "certs/etcd-peer"), (KUBECONFIGS[0], "kubeconfig/admin")])
+def test_the_fix_for_an_expired_certificate_works(box, path, phase):
+    redate(box, sys.executable, -1, path)
+    command = ("joinctl", "init", "phase", phase, *GIVEN, "--cri-socket=unix:///run/none.sock")
+    refusal = box.run(*command, check=False).stderr
+    box.run(*shlex.split(re.findall("fix: run `(.+)`", refusal)[0]))
+    box.run(*command)
+
+
+@pytest.mark.parametrize("more", ["", EXTERNAL_ETCD])
+def test_generate_csr(box, tmp_path, more):
+    box.write(GIVEN[1], CONFIG + more)
+
+    def written(tool):
+        folder, found = tmp_path / tool, {}
+        box.run(tool, "certs", "generate-csr", *GIVEN, f"--cert-dir={folder}/pki", f"--kubeconfig-dir={folder}")
+        for path in folder.rglob("*.csr"):
+            request, name = x509.load_pem_x509_csr(path.read_bytes()), path.relative_to(folder)
+            key_file = path.with_suffix("" if ".conf" in path.name else ".key")
+            rest, _, key = (
+                opened(key_file.read_text()) if ".conf" in path.name else (0, 0, keys.load_key(key_file.read_bytes()))
+            )
+            assert keys.belong_together(key, request)
+            found[name] = rest, request.subject, [set(each.value) for each in request.extensions]
+        return found, {path.relative_to(folder): path.stat().st_mode for path in folder.rglob("*")}
+
+    for ours, theirs in zip(written("joinctl"), written("kubeadm"), strict=True):
+        assert ours == theirs
+
+
+def test_generate_csr_replaces_no_key(box):
+    before = snapshot(box)
+    refused = box.run("joinctl", "certs", "generate-csr", *GIVEN, check=False)
+    assert (refused.returncode, "[KeyExists]" in refused.stderr, snapshot(box)) == (2, True, before)
+
+
+@pytest.mark.parametrize("arguments", ["--org=a --org=b,c", "--validity-period=48h", "--token=secret"])
+def test_kubeconfig_user(box, arguments):
+    def printed(tool):
+        rest, certificate, key = opened(
+            box.run(tool, "kubeconfig", "user", *GIVEN, "--client-name=ann", *arguments.split()).stdout
+        )
+        assert certificate is None or keys.belong_together(key, certificate)
+        return rest, *(profile(certificate) if certificate else ())
+
+    assert printed("joinctl") == printed("kubeadm")
+
+
+def test_kubeconfig_user_takes_this_control_planes_server(box):
+    config, *_ = opened(box.run("joinctl", "kubeconfig", "user", "--client-name=ann").stdout)
+    assert config["clusters"][0]["cluster"]["server"] == "https://api.example:443"
+
+
+def test_every_command_of_kubeadms_is_there(box):
+    listed = box.run("kubeadm", "--help").stdout.partition("Available Commands:")[2].partition("\n\n")[0]
+    results = {name: box.run("joinctl", name, "--help", check=False) for name in re.findall(r"(?m)^  (\S+)", listed)}
+    failed = {name: result for name, result in results.items() if result.returncode}
+    assert ("upgrade" in results, failed) == (True, {})

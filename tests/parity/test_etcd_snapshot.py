@@ -1,0 +1,161 @@
+"""Snapshots, archives and the maintenance calls, against a real etcd on loopback, with etcdctl as the reference."""
+
+import gzip
+import hashlib
+import json
+import random
+import stat
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from joinctl.cli.etcd_snapshot import prune
+from joinctl.config.load import Configuration
+from joinctl.config.model import ClusterConfiguration
+from joinctl.engine.changes import Changes
+from joinctl.engine.wants import File
+from joinctl.errors import JoinctlError
+from joinctl.etcd import backup, fitness, snapshot, space
+from joinctl.etcd.client import Alarm
+from joinctl.node.remembered import Remembered
+from joinctl.node.settings import ClusterSettings
+from joinctl.node.spec import NodeSpec
+from joinctl.pki import keys, signing
+from joinctl.releases import Version
+from lab import etcdutl
+from tests.parity.etcd_cluster import etcdctl, running
+
+CA, OTHER_CA = (signing.self_signed(keys.new_key(), "kubernetes", 3600) for _ in range(2))
+PINS = frozenset({keys.pin(CA)})
+KEY = File(path=Path("/etc/kubernetes/pki") / ("long name é " * 12) / "ca.key", content=b"secret", opaque=True)
+NODE = Remembered(
+    spec=NodeSpec(workflow="init", control_plane=True),
+    pins=PINS,
+    machine_id="",
+    settings=ClusterSettings.of(Configuration(), ClusterConfiguration(kubernetes_version="v1.34.3")),
+)
+
+
+@pytest.fixture(scope="module")
+def member(tmp_path_factory):
+    with running(tmp_path_factory.mktemp("etcd"), 1) as (member,):
+        assert all(member.put(f"key{number}", b"x" * 20_000) for number in range(4))
+        member.put("/registry/configmaps/kube-system/kube-root-ca.crt", b"k8s\0" + keys.certificate_pem(CA))
+        yield member
+
+
+def codes(path, pins=PINS, version="3.5.16"):
+    try:
+        return [problem.code for problem in fitness.problems(backup.read(path), pins, Version.parse(version))]
+    except JoinctlError as error:
+        return [error.code]
+
+
+def test_etcds_own_tools_read_and_restore_a_snapshot(member, tmp_path):
+    saved = snapshot.save(member.etcd, tmp_path / "a.db")
+    assert [path.name for path in tmp_path.iterdir()] == ["a.db"]
+    assert (stat.S_IMODE(saved.path.stat().st_mode), saved.path.stat().st_size) == (0o600, saved.size)
+    assert json.loads(etcdctl("snapshot", "status", "-wjson", saved.path).stdout)["revision"] == saved.revision == 6
+    subprocess.run([etcdutl.program(), "snapshot", "restore", saved.path, "--data-dir", tmp_path / "new"], check=True)
+
+
+@pytest.mark.parametrize("fault", ["flipped", "short", "broken"])
+def test_a_faulty_stream_leaves_the_earlier_file(member, tmp_path, monkeypatch, fault):
+    whole = member.etcd.snapshot
+
+    def faulty(source):
+        parts = list(whole(source))
+        parts[1].blob = parts[1].blob[::-1] if fault == "flipped" else parts[1].blob
+        yield from parts if fault == "flipped" else parts[:-1]
+        if fault == "broken":
+            raise snapshot.NotYet("the connection ended")
+
+    monkeypatch.setattr(member.etcd, "snapshot", faulty)
+    (tmp_path / "a.db").write_text("earlier")
+    with pytest.raises(JoinctlError, match="broke off" if fault == "broken" else "does not match its hash"):
+        snapshot.save(member.etcd, tmp_path / "a.db")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a.db": "earlier"}
+
+
+def test_tar_unpacks_an_archive_and_what_it_packs_again_is_still_one(member, tmp_path):
+    saved = backup.save_archive(member.etcd, tmp_path / "a.tar", NODE, [KEY])
+    assert (stat.S_IMODE(saved.path.stat().st_mode), saved.path.stat().st_size) == (0o600, saved.size)
+    subprocess.run("mkdir out && tar -C out -xf a.tar && tar -C out -cf b.tar .", shell=True, cwd=tmp_path, check=True)
+    etcdctl("snapshot", "restore", tmp_path / "out/snapshot.db", "--data-dir", tmp_path / "restored")
+    for name in ("a.tar", "b.tar"):
+        found = backup.read(tmp_path / name)
+        assert (found.files, found.node.pins, found.sha256) == ((KEY,), PINS, saved.sha256)
+        found.copy_snapshot(tmp_path / "copy")
+        assert (tmp_path / "copy").read_bytes() == (tmp_path / "out/snapshot.db").read_bytes()
+
+
+@pytest.mark.parametrize("name", ["a.db", "a.tar"])
+def test_damage_is_refused_or_changes_nothing_that_is_restored(member, tmp_path, name):
+    path, generator = tmp_path / name, random.Random(16)
+    backup.save_archive(member.etcd, path, NODE, [KEY]) if name == "a.tar" else snapshot.save(member.etcd, path)
+    whole, good, refused = path.read_bytes(), backup.read(path), 0
+    for _ in range(400):
+        at = generator.choice(
+            [generator.randrange(len(whole)), generator.randrange(600), -generator.randrange(1, 15000)]
+        )
+        flipped = whole[:at] + bytes([whole[at] ^ 1 << generator.randrange(8)]) + whole[at:][1:]
+        path.write_bytes(generator.choice([flipped, whole[:at], whole[: at // 4096 * 4096]]))
+        if found := codes(path):
+            assert found[0] in ("SnapshotCorrupt", "SnapshotUnreadable", "SnapshotUnhashed", "UnreadableRecord")
+            refused += 1
+        else:  # Only tar's padding and the index's layout have no hash.
+            read = backup.read(path)
+            assert (read.sha256, read.files, read.node) == (good.sha256, good.files, good.node)
+    assert refused == 400 if name == "a.db" else refused > 250
+
+
+def test_what_does_not_belong_here_is_named(member, tmp_path):
+    path, changed = tmp_path / "a.db", tmp_path / "changed"
+    etcdctl("--endpoints", member.url, "snapshot", "save", path)
+    database = path.read_bytes()[:-32]
+
+    def edited(old, new):
+        assert old in database
+        data = database.replace(old, new)
+        changed.write_bytes(data + hashlib.sha256(data).digest())
+        return changed
+
+    assert codes(path) == codes(path, version="3.6.5") == []
+    assert codes(path, {keys.pin(OTHER_CA)}) == codes(edited(b"kube-root-ca", b"some-name-ca")) == ["SnapshotForeign"]
+    assert codes(edited(b"clusterVersion3.5.0", b"clusterVersion3.6.0")) == ["SnapshotTooNew"]
+    assert codes(member.folder / "member/snap/db") == ["SnapshotUnhashed"]
+    for content, said in ((gzip.compress(database), "gzip"), (b"", "empty"), (b"kind: Config\n" * 99, "neither")):
+        changed.write_bytes(content)
+        with pytest.raises(JoinctlError, match=said):
+            backup.read(changed)
+    assert codes(tmp_path) == codes(tmp_path / "absent") == ["SnapshotUnreadable"]
+
+
+def test_keep_removes_only_older_snapshots_of_this_host_and_kind(tmp_path):
+    own = [f"etcd-cp1-2026010{day}T000000Z.db" for day in range(1, 6)]
+    others = ["etcd-cp1-b-20260101T000000Z.db", "etcd-cp1-20260101T000000Z.tar", "etcd-cp1-mine.db", f"{own[0]}.gz"]
+    for name in (*own, *others, f".{own[0]}.joinctl"):
+        (tmp_path / name).touch()
+    prune(tmp_path / own[1], "etcd-cp1-", 2)  # The clock has gone back.
+    assert {path.name for path in tmp_path.iterdir()} == {own[1], own[4], *others}
+
+
+def test_defrag_lets_a_full_database_take_writes_again(tmp_path):
+    with running(tmp_path, 1, f"--quota-backend-bytes={8 << 20}") as (full,):
+        while full.put("big", b"x" * 1_000_000):
+            pass
+        etcd, (listed,) = full.etcd, full.members()
+        before = etcd.status(listed)
+        space.reclaim(etcd, [listed], Changes(dry_run=True), compact=True)
+        assert (etcd.alarms(), before.alarms) == ([Alarm(listed.id, "NOSPACE")], {"NOSPACE"})
+        for _ in range(2):
+            space.reclaim(etcd, [listed], Changes(), compact=True)
+        after = etcd.status(listed)
+        assert 0 < after.bytes_in_use <= after.database_bytes < before.database_bytes / 2
+        assert full.put("big")
+
+
+def test_a_peer_url_can_be_changed(member):
+    urls = ("http://127.0.0.1:1",)
+    assert [listed.peer_urls for listed in member.etcd.update_peer_urls(*member.members(), urls)] == [urls]
