@@ -1,5 +1,7 @@
 """What the tests of apply and upgrade share: ways to look at a running node."""
 
+from pathlib import Path
+
 import yaml
 
 MANIFESTS = "/etc/kubernetes/manifests"
@@ -8,8 +10,9 @@ JOURNAL = "/var/lib/kubelet/joinctl-journal.json"
 
 def instances(node):
     """What changes when a component restarts: the process of each."""
-    found = node.run("ps", "-eo", "pid=,comm=").stdout.split()
-    return {name: pid for pid, name in zip(found[::2], found[1::2], strict=True) if name.startswith(("kube", "etcd"))}
+    lines = node.run("ps", "-eo", "pid=,args=").stdout.splitlines()  # Not comm, which is cut at 15 characters.
+    found = {Path(program).name: pid for pid, program, *_ in map(str.split, lines)}
+    return {name: pid for name, pid in found.items() if name.startswith(("kube", "etcd"))}
 
 
 def restarted(before, node):

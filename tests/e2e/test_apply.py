@@ -142,7 +142,7 @@ def test_certificates_are_renewed_everywhere_at_once(cluster):
         result = outcome(node, "certs", "renew", "all")
         assert (result["ok"], result["warnings"]) == (True, [])
         assert set(had).isdisjoint(node.run("sha256sum", *leaves).stdout.splitlines())
-        assert restarted(before, node) == {"kube-controller", "kube-scheduler"}  # ps cuts names at 15 characters.
+        assert restarted(before, node) == {"kube-controller-manager", "kube-scheduler"}
         return node.sh(f"stat -c %.3Y {' '.join(leaves)}").stdout.split()
 
     planes = [cluster.lab[name] for name in ("cp1", "cp2", "cp3")]
