@@ -28,6 +28,8 @@ def cluster(module_lab):
 @pytest.fixture
 def node(module_lab, request):
     node = module_lab.node(f"node{request.session.items.index(request.node)}")
+    # The standalone kubelet is still starting, and would write into a folder that a test fills or lists.
+    wait_for("the kubelet's last checkpoint", lambda: node.exists("/var/lib/kubelet/memory_manager_state"))
     yield node
     module_lab.remove(node)
 
@@ -112,7 +114,7 @@ def test_all_failures_come_at_once_under_kubeadms_names_and_can_be_ignored(clust
 
 def test_a_full_disk(cluster, node):
     node.sh("mkdir -p /var/lib/kubelet; mount -t tmpfs -o size=4m full /var/lib/kubelet")
-    node.sh("head -c 4M /dev/zero >/var/lib/kubelet/filler")
+    assert "No space left" in node.sh("head -c 5M /dev/zero >/var/lib/kubelet/filler", check=False).stderr
     assert "/var/lib/kubelet" in failure(node, *join(cluster), code="DiskFull", exit_code=2)["cause"]
 
 
