@@ -51,9 +51,13 @@ def write(folder, files):
 
 
 def answer(status, stdout):
-    """What a script may rely on in one command's answer, as sorted lines."""
-    value = json.JSONDecoder().raw_decode(stdout)[0] if stdout.startswith("{") else None
-    return [f"exit code {status}", *sorted(set(_fields(value, "")))]
+    """What a script may rely on in one command's answer, as sorted lines. `token list` prints several objects."""
+    found = set()
+    while stdout.startswith("{"):
+        value, end = json.JSONDecoder().raw_decode(stdout)
+        found.update(_fields(value, ""))
+        stdout = stdout[end:].lstrip()
+    return [f"exit code {status}", *sorted(found)]
 
 
 def _fields(value, path):

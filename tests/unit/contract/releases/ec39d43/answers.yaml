@@ -194,7 +194,8 @@ machine:
     '.error.problems[].detail:list', '.error.problems[].fix:str', '.error.problems[].line', '.error.problems[].severity=error',
     '.error.problems[].source', '.error.problems[]:dict', '.error:dict', .ok=False]
   joinctl token list --kubeconfig /var/lib/plane/admin.conf -o json: [exit code 0, .apiVersion=output.kubeadm.k8s.io/v1alpha3,
-    '.description:str', '.expires:str', .kind=BootstrapToken, '.token:str']
+    '.description:str', '.expires:str', '.groups:list', '.groups[]:str', .kind=BootstrapToken, '.token:str', '.usages:list',
+    '.usages[]:str']
   joinctl token delete --kubeconfig /var/lib/plane/admin.conf absent: [exit code 1]
   ? joinctl join 10.77.0.11:6443 --token sample.0123456789abcdef --cri-socket /run/none.sock --ignore-preflight-errors=all
     -o json
