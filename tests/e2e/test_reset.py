@@ -9,6 +9,7 @@ import yaml
 from lab.cluster import Cluster
 from lab.process import wait_for
 from tests.e2e.unattended import leftovers
+from tests.unit.contract.releases import stream
 
 KUBELET = "/var/lib/kubelet"
 DATA = "/var/lib/etcd/member"
@@ -47,10 +48,6 @@ def members(cluster):
 
 def nodes(cluster):
     return sorted(node["metadata"]["name"] for node in cluster.items("nodes"))
-
-
-def stream(text):
-    return json.loads("[" + text.replace("}\n{", "},{") + "]")
 
 
 def test_each_tool_lists_and_deletes_the_others_tokens(cluster, cp1):

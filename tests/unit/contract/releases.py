@@ -50,14 +50,15 @@ def write(folder, files):
         (folder / name).write_text(text)
 
 
+def stream(text):
+    """JSON objects printed one after the other, as by `token list`."""
+    return json.loads("[" + text.replace("}\n{", "},{") + "]")
+
+
 def answer(status, stdout):
-    """What a script may rely on in one command's answer, as sorted lines. `token list` prints several objects."""
-    found = set()
-    while stdout.startswith("{"):
-        value, end = json.JSONDecoder().raw_decode(stdout)
-        found.update(_fields(value, ""))
-        stdout = stdout[end:].lstrip()
-    return [f"exit code {status}", *sorted(found)]
+    """What a script may rely on in one command's answer, as sorted lines."""
+    values = stream(stdout) if stdout.startswith("{") else []
+    return [f"exit code {status}", *sorted({line for value in values for line in _fields(value, "")})]
 
 
 def _fields(value, path):
