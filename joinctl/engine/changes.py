@@ -97,7 +97,7 @@ class Changes:
 
     def _as_made(self, want: Want) -> Entry:
         if isinstance(want, File):
-            return Entry(content=want.content, mode=want.mode)
+            return Entry(content=want.content, mode=want.mode, owner=want.owner)
         if isinstance(want, Link):
             return replace(self.look(want.target), link=want.target)
         return Entry(is_directory=isinstance(want, Directory))

@@ -3,8 +3,8 @@
 import stat
 from pathlib import Path
 
-from joinctl.engine import files
-from joinctl.engine.compare import Entry
+from joinctl.engine import files, ownership
+from joinctl.engine.compare import Entry, in_place_of
 from joinctl.engine.wants import Directory, File, Link, Want
 
 
@@ -13,13 +13,16 @@ def look(path: Path) -> Entry:
         if path.is_dir():
             return Entry(is_directory=True)
         content, link = files.read(path), path.readlink() if path.is_symlink() else None
-        return Entry(content=content, mode=0 if content is None else stat.S_IMODE(path.stat().st_mode), link=link)
+        if content is None:
+            return Entry(link=link)
+        return Entry(content=content, mode=stat.S_IMODE(path.stat().st_mode), owner=ownership.of(path), link=link)
 
 
 def make(want: Want) -> None:
     if isinstance(want, File):
         files.make_directory(want.path.parent, want.parent_mode)
-        files.write(want.path, want.content, want.mode)
+        file = in_place_of(look(want.path), want)
+        files.write(file.path, file.content, file.mode, file.owner)
     elif isinstance(want, Directory):
         files.make_directory(want.path, want.mode)
     elif isinstance(want, Link):

@@ -4,12 +4,13 @@ import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
+from joinctl.engine import ownership
+from joinctl.engine.ownership import Owner
 from joinctl.errors import JoinctlError, Problem, Source
-
-_LABEL = "security.selinux"
 
 
 @contextmanager
@@ -51,20 +52,24 @@ def make_directory(path: Path, mode: int) -> None:
             sync(folder.parent)
 
 
-def write(path: Path, content: bytes, mode: int) -> None:
-    with writing(path, mode) as file:
+def write(path: Path, content: bytes, mode: int, owner: Owner | None = None) -> None:
+    with writing(path, mode, owner) as file:
         file.write(content)
 
 
 @contextmanager
-def writing(path: Path, mode: int) -> Iterator[BinaryIO]:
-    """A reader sees the old file or the whole new one, also after a power cut. A link is written through."""
+def writing(path: Path, mode: int, owner: Owner | None = None) -> Iterator[BinaryIO]:
+    """A reader sees the old file or the whole new one, also after a power cut. A link is written through.
+
+    Without `owner` the file is this user's, whoever had it: a snapshot must not go to one who made its name first.
+    """
     with (
         explained("write", path),
         _staged(path.resolve()) as draft,
         os.fdopen(os.open(draft, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600), "w+b") as file,
     ):
-        _keep_label(path, draft)
+        with explained("keep the owner, group and ACL of", path):
+            ownership.give(draft, owner or _relabelled(draft, path))
         os.fchmod(file.fileno(), mode)
         yield file
         file.flush()
@@ -117,14 +122,7 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def _keep_label(path: Path, draft: Path) -> None:
+def _relabelled(draft: Path, path: Path) -> Owner:
     """A draft has its folder's SELinux label. The file that it replaces may have been given another, for a pod."""
-    if (label := _label(path)) and label != _label(draft):
-        os.setxattr(draft, _LABEL, label)
-
-
-def _label(path: Path) -> bytes:
-    try:
-        return os.getxattr(path, _LABEL)
-    except OSError:  # There is no such file, or it has no label.
-        return b""
+    owner, label = ownership.of(draft), ownership.attributes(path).get(ownership.LABEL)
+    return replace(owner, attributes={**owner.attributes, ownership.LABEL: label}) if label else owner

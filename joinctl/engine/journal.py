@@ -7,6 +7,7 @@ from pathlib import Path
 
 from joinctl.engine import disk, files, stored
 from joinctl.engine.compare import Change
+from joinctl.engine.ownership import Owner
 from joinctl.engine.wants import Absent, Directory, File, Json, Link, Want
 
 
@@ -29,9 +30,15 @@ class Journal:
             if isinstance(change.want, Directory) or any(want.path == path for want in self._before):
                 return
             # A file is written through a link, so then it is the target's content that has to come back.
-            link = None if isinstance(change.want, File) else found.link
-            content = None if link or found.content is None else base64.b64encode(found.content).decode()
-            entry = {"path": str(path), "content": content, "mode": found.mode, "link": link and str(link)}
+            is_written = isinstance(change.want, File)
+            link = None if is_written else found.link
+            content = None if link or found.content is None else _text(found.content)
+            target = path.resolve() if is_written and found.link and content is None else path
+            entry: Json = {"path": str(target), "content": content, "mode": found.mode, "link": link and str(link)}
+            if owner := found.owner:
+                attributes = {name: _text(value) for name, value in owner.attributes.items()}
+                entry |= {"owner": {"uid": owner.uid, "gid": owner.gid, "attributes": attributes}}
+                entry |= {"removed": not is_written}
             self._value["files"].append(entry)
             self._before += _wants(entry)
             self._save()
@@ -66,4 +73,21 @@ def _wants(entry: Json) -> list[Want]:
         return [Link(path=path, target=Path(entry["link"]))]
     if entry["content"] is None:
         return [Absent(path=path)]
-    return [File(path=path, content=base64.b64decode(entry["content"], validate=True), mode=entry["mode"], opaque=True)]
+    owner, content = _owner(entry["owner"]) if "owner" in entry else None, _bytes(entry["content"])
+    # A file that was written kept its owner and mode, so another that it has now is an admin's doing, and stays.
+    # An entry without an owner is from a release that did change modes.
+    exact = owner is None or entry["removed"]
+    return [File(path=path, content=content, mode=entry["mode"], owner=owner, exact=exact, opaque=True)]
+
+
+def _owner(value: Json) -> Owner:
+    attributes = {name: _bytes(text) for name, text in value["attributes"].items()}
+    return Owner(uid=int(value["uid"]), gid=int(value["gid"]), attributes=attributes)
+
+
+def _text(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def _bytes(text: str) -> bytes:
+    return base64.b64decode(text, validate=True)

@@ -13,7 +13,7 @@ FORMAT_VERSION = 1
 
 def file(path: Path, value: Json) -> File:
     content = json.dumps({**value, "formatVersion": FORMAT_VERSION}, indent=1, sort_keys=True).encode() + b"\n"
-    return File(path=path, content=content, parent_mode=0o700, opaque=True)
+    return File(path=path, content=content, exact=True, parent_mode=0o700, opaque=True)
 
 
 @contextmanager

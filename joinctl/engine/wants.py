@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from joinctl import documents
+from joinctl.engine.ownership import Owner
 from joinctl.errors import InputError
 
 Json = dict[str, Any]
@@ -23,9 +24,13 @@ def parsed(content: bytes) -> object:
 
 @dataclass(frozen=True, kw_only=True)
 class File:
+    """A file's content. `mode` and `owner` are for a new file: one that is replaced keeps its own, unless `exact`."""
+
     path: Path
     content: bytes = field(repr=False)
     mode: int = 0o600
+    owner: Owner | None = None  # Otherwise this user.
+    exact: bool = False
     parent_mode: int = 0o755  # For folders that have to be made.
     opaque: bool = False  # Keys, certificates and kubeconfigs: a dry run names the file but does not show it.
     # Contents of one meaning are the same file, however another tool has laid them out.

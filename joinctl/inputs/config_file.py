@@ -1,13 +1,13 @@
 """Reads `--config` from a file or from standard input, and writes a migrated one."""
 
-import stat
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from joinctl.config.load import Configuration, Override, load
 from joinctl.documents.limits import MAX_BYTES
-from joinctl.engine import files
+from joinctl.engine import disk, files
+from joinctl.engine.wants import File
 from joinctl.errors import InputError, Problem, Source
 
 STDIN = "-"
@@ -33,12 +33,13 @@ def config_text(path: str | None) -> tuple[bytes | None, str]:
 
 
 def write_config(path: Path, text: str) -> None:
-    """A new file is private, since it may hold a token. One that exists keeps its mode."""
+    """A new file is private, since it may hold a token. One that exists keeps its owner, group and mode."""
     with files.explained("write", path):
         if path.exists() and not path.is_file():  # Such as /dev/stdout, which must not be replaced.
             path.write_text(text, encoding="utf-8")
         else:
-            files.write(path, text.encode(), stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o600)
+            path.parent.stat()  # A mistyped folder is an error, and is not made.
+            disk.make(File(path=path, content=text.encode()))
 
 
 def _read(path: str) -> bytes:

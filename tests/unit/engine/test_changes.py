@@ -7,6 +7,7 @@ import pytest
 
 from joinctl.engine import events, files, lock
 from joinctl.engine.changes import Changes
+from joinctl.engine.ownership import Owner
 from joinctl.engine.unfinished import UnfinishedRun
 from joinctl.engine.wants import Absent, Directory, File, Link
 from joinctl.errors import JoinctlError, Problem
@@ -107,3 +108,30 @@ def test_secrets_are_masked_in_every_part_of_a_problem(text, shown):
     events.keep_secret("feedfacefeedface01")
     masked = events.masked_problem(Problem(code="X", cause=text, fix=text, detail=(text,)))
     assert (masked.cause, masked.fix, masked.detail) == (shown, shown, (shown,))
+
+
+KEY = b"-----BEGIN EC PRIVATE KEY-----\n"
+
+
+@pytest.mark.parametrize(
+    ("held", "mode", "expected"),
+    [(KEY, 0o644, 0o644), (KEY, 0o400, 0o400), (b"", 0o640, 0o640), (b"", 0o644, 0o600), (b"public", 0o644, 0o600)],
+)
+def test_only_a_file_that_all_may_read_is_closed_and_only_for_its_first_key(tmp_path, held, mode, expected):
+    (tmp_path / "key").write_bytes(held)
+    (tmp_path / "key").chmod(mode)
+    changes = Changes()
+    changes.apply(File(path=tmp_path / "key", content=KEY + b"new", opaque=True))
+    changes.apply(File(path=tmp_path / "key", content=KEY + b"new", opaque=True))
+    assert (modes(tmp_path), changes.count) == ({"key": expected}, 1)
+
+
+def test_a_file_whose_owner_cannot_be_kept_is_not_replaced(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EPERM, "Operation not permitted")
+
+    monkeypatch.setattr(os, "chown", refuse)
+    (tmp_path / "file").write_text("old")
+    with pytest.raises(JoinctlError, match="cannot keep the owner"):
+        files.write(tmp_path / "file", b"new", 0o600, Owner(uid=os.getuid() + 1, gid=0))
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"file": "old"}

@@ -1,3 +1,4 @@
+import json
 import os
 
 import pytest
@@ -5,7 +6,8 @@ import pytest
 from joinctl.engine import disk, events
 from joinctl.engine.changes import Changes
 from joinctl.engine.journal import Journal
-from joinctl.engine.wants import Absent, File, Link
+from joinctl.engine.ownership import Owner
+from joinctl.engine.wants import Absent, Directory, File, Link
 
 
 class Killed(BaseException):
@@ -60,3 +62,32 @@ def test_a_change_that_fails_halfway_counts_as_a_change():
     with pytest.raises(ZeroDivisionError):
         changes.act("remove the pods", lambda: 1 / 0)
     assert changes.made == ["remove the pods"]
+
+
+@pytest.mark.parametrize("made_again", [False, True])
+def test_a_removed_file_comes_back_with_its_owner_and_mode(tmp_path, made_again):
+    folder, changes = tmp_path / "files", Changes()
+    uid = os.geteuid() or 2379  # Only root can give a file away.
+    changes.apply(File(path=folder / "key", content=b"old", mode=0o640, owner=Owner(uid=uid, gid=os.getegid())))
+    before, changes.journal = state(folder), Journal(tmp_path / "journal")
+    changes.apply(Absent(path=folder / "key"))
+    changes.apply(*[File(path=folder / "key", content=b"new")] * made_again)
+    Changes().put_back(Journal(tmp_path / "journal"))
+    assert (state(folder), (folder / "key").stat().st_uid) == (before, uid)
+
+
+def test_a_link_to_no_file_is_that_again(tmp_path):
+    folder, changes = tmp_path / "files", Changes()
+    changes.apply(Directory(path=folder), Link(path=folder / "link", target=folder / "target"))
+    before, changes.journal = state(folder), Journal(tmp_path / "journal")
+    changes.apply(File(path=folder / "link", content=b"new"))
+    Changes().put_back(Journal(tmp_path / "journal"))
+    assert state(folder) == before
+
+
+def test_an_entry_without_an_owner_brings_back_its_mode(tmp_path):
+    entry = {"path": str(tmp_path / "file"), "content": "b2xk", "mode": 0o600, "link": None}
+    (tmp_path / "journal").write_text(json.dumps({"formatVersion": 1, "notes": {}, "files": [entry]}))
+    Changes().apply(File(path=tmp_path / "file", content=b"new", mode=0o644))
+    Changes().put_back(Journal(tmp_path / "journal"))
+    assert (disk.look(tmp_path / "file").content, disk.look(tmp_path / "file").mode) == (b"old", 0o600)
