@@ -1,7 +1,7 @@
 """etcd's membership and maintenance API, over gRPC on its client port."""
 
 import re
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,6 +23,7 @@ __all__ = ["Alarm", "Etcd", "Refused", "Status", "check_external", "credentials"
 CLIENT_URLS = "kubeadm.kubernetes.io/etcd.advertise-client-urls"
 _READ_SECONDS, _CHANGE_SECONDS = 2, 10
 _DEFRAGMENT_SECONDS, _SNAPSHOT_SECONDS = 600, 3600
+_PAGE = 10  # A value may have 1.5 MiB, and an answer 16.
 _ALARMS, _LIST, _DISARM = ("NONE", "NOSPACE", "CORRUPT"), 0, 2
 
 
@@ -77,6 +78,15 @@ class Etcd:
     def update_peer_urls(self, member: Member, peer_urls: Sequence[str]) -> list[Member]:
         """Needs a quorum."""
         return self._learn(self._call("MemberUpdate", {"id": member.id, "peer_urls": peer_urls}))
+
+    def values(self, prefix: str) -> Iterator[tuple[str, bytes]]:
+        """Each key that starts with `prefix` and its value, read in pages."""
+        start = prefix.encode()
+        end, more = start[:-1] + bytes([start[-1] + 1]), True
+        while more:
+            page = self._call("Range", {"key": start, "range_end": end, "limit": _PAGE})
+            yield from ((pair.key.decode(), pair.value) for pair in page.pairs)
+            more, start = page.more, page.pairs[-1].key + b"\0" if page.pairs else start
 
     def alarms(self) -> list[Alarm]:
         """Needs a quorum. `Status.alarms` does not."""

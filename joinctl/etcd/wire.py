@@ -35,6 +35,9 @@ _MESSAGES: Messages = {
     "Alarm": {"member_id": (1, "uint64"), "kind": (2, "int32")},
     "Alarms": {"alarms": (2, "*Alarm")},
     "CompactRequest": {"revision": (1, "int64"), "physical": (2, "bool")},
+    "RangeRequest": {"key": (1, "bytes"), "range_end": (2, "bytes"), "limit": (3, "int64")},
+    "KeyValue": {"key": (1, "bytes"), "value": (5, "bytes")},
+    "Range": {"pairs": (2, "*KeyValue"), "more": (3, "bool")},
     "SnapshotPart": {"remaining_bytes": (2, "uint64"), "blob": (3, "bytes")},
 }
 _METHODS = {
@@ -43,6 +46,7 @@ _METHODS = {
     "MemberPromote": ("Cluster", "Id", "Empty"),
     "MemberRemove": ("Cluster", "Id", "Empty"),
     "MemberUpdate": ("Cluster", "UpdateRequest", "Listed"),
+    "Range": ("KV", "RangeRequest", "Range"),
     "Compact": ("KV", "CompactRequest", "Empty"),
     "Alarm": ("Maintenance", "AlarmRequest", "Alarms"),
     "Defragment": ("Maintenance", "Empty", "Empty"),

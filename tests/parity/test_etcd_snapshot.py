@@ -159,3 +159,10 @@ def test_defrag_lets_a_full_database_take_writes_again(tmp_path):
 def test_a_peer_url_can_be_changed(member):
     urls = ("http://127.0.0.1:1",)
     assert [listed.peer_urls for listed in member.etcd.update_peer_urls(*member.members(), urls)] == [urls]
+
+
+def test_the_values_under_a_prefix_are_read_in_pages(tmp_path):
+    with running(tmp_path, 1) as (member,):
+        wanted = {f"/a/{number:02}": bytes([65 + number]) for number in range(12)}
+        assert all(member.put(key, value) for key, value in (wanted | {"/a0": b"beyond"}).items())
+        assert list(member.etcd.values("/a/")) == list(wanted.items())
