@@ -11,7 +11,9 @@ _UNREADABLE = frozenset(
     ("ConfigUnreadable", "EmptyConfig", "InvalidYAML", "InputTooLarge", "InvalidDocument", "DuplicateKind", "WrongType")
 ) | {"PatchUnreadable", "InvalidPatch", "PatchFailed"}
 # Scripts pass `all` out of habit, which is no consent to these.
-_ONLY_BY_NAME = frozenset(("downgrade",))
+_SPLIT_BRAIN = ("EtcdMembersRunning", "EtcdNewerMember", "EtcdMemberStarting", "EtcdPartitioned", "NodeInUse")
+_STRANDING = ("Downgrade", "EncryptionDiffers", "EncryptionKeyMissing", "ServiceAccountKeys", "TokensInvalidated")
+_ONLY_BY_NAME = frozenset(map(str.lower, (*_SPLIT_BRAIN, *_STRANDING)))
 
 
 def redundant(names: Iterable[str]) -> set[str]:

@@ -42,9 +42,16 @@ def test_all_covers_what_kubeadm_only_warns_of():
     assert all(code in Ignored(["All"]) for code in ("UnknownField", "UnknownKind", "PatchFileName", "Port-6443"))
 
 
-def test_a_downgrade_has_to_be_named():
-    assert "Downgrade" not in Ignored(["all"])
-    assert "Downgrade" in Ignored(["downgrade"])
-    assert all(code in Ignored(["all", "Downgrade"]) for code in ("Downgrade", "Mem"))
+@pytest.mark.parametrize(
+    "code",
+    [
+        *("EtcdMembersRunning", "EtcdNewerMember", "EtcdMemberStarting", "EtcdPartitioned", "NodeInUse"),
+        *("Downgrade", "EncryptionDiffers", "EncryptionKeyMissing", "ServiceAccountKeys", "TokensInvalidated"),
+    ],
+)
+def test_a_guard_against_a_split_brain_or_stranded_data_has_to_be_named(code):
+    assert code not in Ignored(["all"])
+    assert code in Ignored([code.lower()])
+    assert all(each in Ignored(["all", code]) for each in (code, "Mem"))
     with pytest.raises(InputError):
-        Ignored(["all", "Downgrade", "Mem"])
+        Ignored(["all", code, "Mem"])
