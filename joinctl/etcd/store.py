@@ -21,7 +21,8 @@ _BRANCH = struct.Struct("=8xQ")  # The child's page.
 _LEAF = struct.Struct("=4xIII")  # The key's offset from the element, the key's size, the value's size.
 _BUCKET = struct.Struct("=Q8x")  # The root page, or 0 if that page follows.
 _MAGIC, _VERSION, _IS_BRANCH = 0xED0CDAED, 2, 1
-_MOST_PAGES = 1024
+_MOST_PAGES = 16384  # A leaf may hold four values of etcd's largest size.
+_REVISION_BYTES = 17
 UNREADABLE = (OSError, ValueError, LookupError, TypeError, OverflowError, RecursionError, struct.error)
 # In protobuf, a record of type 1 with its checksum and data, which is the two IDs.
 _VARINT = rb"[\x80-\xff]{0,9}[\x00-\x7f]"
@@ -100,6 +101,23 @@ class Database:
         """All that the history has for these keys, the oldest first, each inside etcd's record of it."""
         starts = tuple(bytes([0x0A, len(key)]) + key for key in keys)  # In protobuf, for a key of under 128 bytes.
         return (record for _, record in self._bucket(b"key") if record.startswith(starts))
+
+    def current(self) -> Iterator[tuple[bytes, bytes]]:
+        """Each key that is not deleted, with its last value. The latest write comes first."""
+        from google.protobuf.message import DecodeError
+
+        from joinctl.etcd.wire import ETCD
+
+        seen = set()
+        for revision, record in self._bucket(b"key", backwards=True):
+            try:
+                pair = ETCD.classes["KeyValue"].FromString(record)
+            except DecodeError as error:
+                raise ValueError(error) from None
+            if pair.key not in seen:
+                seen.add(pair.key)
+                if len(revision) == _REVISION_BYTES:  # A deletion has one more.
+                    yield pair.key, pair.value
 
     def _read(self, offset: int, size: int) -> bytes:
         return os.pread(self._descriptor, size, self._start + offset)

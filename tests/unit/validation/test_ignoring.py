@@ -47,6 +47,7 @@ def test_all_covers_what_kubeadm_only_warns_of():
     [
         *("EtcdMembersRunning", "EtcdNewerMember", "EtcdMemberStarting", "EtcdPartitioned", "NodeInUse"),
         *("Downgrade", "EncryptionDiffers", "EncryptionKeyMissing", "ServiceAccountKeys", "TokensInvalidated"),
+        "StoppedWorking",
     ],
 )
 def test_a_guard_against_a_split_brain_or_stranded_data_has_to_be_named(code):
