@@ -6,6 +6,8 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from joinctl.engine import files
+from joinctl.engine.wants import Reader
 from joinctl.errors import JoinctlError
 from joinctl.host import commands, cri, kubelet_unit, network, systemd
 from joinctl.kubelet import flags
@@ -18,10 +20,10 @@ from joinctl.versions import Version
 _GO_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "armv7l": "arm", "i686": "386"}
 
 
-def read_facts(spec: NodeSpec, layout: Layout, version: Version | None) -> HostFacts:
+def read_facts(spec: NodeSpec, layout: Layout, version: Version | None, read: Reader = files.read) -> HostFacts:
     """What `spec` settles is not looked for, so that it cannot fail. `version` is the kubelet's."""
-    unit, given = kubelet_unit.read_unit(layout), spec.endpoint.advertise_address
-    folder = flags.last([*flags.extra(spec.registration.kubelet_extra_args), *flags.parse(unit.words)], "config-dir")
+    unit = kubelet_unit.read_unit(layout, flags.extra(spec.registration.kubelet_extra_args), read)
+    given = spec.endpoint.advertise_address
     needs_address = spec.control_plane and given in ANY_ADDRESS
     return HostFacts(
         hostname=network.hostname(),
@@ -31,7 +33,6 @@ def read_facts(spec: NodeSpec, layout: Layout, version: Version | None) -> HostF
         layout=layout,
         kubelet_version=version,
         unit=unit,
-        config_drop_ins=tuple(kubelet_unit.config_drop_ins(folder)),
         resolv_conf=resolv_conf(),
         ca_directories=ca_directories(),
         proxy_environment=proxy_environment(),

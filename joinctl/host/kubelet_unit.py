@@ -1,19 +1,22 @@
 """The kubelet's systemd unit: what it passes on, and the drop-in that it needs without kubeadm's package."""
 
+import os
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from joinctl import documents
 from joinctl.engine import files
 from joinctl.engine.changes import Changes
-from joinctl.engine.wants import Json, Reader, parsed
+from joinctl.engine.wants import Json, Reader
 from joinctl.errors import JoinctlError, Problem, Source
 from joinctl.host import commands, systemd
 from joinctl.kubelet import flags
 from joinctl.kubelet.configuration import merged
-from joinctl.kubelet.flags import Word
+from joinctl.kubelet.flags import Flag, Word
 from joinctl.kubelet.settings import Settings
-from joinctl.node.facts import KubeletUnit
+from joinctl.kubelet.unit import KubeletUnit, Layer
 from joinctl.node.layout import Layout
 from joinctl.units import words
 
@@ -32,14 +35,34 @@ ExecStart={command}
 """
 
 
-def read_unit(layout: Layout) -> KubeletUnit:
+def read_unit(layout: Layout, extra: Sequence[Flag] = (), read: Reader = files.read) -> KubeletUnit:
+    """With the configuration files that the kubelet will read once it is also given the `extra` flags."""
+    unit = _read_command(layout, read)
+    command = unit.command(extra)
+    drop_ins = tuple(config_drop_ins(flags.last(command, "config-dir"), read))
+    named = next((flag for flag in reversed(command) if flag.name == "config"), None)
+    if named is None or not named.value:  # A wrapper is taken to name config.yaml.
+        alone = (Json(), Source("kubelet.service, which gives no --config")) if unit.start else None
+        return replace(unit, config=alone, config_drop_ins=drop_ins)
+    path = Path("/", named.value)
+    is_ours = os.path.realpath(path) == os.path.realpath(layout.kubelet_config)
+    config = None if is_ours else _config_in(path, read)
+    if not is_ours and config is None:
+        cause = f"the kubelet's --config, {path}, is missing or holds no configuration, so it cannot start"
+        fix = f"write that file, or name {layout.kubelet_config}"
+        missing = Problem(code="Service-Kubelet", cause=cause, fix=fix, source=named.source, warning=True)
+        unit = replace(unit, problems=(*unit.problems, missing))
+    return replace(unit, config=None if config is None else (config, Source(str(path))), config_drop_ins=drop_ins)
+
+
+def _read_command(layout: Layout, on_disk: Reader) -> KubeletUnit:
     """Any unit that gives the kubelet the env file or a kubeconfig is left as it is, and so is a wrapper."""
+    pretended = {layout.kubelet_flags: f"{flags.KUBEADM}={_MARK}".encode()}
+    pretended |= dict.fromkeys((layout.unit_drop_in, layout.supplement_drop_in), b"")
 
-    def reader(drop_in: bytes) -> Reader:
-        pretended = {layout.kubelet_flags: f"KUBELET_KUBEADM_ARGS={_MARK}".encode(), layout.unit_drop_in: drop_in}
-        return lambda path: pretended[path] if path in pretended else files.read(path)
+    def read(path: Path) -> bytes | None:
+        return pretended[path] if path in pretended else on_disk(path)
 
-    read = reader(b"")
     if not (command := systemd.command_line("kubelet", read)):
         return KubeletUnit()
     if (arguments := _arguments(command)) is None:
@@ -48,16 +71,22 @@ def read_unit(layout: Layout) -> KubeletUnit:
         extra, source = systemd.environment("kubelet", read).get("KUBELET_EXTRA_ARGS", ("", None))
         wrapped = Problem(code="KubeletWrapped", cause=cause, fix=fix, source=command[0][1], warning=True)
         return KubeletUnit(words=tuple((word, source) for word in words.split(extra)), problems=(wrapped,))
-    drop_in, problems = None, []
+    drop_in, problems, start = None, [], systemd.exec_start("kubelet", read)
     if _is_standalone(arguments):
-        drop_in = drop_in_for(layout, systemd.exec_start("kubelet", read))
-        arguments = _arguments(systemd.command_line("kubelet", reader(drop_in), layout.unit_drop_in) or []) or []
+        pretended[layout.unit_drop_in] = drop_in = drop_in_for(layout, start)
+        arguments = _arguments(systemd.command_line("kubelet", read, layout.unit_drop_in) or []) or []
+        start = _with_variables(start)
     if _is_standalone(arguments):
         cause = "this ExecStart starts the kubelet without its kubeconfig, and overrides any drop-in that would add it"
         fix = f"add ${' $'.join(_VARIABLES)} to it"
         problems = [Problem(code="Service-Kubelet", cause=cause, fix=fix, source=command[0][1])]
-    own = tuple(word for word in arguments if word[0] != _MARK)
-    return KubeletUnit(words=own, drop_in=drop_in, problems=tuple(problems))
+    return KubeletUnit(
+        words=tuple(word for word in arguments if word[0] != _MARK),
+        flags_at=next((index for index, (word, _) in enumerate(arguments) if word == _MARK), None),
+        start=start,
+        drop_in=drop_in,
+        problems=tuple(problems),
+    )
 
 
 def environment(layout: Layout) -> dict[str, tuple[str, Source]]:
@@ -76,16 +105,24 @@ def effective_flags() -> list[flags.Flag]:
 def settings(layout: Layout) -> Settings:
     """As the files are now."""
     command = effective_flags()
-    folder = flags.last(command, "config-dir")
-    layers = [parsed(files.read(layout.kubelet_config) or b""), *(config for config, _ in config_drop_ins(folder))]
-    return Settings(merged(*(layer for layer in layers if isinstance(layer, dict))), command)
+    config = _config_in(Path("/", flags.last(command, "config") or layout.kubelet_config), files.read)
+    drop_ins = config_drop_ins(flags.last(command, "config-dir"))
+    return Settings(merged(config or {}, *(values for values, _ in drop_ins)), command)
 
 
-def config_drop_ins(folder: str) -> list[tuple[Json, Source]]:
+def config_drop_ins(folder: str, read: Reader = files.read) -> list[Layer]:
     """The files of a --config-dir, in the kubelet's order."""
-    paths = sorted(path for path in Path(folder).rglob("*.conf") if path.is_file()) if folder else []
-    loaded = [(documents.load(files.read(path) or b"", str(path)), Source(str(path))) for path in paths]
+    paths = sorted(path for path in Path("/", folder).rglob("*.conf") if path.is_file()) if folder else []
+    loaded = [(documents.load(read(path) or b"", str(path)), Source(str(path))) for path in paths]
     return [(config, source) for config, source in loaded if isinstance(config, dict)]
+
+
+def _config_in(path: Path, read: Reader) -> Json | None:
+    """The kubelet reads the first document alone."""
+    with suppress(JoinctlError, IndexError):
+        value = documents.parse(read(path) or b"", str(path))[0].value
+        return value if isinstance(value, dict) else None
+    return None
 
 
 def takes_host_name() -> bool:
@@ -105,9 +142,10 @@ def is_stopped() -> bool:
 
 
 def reload(layout: Layout, changes: Changes) -> None:
-    """If systemd has yet to see that the drop-in came or went. Its own NeedDaemonReload misses a new folder."""
-    unit, wanted = systemd.show("kubelet", "LoadState", "DropInPaths"), changes.read(layout.unit_drop_in) is not None
-    if unit["LoadState"] == "loaded" and wanted != (str(layout.unit_drop_in) in unit["DropInPaths"].split()):
+    """If systemd has yet to see that a drop-in came or went. Its own NeedDaemonReload misses a new folder."""
+    unit, ours = systemd.show("kubelet", "LoadState", "DropInPaths"), (layout.unit_drop_in, layout.supplement_drop_in)
+    stale = any((changes.read(path) is not None) != (str(path) in unit["DropInPaths"].split()) for path in ours)
+    if unit["LoadState"] == "loaded" and stale:
         changes.act("have systemd read the kubelet's unit again", lambda: commands.run("systemctl", "daemon-reload"))
 
 
@@ -129,5 +167,9 @@ def drop_in_for(layout: Layout, start: str) -> bytes:
         kubeconfig=layout.kubeconfig("kubelet"),
         config=layout.kubelet_config,
         flags=layout.kubelet_flags,
-        command=" ".join([start, *(f"${name}" for name in _VARIABLES if name not in start)]),
+        command=_with_variables(start),
     ).encode()
+
+
+def _with_variables(start: str) -> str:
+    return " ".join([start, *(f"${name}" for name in _VARIABLES if name not in start)])

@@ -10,6 +10,7 @@ from joinctl.errors import Source
 from joinctl.units.words import assignments, split
 
 Word = tuple[str, Source | None]
+KUBEADM, SUPPLEMENT = "KUBELET_KUBEADM_ARGS", "KUBELET_JOINCTL_ARGS"  # The variables of the two env files.
 BOOLEANS = dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True)
 BOOLEANS |= dict.fromkeys(("0", "f", "F", "false", "False", "FALSE"), False)
 
@@ -54,17 +55,18 @@ def last(flags: Iterable[Flag], name: str) -> str:
     return next((flag.value for flag in reversed(list(flags)) if flag.name == name), "")
 
 
-def env_file(flags: Iterable[Flag]) -> bytes:
+def env_file(flags: Iterable[Flag], variable: str = KUBEADM) -> bytes:
     """systemd unquotes twice: once when it reads the file, and again when it splits the variable into words."""
     words = (re.sub(r"""([\s'"\\])""", r"\\\1", flag.word) for flag in sorted(flags, key=lambda flag: flag.name))
     value = re.sub(r'(["\\`$])', r"\\\1", " ".join(words))
-    return f'KUBELET_KUBEADM_ARGS="{value}"\n'.encode()
+    return f'{variable}="{value}"\n'.encode()
 
 
 def in_env_file(content: bytes) -> list[Flag]:
     """Sorted by name, since only the order of a repeated flag matters."""
     values = {name: value for name, value, _ in assignments(content.decode(errors="replace"))}
-    return sorted(parse([(word, None) for word in split(values.get("KUBELET_KUBEADM_ARGS", ""))]), key=lambda f: f.name)
+    words = split(values.get(KUBEADM) or values.get(SUPPLEMENT, ""))
+    return sorted(parse([(word, None) for word in words]), key=lambda flag: flag.name)
 
 
 def extra(arguments: Iterable[Arg], locate: Callable[[int], Source | None] = lambda _index: None) -> list[Flag]:

@@ -7,6 +7,7 @@ from joinctl.config.model import Taint
 from joinctl.engine.wants import Json
 from joinctl.errors import Problem, Source
 
+FLAGS = ("register-with-taints", "node-labels", "provider-id")
 ROLE_LABEL = "node-role.kubernetes.io/control-plane"
 OLD_ROLE_LABEL = "node-role.kubernetes.io/master"
 CONTROL_PLANE_LABELS = {ROLE_LABEL: "", "node.kubernetes.io/exclude-from-external-load-balancers": ""}

@@ -1,22 +1,24 @@
 """From a request to the kubelet's files and the Node. The two agree, because both come from the same claims."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 from joinctl import documents
 from joinctl.config.model import Taint
-from joinctl.engine.wants import File, Json, parsed
+from joinctl.engine.wants import File, Json, Want, parsed
 from joinctl.errors import Problem, Source
-from joinctl.kubelet import configuration, flags, identity, node
+from joinctl.kubelet import checks, configuration, flags, identity, node, overrides, per_node, supplement
 from joinctl.kubelet.flags import Flag
 from joinctl.kubelet.identity import Claim
+from joinctl.kubelet.overrides import Asked, Override
 from joinctl.kubelet.request import KubeletRequest, Locate, registration_taints
+from joinctl.kubelet.settings import Settings
+from joinctl.kubelet.supplement import Supplement
 from joinctl.manifests import images
 from joinctl.node.layout import Layout
 from joinctl.patching import Patched
 from joinctl.releases import release
-from joinctl.validation import flags as known_flags
 from joinctl.validation import kubelet, nodes
 
 
@@ -25,18 +27,22 @@ class KubeletPlan:
     config: Json
     instance: Json
     flags: tuple[Flag, ...]
-    command: tuple[Flag, ...]  # `flags`, and then what the unit adds.
-    effective: Json  # `config` under the --config-dir files.
+    asked: Asked
+    supplement: Supplement
+    command: tuple[Flag, ...]  # All that the kubelet will be started with.
+    effective: Json  # The configuration that it will read, from whichever files.
+    overrides: tuple[Override, ...]  # What `config` and `flags` hold in vain.
     node: Json
     overridden_taints: tuple[Taint, ...]  # Those that the kubelet would not register with by itself.
     unpatched: dict[str, Json]
     patched: dict[str, Patched]
     problems: tuple[Problem, ...]
 
-    def files(self, layout: Layout) -> list[File]:
+    def files(self, layout: Layout) -> list[Want]:
         """The kubelet cannot start without config.yaml, so that comes last."""
         file = partial(File, mode=0o644, parent_mode=0o700, meaning=parsed)
         return [
+            *self.supplement.files(layout),
             file(path=layout.kubelet_flags, content=flags.env_file(self.flags), meaning=flags.in_env_file),
             file(path=layout.instance_config, content=documents.dump(self.instance).encode()),
             file(path=layout.kubelet_config, content=documents.dump(self.config).encode()),
@@ -48,55 +54,61 @@ class KubeletPlan:
         return default if value in (None, "") else str(value)
 
 
-def plan(request: KubeletRequest) -> KubeletPlan:
-    layered = configuration.layer(request)
-    asked, unit = _asked_flags(request), flags.parse(request.host.unit_words)
-    drop_ins = request.host.drop_ins(folder) if (folder := flags.last([*asked, *unit], "config-dir")) else []
-    ours = [*_registration_claims(request), *layered.claims, *_claims_of(asked)]
-    theirs = [claim for config, source in drop_ins for claim in configuration.claims_in(config, _at(source))]
-    theirs += _claims_of(unit)
+def plan(request: KubeletRequest, asked: Asked | None = None) -> KubeletPlan:
+    """`asked` is given where the request also holds hand edits, which must not reach a kubelet that never read them."""
+    layered, unit, given = configuration.layer(request), request.host.unit, _given_flags(request)
+    asked = asked or Asked.of(request.own, layered.patched, given)
+    ours = [*_registration_claims(request), *layered.claims, *_claims_of(given)]
+    files = [*([unit.config] if unit.config else []), *unit.config_drop_ins]
+    theirs = [claim for config, source in files for claim in configuration.claims_in(config, _at(source))]
+    theirs += _claims_of(unit.flags)
 
-    provider_id, _ = identity.provider_id([*ours, *theirs])
-    effective = configuration.merged(layered.patched.value, *(config for config, _ in drop_ins))
+    read = [flag for flag in given if unit.flags_at is not None or flag in asked.flags]
+    real = _settings(request, layered.patched, supplement.of(unit, asked, given).config, unit.command(read))
     unpatched_node = node.build(
         request,
-        effective,
-        [*asked, *unit],
+        real.config,
+        real.command,
         taints=identity.united(taint for claim in (*ours, *theirs) for taint in claim.taints),
         labels={key: value for claim in (*ours, *theirs) for key, value in claim.labels.items()},
-        provider_id=provider_id,
+        provider_id=identity.provider_id([*ours, *theirs])[0],
     )
     patched = request.patches.apply("node", unpatched_node, request.cluster.version)
     ours += _patch_claims(patched)
     provider_id, conflicts = identity.provider_id([*ours, *theirs])
 
-    # The kubelet adds the cloud provider's taint by itself, and would fail on a second copy.
-    taints = [taint for taint in node.taints_of(patched.value) if taint.key != identity.UNINITIALIZED_TAINT.key]
-    if flags.last([*asked, *unit], "cloud-provider") != "external":
-        taints = list(node.taints_of(patched.value))
+    taints = list(node.taints_of(patched.value))
+    if flags.last(real.command, "cloud-provider") == "external":  # The kubelet adds this, and would fail on a second.
+        taints = [taint for taint in taints if taint.key != identity.UNINITIALIZED_TAINT.key]
     own = {"registerWithTaints": [identity.taint_json(taint) for taint in taints], "providerID": provider_id}
     own = {key: value for key, value in own.items() if value}
     endpoint = {"containerRuntimeEndpoint": request.registration.cri_socket}
     config = {key: value for key, value in layered.patched.value.items() if key != "registerWithTaints"}
-    written = _written_flags(request, asked, ours, patched.value)
-    overriding = [claim for claim in theirs if claim.taints]
-    overridden = tuple(taint for taint in taints if overriding and taint not in _winning_taints(overriding))
+    written = _written_flags(request, given, ours, patched.value)
+    added = supplement.of(unit, asked, written)
+    command = unit.command(added.flags if unit.flags_at is None else written)
+    registers = configuration.merged({} if unit.config else own, *(config for config, _ in files))
+    lacking = supplement.identity_flags(taints, provider_id, registers, command)
+    overridden = tuple(taints) if flags.last(lacking, "register-with-taints") and not unit.start else ()
     problems = [
         *layered.problems,
         *patched.problems,
         *conflicts,
-        *_check_claims(request, ours, restricted_allowed=request.control_plane),
-        *_check_claims(request, theirs, restricted_allowed=False),
-        *_check_command(request, asked, layered.patched, drop_ins),
-        *kubelet.check(request, layered.patched, drop_ins, [*asked, *unit], patched),
-        *([_overridden(overridden, overriding[-1].source)] if overridden else []),
+        *checks.of_claims(request, ours, restricted_allowed=request.control_plane),
+        *checks.of_claims(request, theirs, restricted_allowed=False),
+        *checks.of_command(request, given, real),
+        *kubelet.check(request, real, layered.patched, patched),
+        *([_overridden(theirs)] if overridden else []),
     ]
     return KubeletPlan(
         config=config | own | (endpoint if request.cluster.gate("NodeLocalCRISocket") else {}),
         instance=configuration.TYPE | own | endpoint,
         flags=tuple(written),
-        command=(*written, *unit),
-        effective=effective,
+        asked=asked,
+        supplement=replace(added, flags=(*added.flags, *lacking)) if unit.start else added,
+        command=tuple(command),
+        effective=real.config,
+        overrides=tuple(overrides.find(config, asked, real)),
         node=patched.value,
         overridden_taints=overridden,
         unpatched={"kubeletconfiguration": layered.unpatched, "node": unpatched_node},
@@ -105,11 +117,27 @@ def plan(request: KubeletRequest) -> KubeletPlan:
     )
 
 
+def _settings(request: KubeletRequest, ours: Patched, added: Json, command: Sequence[Flag]) -> Settings:
+    """What the kubelet will run with: its --config file, then its --config-dir, then its flags."""
+    unit = request.host.unit
+
+    def locate(*path: str) -> Source | None:
+        for values, source in reversed(unit.config_drop_ins):
+            if overrides.value_at(values, path) is not None:
+                return source
+        if unit.config and overrides.value_at(added, path) is None:
+            return unit.config[1]
+        return ours.origin(path) or request.locate_own(*path) or per_node.CONFIG_MAP
+
+    layers = (unit.config[0] if unit.config else ours.value, added, *(values for values, _ in unit.config_drop_ins))
+    return Settings(configuration.merged(*layers), command, locate)
+
+
 def _at(source: Source) -> Locate:
     return lambda *_: source
 
 
-def _asked_flags(request: KubeletRequest) -> list[Flag]:
+def _given_flags(request: KubeletRequest) -> list[Flag]:
     """joinctl's own flags win over an extra argument that can have only one value."""
     replaced = {flag.name for flag in request.flags} & {"node-ip", "cloud-provider"}
     given = request.registration.kubelet_extra_args
@@ -139,11 +167,6 @@ def _patch_claims(patched: Patched) -> list[Claim]:
     return [claim for claim in claims if claim.source]
 
 
-def _winning_taints(overriding: Sequence[Claim]) -> list[Taint]:
-    """Of several lists, the kubelet takes the last alone."""
-    return [taint for claim in overriding if claim.source == overriding[-1].source for taint in claim.taints]
-
-
 def _written_flags(request: KubeletRequest, asked: list[Flag], claims: list[Claim], born: Json) -> list[Flag]:
     """Taints go in the configuration instead. Labels have no field there, and restricted ones stop the kubelet."""
     name, final = request.registration.name, node.labels_of(born)
@@ -167,42 +190,11 @@ def _written_flags(request: KubeletRequest, asked: list[Flag], claims: list[Clai
     return [*(Flag(key, value) for key, value in defaults.items() if value and key not in taken), *given]
 
 
-def _check_claims(request: KubeletRequest, claims: list[Claim], *, restricted_allowed: bool) -> Iterator[Problem]:
-    for claim in claims:
-        yield from nodes.check_taints((taint, claim.source) for taint in claim.taints)
-        yield from nodes.check_labels(
-            claim.labels,
-            node=request.registration.name,
-            restricted_allowed=restricted_allowed,
-            locate=dict.fromkeys(claim.labels, claim.source).get,
-        )
-
-
-def _check_command(
-    request: KubeletRequest, asked: list[Flag], patched: Patched, drop_ins: list[tuple[Json, Source]]
-) -> list[Problem]:
-    words = [*((flag.word, flag.source) for flag in asked), *request.host.unit_words]
-    gates = [
-        (f"{gate}={on}", patched.origin(("featureGates", gate)) or request.locate_own("featureGates", gate))
-        for gate, on in _gates_in(patched.value).items()
-    ]
-    gates += [(f"{gate}={on}", source) for config, source in drop_ins for gate, on in _gates_in(config).items()]
-    return [
-        *known_flags.check_arguments("kubelet", words, request.host.version),
-        *known_flags.check_gates("kubelet", gates, request.host.version),
-    ]
-
-
-def _gates_in(config: Json) -> Json:
-    gates = config.get("featureGates")
-    return gates if isinstance(gates, dict) else {}
-
-
-def _overridden(taints: Sequence[Taint], source: Source | None) -> Problem:
+def _overridden(theirs: Sequence[Claim]) -> Problem:
     return Problem(
         code="TaintsOverridden",
-        cause=f"these taints replace the configured ones, so a kubelet that registers by itself lacks {taints[0]}",
+        cause="these taints replace the configured ones, so a kubelet that registers by itself lacks the others",
         fix="give them to joinctl with --node-taint instead; either way the Node gets them all now",
-        source=source,
+        source=next((claim.source for claim in reversed(theirs) if claim.taints), None),
         warning=True,
     )

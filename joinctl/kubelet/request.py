@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from joinctl.config.model import ClusterConfiguration, NodeRegistration, Taint
 from joinctl.engine.wants import Json
 from joinctl.errors import Source
-from joinctl.kubelet.flags import Flag, Word
+from joinctl.kubelet.flags import Flag
 from joinctl.kubelet.identity import CONTROL_PLANE_TAINT
+from joinctl.kubelet.unit import KubeletUnit
 from joinctl.patching import PatchSet
 from joinctl.versions import Version
 
@@ -24,8 +25,7 @@ class KubeletHost:
     version: Version
     architecture: str = "amd64"
     resolv_conf: str = ""
-    unit_words: tuple[Word, ...] = ()  # The unit's command line without joinctl's part: KUBELET_EXTRA_ARGS and such.
-    drop_ins: Callable[[str], list[tuple[Json, Source]]] = lambda _folder: []  # Reads a --config-dir.
+    unit: KubeletUnit = field(default_factory=KubeletUnit)
 
 
 @dataclass(frozen=True, kw_only=True)

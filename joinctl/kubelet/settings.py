@@ -16,14 +16,25 @@ T = TypeVar("T", str, int, bool, list[str], dict[str, str])
 
 # Every other field's flag is its name, in lower case and with dashes.
 _FLAGS = {
-    "cgroupsPerQOS": "cgroups-per-qos",
+    "authentication.anonymous.enabled": "anonymous-auth",
+    "authentication.webhook.cacheTTL": "authentication-token-webhook-cache-ttl",
+    "authentication.webhook.enabled": "authentication-token-webhook",
+    "authentication.x509.clientCAFile": "client-ca-file",
+    "contentType": "kube-api-content-type",
+    "enableContentionProfiling": "contention-profiling",
     "eventRecordQPS": "event-qps",
     "imageGCHighThresholdPercent": "image-gc-high-threshold",
     "imageGCLowThresholdPercent": "image-gc-low-threshold",
     "imageMinimumGCAge": "minimum-image-ttl-duration",
+    "logging.flushFrequency": "log-flush-frequency",
+    "logging.verbosity": "v",
+    "podPidsLimit": "pod-max-pids",
     "registryPullQPS": "registry-qps",
     "reservedSystemCPUs": "reserved-cpus",
+    "serverTLSBootstrap": "rotate-server-certificates",
     "staticPodPath": "pod-manifest-path",
+    "staticPodURL": "manifest-url",
+    "staticPodURLHeader": "manifest-url-header",
 }
 
 
@@ -36,8 +47,8 @@ class Settings:
     locate: Locate = nowhere
 
     def flags(self, field: str) -> list[Flag]:
-        name = _FLAGS.get(field) or re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "-", field).lower()
-        return [flag for flag in self.command if flag.name == name]
+        letters = re.sub("[-.]", "", _FLAGS.get(field, field)).lower()
+        return [flag for flag in self.command if flag.name.replace("-", "") == letters]
 
     def get(self, field: str, default: T) -> T:
         """`default` also stands in for a value of another type, which is not this class's to report."""
@@ -60,6 +71,10 @@ class Settings:
 
     def source(self, field: str, *path: str) -> Source | None:
         return flags[-1].source if (flags := self.flags(field)) else self.locate(field, *path)
+
+
+def as_map(flags: Sequence[Flag]) -> dict[str, str]:
+    return dict(_typed(flags, dict))
 
 
 def _typed(flags: Sequence[Flag], kind: type) -> Any:

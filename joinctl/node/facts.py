@@ -5,18 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from joinctl.engine.wants import Json
-from joinctl.errors import Problem, Source
 from joinctl.kubelet import node as nodes
-from joinctl.kubelet.flags import Word
+from joinctl.kubelet.unit import KubeletUnit
 from joinctl.node.layout import Layout
 from joinctl.versions import Version
-
-
-@dataclass(frozen=True, kw_only=True)
-class KubeletUnit:
-    words: tuple[Word, ...] = ()  # The kubelet's arguments, apart from those in the env file that joinctl writes.
-    drop_in: bytes | None = None  # What the unit needs, where it has nothing like kubeadm's drop-in.
-    problems: tuple[Problem, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,8 +22,7 @@ class HostFacts:
     layout: Layout = field(default_factory=Layout)
     has_kubelet: bool = True
     kubelet_version: Version | None = None
-    unit: KubeletUnit = KubeletUnit()
-    config_drop_ins: tuple[tuple[Json, Source], ...] = ()  # The files of the kubelet's --config-dir.
+    unit: KubeletUnit = field(default_factory=KubeletUnit)
     resolv_conf: str = ""
     ca_directories: tuple[str, ...] = ()
     proxy_environment: Mapping[str, str] = field(default_factory=dict)

@@ -55,3 +55,20 @@ class Layout:
     @property
     def kubelet_flags(self) -> Path:
         return self.kubelet / "kubeadm-flags.env"
+
+    @property
+    def supplement_drop_in(self) -> Path:
+        """It sorts last, since it adds to whichever ExecStart the other files arrive at."""
+        return self.unit_drop_in.with_name("zz-joinctl.conf")
+
+    @property
+    def supplement_flags(self) -> Path:
+        return self.kubelet / "joinctl-flags.env"
+
+    @property
+    def supplement_config(self) -> Path:
+        return self.kubelet / "joinctl.conf.d/node.conf"
+
+    @property
+    def supplement(self) -> tuple[Path, ...]:
+        return self.supplement_drop_in, self.supplement_flags, self.supplement_config

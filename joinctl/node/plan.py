@@ -10,6 +10,7 @@ from joinctl.engine.wants import Json
 from joinctl.errors import InputError, Problem
 from joinctl.kubelet import flags
 from joinctl.kubelet import plan as kubelets
+from joinctl.kubelet.overrides import Asked
 from joinctl.kubelet.plan import KubeletPlan
 from joinctl.kubelet.request import KubeletHost, KubeletRequest
 from joinctl.manifests import reading
@@ -110,7 +111,8 @@ class NodePlan:
 def registration_of(spec: NodeSpec, host: HostFacts) -> NodeRegistration:
     """The kubelet's last --hostname-override decides the name, since its certificate has to carry the one it uses."""
     given = spec.registration
-    override = flags.last([*flags.extra(given.kubelet_extra_args), *flags.parse(host.unit.words)], "hostname-override")
+    extra, unit = flags.extra(given.kubelet_extra_args), host.unit
+    override = flags.last([*extra, *unit.flags] if unit.flags_at is None else unit.command(extra), "hostname-override")
     name = override.strip().lower() or given.name.lower() or host.hostname
     return replace(given, name=name, cri_socket=given.cri_socket or host.cri_socket)
 
@@ -126,7 +128,7 @@ def plan(
     edits = PatchSet.of(adopted.patches(spec.adopted, planned), "adopted")
     patches = replace(spec.patches, files=(*spec.patches.files, *edits.files))
     edited = replace(spec, patches=patches, registration=adopted.with_flags(spec.registration, spec.adopted, planned))
-    return replace(_plan(edited, settings, host, members, valid), spec=spec, adopted=edits)
+    return replace(_plan(edited, settings, host, members, valid, found.kubelet.asked), spec=spec, adopted=edits)
 
 
 def targets(found: NodePlan) -> dict[str, Json]:
@@ -135,7 +137,14 @@ def targets(found: NodePlan) -> dict[str, Json]:
     return values | {adopted.KUBELET_FLAGS: adopted.as_command(list(found.kubelet.flags))}
 
 
-def _plan(spec: NodeSpec, settings: ClusterSettings, host: HostFacts, members: EtcdMembers, valid: bool) -> NodePlan:
+def _plan(
+    spec: NodeSpec,
+    settings: ClusterSettings,
+    host: HostFacts,
+    members: EtcdMembers,
+    valid: bool,
+    asked: Asked | None = None,
+) -> NodePlan:
     cluster, registration, given = settings.configuration, registration_of(spec, host), spec.endpoint.advertise_address
     cp = ControlPlane(
         cluster=cluster,
@@ -170,7 +179,8 @@ def _plan(spec: NodeSpec, settings: ClusterSettings, host: HostFacts, members: E
             *(each for each in checked if host.has_kubelet or each.code not in _OF_PODS),
         )
 
-    kubelet = attempt(lambda: kubelets.plan(_request(spec, settings, host, registration))) if host.has_kubelet else None
+    request = partial(_request, spec, settings, host, registration)
+    kubelet = attempt(lambda: kubelets.plan(request(), asked)) if host.has_kubelet else None
     if kubelet:
         unpatched |= kubelet.unpatched
         patched |= kubelet.patched
@@ -221,8 +231,7 @@ def _request(
             version=host.kubelet_version or settings.configuration.version,
             architecture=host.architecture,
             resolv_conf=host.resolv_conf,
-            unit_words=host.unit.words,
-            drop_ins=lambda _folder: list(host.config_drop_ins),
+            unit=host.unit,
         ),
         cluster=settings.configuration,
         registration=registration,

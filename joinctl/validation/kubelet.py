@@ -1,14 +1,11 @@
 """Checks what the kubelet will really run with: its configuration in all its layers, under its command line."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from joinctl.config.networks import dns_address
-from joinctl.engine.wants import Json
-from joinctl.errors import Problem, Source
-from joinctl.kubelet.configuration import merged
-from joinctl.kubelet.flags import Flag
+from joinctl.errors import Problem
 from joinctl.kubelet.identity import OLD_ROLE_LABEL, ROLE_LABEL
 from joinctl.kubelet.node import taints_of
 from joinctl.kubelet.per_node import CONFIG_MAP
@@ -20,18 +17,7 @@ from joinctl.patching.pitfalls import partial_eviction
 from joinctl.validation import kubelet_limits, syntax
 
 
-def check(
-    request: KubeletRequest,
-    config: Patched,
-    drop_ins: Sequence[tuple[Json, Source]],
-    command: Sequence[Flag],
-    node: Patched,
-) -> list[Problem]:
-    def locate(field: str, *path: str) -> Source | None:
-        dropped_in = next((source for values, source in reversed(drop_ins) if field in values), None)
-        return dropped_in or config.origin((field, *path)) or request.locate_own(field, *path) or CONFIG_MAP
-
-    settings = Settings(merged(config.value, *(values for values, _ in drop_ins)), command, locate)
+def check(request: KubeletRequest, settings: Settings, config: Patched, node: Patched) -> list[Problem]:
     advice = [*_disagreements(request, settings), *_eviction(request, settings)]
     # What the cluster stores was settled when it was made, and is not repeated at each join.
     advice = [problem for problem in advice if problem.source != CONFIG_MAP]

@@ -103,7 +103,7 @@ class KubeletService:
         """Started by its package alone, a kubelet stores that it has no policy, and then refuses to start with one."""
         settings = kubelet_unit.settings(self.layout)
         for manager in ("cpu", "memory"):
-            path = self.layout.kubelet / f"{manager}_manager_state"
+            path = Path(flags.last(settings.command, "root-dir") or self.layout.kubelet, f"{manager}_manager_state")
             has_none = b'"policyname":"none"' in (files.read(path) or b"").lower()
             if has_none and settings.get(f"{manager}ManagerPolicy", "none").lower() != "none":
                 systemd.stop("kubelet")
@@ -117,7 +117,8 @@ class KubeletService:
         """Stays the same for as long as this kubelet process runs, and all that it read at its start is unchanged."""
         unit, layout = systemd.show("kubelet", "InvocationID", "SubState", "NeedDaemonReload"), self.layout
         read = (layout.kubelet_config, layout.instance_config, layout.kubeconfig("kubelet"))
-        facts = (unit, [self.changes.read(file) for file in read], kubelet_unit.effective_flags())
+        settings = kubelet_unit.settings(layout)
+        facts = (unit, [self.changes.read(file) for file in read], settings.config, settings.command)
         return hashlib.sha256(repr(facts).encode()).hexdigest() if unit["SubState"] == "running" else ""
 
 

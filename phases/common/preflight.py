@@ -8,9 +8,12 @@ from pathlib import Path
 from joinctl.engine import events
 from joinctl.engine.changes import Changes
 from joinctl.engine.graph import Selection
+from joinctl.engine.wants import parsed
 from joinctl.errors import InputError, PreflightError, Problem
 from joinctl.host import checks, images, kubelet_unit
 from joinctl.host.checks import Needs
+from joinctl.kubelet import flags
+from joinctl.kubelet.overrides import value_at
 from joinctl.manifests import images as image_names
 from joinctl.manifests import listening
 from joinctl.node import compare
@@ -86,7 +89,7 @@ class Preflight:
             ipv6=any(":" in subnet for subnet in subnets),
             cgroup_driver=kubelet.setting("cgroup-driver", "cgroupDriver", "cgroupfs"),
             pause_image="" if cluster.release.newer_than_table else image_names.pause(cluster),
-            data_directories=(layout.kubelet, *data),
+            data_directories=(Path(kubelet.setting("root-dir", "", str(layout.kubelet))), *data),
             address=cp.address if is_control_plane else "",
             networking=networking,
             pods=plan.pods,
@@ -97,6 +100,7 @@ class Preflight:
         self.report.require(
             [
                 *found,
+                *self._overridden(plan),
                 *compare.downgrades(plan, self.installed, plan.pods),
                 *checks.check(needs, self.changes.command),
             ]
@@ -109,6 +113,24 @@ class Preflight:
             self.report.require(
                 images.pull_missing(node.cri_socket, wanted, policy=policy, serial=serial, changes=self.changes)
             )
+
+    def _overridden(self, plan: NodePlan) -> Iterator[Problem]:
+        """Only a kubelet setting that this run brings is refused, so a machine may go on overriding the cluster's."""
+        layout, job, remembered = plan.host.layout, self.changes.command, self.installed.remembered
+        held = parsed(self.changes.read(layout.kubelet_config) or b"")
+        held_flags = flags.in_env_file(self.changes.read(layout.kubelet_flags) or b"")
+        for each in plan.kubelet.overrides:
+            if job in ("init", "join"):
+                given = job == "init" and value_at(plan.settings.given.kubelet, each.path) is not None
+                meant = each.source in (flag.source for flag in plan.kubelet.asked.flags)  # By its kubeletExtraArgs.
+                if each.own or (given and not meant):  # A kubelet's own file need not have all of the cluster's.
+                    yield each.problem(warning=not each.own and each.actual is None)
+                continue
+            is_new = each.wanted not in (value_at(held, each.path), flags.last(held_flags, each.path[0][2:]))
+            followed = remembered.settings.kubelet.value if remembered else held
+            shared = value_at(plan.settings.kubelet.value, each.path)
+            if each.own or (is_new and each.wanted == shared != value_at(followed, each.path)):
+                yield each.problem(warning=job != "apply" or not is_new)
 
     def _basic_needs(self) -> Needs:
         node = registration_of(self.spec, self.host())

@@ -70,7 +70,7 @@ def cleanup_node(cleanup: Cleanup, *, leaves_etcd: bool) -> None:
         changes.act(f"unmount all that is mounted in {layout.kubelet}", unmount, detail="\n".join(map(str, points)))
     kubeconfigs = [layout.kubeconfig(name) for name in KUBECONFIGS]
     results = [layout.run / "init.json", layout.run / "join.json"]  # They would tell a script that all is well.
-    gone = (*kubeconfigs, *map(files.draft_of, kubeconfigs), *results, layout.unit_drop_in)
+    gone = (*kubeconfigs, *map(files.draft_of, kubeconfigs), *results, layout.unit_drop_in, layout.supplement_drop_in)
     changes.apply(*(Absent(path=file) for file in gone))
     kubelet_unit.reload(layout, changes)
     for folder in (*cleanup.folders, layout.kubelet):

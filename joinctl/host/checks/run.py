@@ -27,7 +27,7 @@ _CHECKS: tuple[Check, ...] = (
 )
 # On a running node only whether its settings fit is in question, and for an upgrade what the new release needs.
 _OF_JOB: dict[str, tuple[Check, ...]] = {
-    "apply": _FIT,
+    "apply": (runtime.new_cgroup_driver, *_FIT),
     "upgrade": (runtime.check, system.programs, kernel.verification, kubelet.version, vacancy.check, *_FIT),
 }
 

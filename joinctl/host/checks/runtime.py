@@ -7,9 +7,11 @@ from typing import Any
 from joinctl.engine.waiting import NotYet, until
 from joinctl.engine.wants import Json
 from joinctl.errors import Problem
+from joinctl.host import kubelet_unit
 from joinctl.host.checks.needs import Needs
 from joinctl.host.checks.vacancy import room
 from joinctl.host.cri import CriError, Runtime
+from joinctl.node.layout import Layout
 
 _STARTING_SECONDS = 10
 
@@ -25,16 +27,8 @@ def check(needs: Needs) -> Iterator[Problem]:
             fix="upgrade it before Kubernetes' next upgrade: to containerd 2.0 or CRI-O 1.28, or later",
             warning=True,
         )
-    driver = told or _containerd_driver(config)
-    if driver and needs.cgroup_driver and driver != needs.cgroup_driver and not (asks and told):
-        setting = f"SystemdCgroup = {str(needs.cgroup_driver == 'systemd').lower()}"
-        yield Problem(
-            code="CgroupDriver",
-            cause=f"the container runtime uses the {driver} cgroup driver and the kubelet {needs.cgroup_driver}, "
-            "so pods would fail or keep restarting",
-            fix=f"set {setting} in the runc options of /etc/containerd/config.toml and restart containerd, "
-            f"or give the kubelet cgroupDriver: {driver}",
-        )
+    if not (asks and told):
+        yield from _other_driver(needs, told or _containerd_driver(config))
     # containerd 2 does not tell its sandbox image, and a guess from its files could be wrong.
     if needs.pause_image and (pause := config.get("sandboxImage")) and pause != needs.pause_image:
         yield Problem(
@@ -46,6 +40,25 @@ def check(needs: Needs) -> Iterator[Problem]:
         )
     with suppress(CriError):
         yield from room(runtime.image_directories())
+
+
+def new_cgroup_driver(needs: Needs) -> Iterator[Problem]:
+    """For a change of the setting. A kubelet that asks the runtime would pass over it, and so it is refused too."""
+    if needs.cgroup_driver not in ("", kubelet_unit.settings(Layout()).get("cgroupDriver", "cgroupfs")):
+        runtime = Runtime(needs.cri_socket)
+        yield from _other_driver(needs, runtime.cgroup_driver() or _containerd_driver(runtime.status().config))
+
+
+def _other_driver(needs: Needs, driver: str | None) -> Iterator[Problem]:
+    if driver and needs.cgroup_driver and driver != needs.cgroup_driver:
+        setting = f"SystemdCgroup = {str(needs.cgroup_driver == 'systemd').lower()}"
+        yield Problem(
+            code="CgroupDriver",
+            cause=f"the container runtime uses the {driver} cgroup driver and the kubelet {needs.cgroup_driver}, "
+            "so pods would fail or keep restarting",
+            fix=f"set {setting} in the runc options of /etc/containerd/config.toml and restart containerd, "
+            f"or give the kubelet cgroupDriver: {driver}",
+        )
 
 
 def _ready(runtime: Runtime) -> Json:

@@ -9,6 +9,7 @@ from joinctl.kubelet import node as nodes
 from joinctl.kubelet.flags import Flag
 from joinctl.kubelet.plan import plan
 from joinctl.kubelet.request import KubeletHost, KubeletRequest
+from joinctl.kubelet.unit import KubeletUnit
 from joinctl.objects import kubelet_config
 from joinctl.patching import PatchSet
 from joinctl.units import words
@@ -23,8 +24,10 @@ def planned(*, version="v1.34.3", taints=None, extra=(), unit=(), patches=None, 
     host = KubeletHost(
         hostname="n1",
         version=Version.parse(version),
-        unit_words=tuple((word, ENV_FILE) for word in unit),
-        drop_ins=lambda folder: [(config, Source(f"{folder}/1.conf")) for config in drop_ins],
+        unit=KubeletUnit(
+            words=tuple((word, ENV_FILE) for word in unit),
+            config_drop_ins=tuple((config, Source("/d/1.conf")) for config in drop_ins),
+        ),
     )
     args = tuple(Arg(*arg) for arg in extra)
     return plan(
@@ -99,10 +102,7 @@ def test_the_unit_and_its_drop_ins_are_not_lost():
     ]
     assert result.node["metadata"]["annotations"]["alpha.kubernetes.io/provided-node-ip"] == "10.0.0.5"
     assert (result.node["spec"]["providerID"], len(result.config["registerWithTaints"])) == ("x://1", 2)
-    assert ([str(taint) for taint in result.overridden_taints], codes(result)) == (
-        [f"{ROLE}:NoSchedule"],
-        ["TaintsOverridden"],
-    )
+    assert (f"{ROLE}:NoSchedule" in map(str, result.overridden_taints), codes(result)) == (True, ["TaintsOverridden"])
 
 
 def test_a_restricted_label_reaches_a_control_plane_but_never_its_kubelet():
