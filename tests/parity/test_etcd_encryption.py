@@ -63,8 +63,8 @@ def stored(tmp_path_factory):
         return list(database.current())
 
 
-def lacking(stored, changes, original=b""):
-    found = encryption.unreadable(stored, configuration(WRITTEN | changes), original, prefix="/own/prefix")
+def lacking(stored, changes):
+    found = encryption.unreadable(stored, configuration(WRITTEN | changes), prefix="/own/prefix")
     return [(each.resource, each.provider, each.key, each.name_is_known) for each in found]
 
 
@@ -78,7 +78,7 @@ def lacking(stored, changes, original=b""):
     ],
 )
 def test_a_configuration_with_every_key_reads_all(stored, changes):
-    assert lacking(stored, changes, configuration(WRITTEN)) == []
+    assert lacking(stored, changes) == []
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_a_configuration_with_every_key_reads_all(stored, changes):
     ],
 )
 def test_a_key_that_is_missing_or_changed_is_named(stored, changes, expected):
-    assert lacking(stored, changes, configuration(WRITTEN)) == [expected]
+    assert lacking(stored, changes) == [expected]
 
 
 def test_only_the_last_value_of_a_key_that_is_not_deleted_counts(stored):
