@@ -12,7 +12,8 @@ from lab.sandbox import Sandbox
 from tests.unit.contract import releases
 from tests.unit.contract.record import TOKEN
 
-pytestmark = pytest.mark.parametrize("release", releases.RELEASES)
+every_release = pytest.mark.parametrize("release", releases.RELEASES)
+later_ones_slow = pytest.mark.parametrize("release", releases.first_and_slow())
 PLANE = ("init", "--disable-agent", "--data-dir=/var/lib/plane", f"--token={TOKEN}", "-o", "json")
 STATE = "/var/lib/plane/.joinctl/control-plane.json"
 RECORD = "/var/lib/kubelet/joinctl-unfinished.json"
@@ -51,21 +52,25 @@ def boot(box, user_data):
     return box.run("sh", "-c", "\n".join(config["runcmd"]))
 
 
+@every_release
 def test_commands_give_the_same_exit_codes_identifiers_and_fields(release, box):
     for line, promised in releases.recorded(release, "answers")["machine"].items():
         result = box.run("sh", "-c", line, check=False)
         assert releases.missing(promised, releases.answer(result.returncode, result.stdout)) == [], result
 
 
+@every_release
 def test_every_phase_name_is_known(release, box):
     for workflow, names in releases.recorded(release, "surface")["phases"].items():
         skipped = ",".join([*names, "stranger"])
-        result = box.run("joinctl", workflow, "--dry-run", f"--skip-phases={skipped}", "-o", "json", check=False)
+        words = workflow.replace("upgrade apply", "upgrade apply v1.34.3").split()
+        result = box.run("joinctl", *words, "--dry-run", f"--skip-phases={skipped}", "-ojson", check=False)
         (problem,) = json.loads(result.stdout)["error"]["problems"]
         assert (problem["code"], "stranger" in problem["cause"]) == ("UnknownPhase", True)
 
 
 @pytest.mark.parametrize("suffix", ["yaml", "sh"])
+@later_ones_slow
 def test_its_user_data_sets_up_a_first_node(release, box, suffix):
     boot(box, releases.FOLDER / release / f"user-data-init.{suffix}")
     assert "patched: here" in box.read("/etc/kubernetes/manifests/kube-scheduler.yaml")
@@ -74,6 +79,7 @@ def test_its_user_data_sets_up_a_first_node(release, box, suffix):
     assert not box.path("/etc/joinctl/secrets").exists()
 
 
+@later_ones_slow
 def test_its_record_of_an_unfinished_run_is_taken_up(release, box):
     """With no kubelet here, both runs end at the same wait."""
     timeouts = "timeouts: {controlPlaneComponentHealthCheck: 1s, kubeletHealthCheck: 1s, kubernetesAPICall: 1s}"
@@ -95,6 +101,7 @@ def test_its_record_of_an_unfinished_run_is_taken_up(release, box):
     assert json.loads(box.read(RECORD))["fromTheFuture"] == [1]
 
 
+@later_ones_slow
 def test_its_data_folder_comes_back_and_its_user_data_joins(release, box):
     first = json.loads(as_released(box, release, *PLANE).stdout)
     kubectl(box, "create", "configmap", "kept", "--from-literal=a=b")

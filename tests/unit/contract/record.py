@@ -1,6 +1,6 @@
 """Records what a released commit promises, by running that commit, into releases/COMMIT/.
 
-Usage: python -m tests.unit.contract.record COMMIT
+Usage: python -m tests.unit.contract.record COMMIT, after tests.unit.contract.stored for a release that has `apply`
 
 The tests replay what is recorded, so a later release adds its new commands here and leaves older folders alone.
 """
@@ -17,7 +17,7 @@ import yaml
 from lab.cache import CHECKOUT
 from lab.process import run
 from lab.sandbox import Sandbox
-from tests.unit.contract import releases
+from tests.unit.contract import releases, stored
 
 TOKEN = "sample.0123456789abcdef"
 HEAD = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\nkubernetesVersion: v1.34.3\n"
@@ -91,6 +91,25 @@ ON_A_MACHINE = [
     "joinctl reset --force --cri-socket /run/none.sock --skip-phases cleanup-node -o json",
     "cat /run/joinctl/reset.json",
 ]
+# Shell lines, run in this order on the node of `stored.serve`.
+ON_A_NODE = [
+    "joinctl diff -o json",
+    "joinctl diff --patches patches --node-label a=b -o json",
+    "joinctl apply --patches patches -o json",
+    "joinctl apply phase node --yes --node-label example.com/a=b -o json",
+    "joinctl rollback -o json",
+    "joinctl rollback --yes -o json",
+    "joinctl rollback --yes --output json",
+    "joinctl adopt --dry-run -o json",
+    "joinctl upgrade plan v1.34.4 --ignore-preflight-errors=SystemVerification,CRI -o json",
+    "joinctl certs check-expiration -o json",
+    "joinctl certs renew etcd-healthcheck-client -o json",
+    "joinctl etcd defrag -o json",
+    "joinctl etcd snapshot /var/lib/new.tar --with-pki -o json",
+    "joinctl etcd restore /var/lib/new.tar -o json",
+    "joinctl etcd restore good.yaml -o json",
+    "joinctl etcd recover -o json",
+]
 # The phases that need no more than a sandbox has.
 _FILES_ONLY = "--cri-socket /run/none.sock --ignore-preflight-errors=all --skip-phases preflight"
 USER_DATA = {
@@ -118,6 +137,19 @@ NAMES = {
     "lab.node:Node": ["run", "write", "read", "stop", "start", "disconnect", "reconnect", "seed", "install"],
     "lab.watch:Watch": ["first_version", "bound"],
 }
+_WORKFLOWS = {
+    f"joinctl.phases.{module}:{name}": module.partition(".")[0]
+    for module, names in {
+        "init": "INIT",
+        "join": "JOIN",
+        "reset": "RESET",
+        "apply": "APPLY",
+        "apply.rollback": "ROLLBACK",
+        "apply.adopt": "ADOPT",
+        "upgrade": "UPGRADE_APPLY UPGRADE_NODE",
+    }.items()
+    for name in names.split()
+}
 
 
 def surface(source):
@@ -126,18 +158,16 @@ def surface(source):
 
     import joinctl
     from joinctl.cli.app import build
-    from joinctl.phases.init import INIT
-    from joinctl.phases.join import JOIN
-    from joinctl.phases.reset import RESET
 
     assert Path(joinctl.__file__).is_relative_to(source)
     names = dict(NAMES)
     for path in sorted(source.glob("joinctl/**/__init__.py")):
         package = ".".join(path.parent.relative_to(source).parts)
         names |= {f"{package}:{name}": None for name in getattr(releases.resolve(package), "__all__", ())}
+    workflows = [releases.resolve(name) for name, file in _WORKFLOWS.items() if (source / "phases" / file).exists()]
     return {
         "commands": dict(_commands(typer.main.get_command(build()), [])),
-        "phases": {workflow.name: workflow.names() for workflow in (INIT, JOIN, RESET)},
+        "phases": {workflow.name: workflow.names() for workflow in workflows},
         "identifiers": releases.identifiers(source),
         "python": {name: _described(releases.resolve(name), shown) for name, shown in names.items()},
     }
@@ -167,7 +197,14 @@ def _answers(box, lines, prefix=""):
     results = {line: box.run("sh", "-c", prefix + line, check=False, timeout=60) for line in lines}
     for line, result in results.items():
         print(result.returncode, re.findall(r"\[([A-Z]\S+)\]", result.stderr), line)
-    return {line: releases.answer(result.returncode, result.stdout) for line, result in results.items()}
+    return {line: _promised(result) for line, result in results.items()}
+
+
+def _promised(result):
+    """Not what depends on this kernel, or on which phases had warned by the time that another one failed."""
+    lines = releases.answer(result.returncode, result.stdout)
+    by_chance = r"SystemVerification|^\.warnings\[" if result.returncode else "SystemVerification"
+    return [line for line in lines if not re.search(by_chance, line)]
 
 
 def main(commit):
@@ -185,6 +222,11 @@ def main(commit):
                 (target / f"user-data-{workflow}.{suffix}").write_text(printed)
         made["answers"] = {"files": FILES, "offline": _answers(box, OFFLINE, "joinctl ")}
         made["answers"]["machine"] = _answers(box, ON_A_MACHINE)
+        if commit in stored.RELEASES:
+            with Sandbox(Path(scratch, "node"), hostname=stored.NAME, version=stored.VERSION) as node:
+                releases.furnish(node, FILES, source)
+                stored.serve(node, commit)
+                made["answers"]["node"] = _answers(node, ON_A_NODE)
     for name, value in made.items():
         (target / f"{name}.yaml").write_text(yaml.safe_dump(value, sort_keys=False, default_flow_style=None, width=116))
 

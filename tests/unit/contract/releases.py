@@ -9,6 +9,7 @@ from dataclasses import fields, is_dataclass
 from importlib import import_module
 from pathlib import Path
 
+import pytest
 import yaml
 
 from lab import binaries
@@ -17,9 +18,16 @@ from lab.process import run
 
 FOLDER = Path(__file__).parent / "releases"
 RELEASES = sorted(path.name for path in FOLDER.glob("*"))
+_FIRST = "ec39d43"
+RELEASED = "/usr/local/sbin/joinctl"
 # Scripts branch on these fields' values. Of any other field, only the type is promised.
 _EXACT = {"code", "exitCode", "ok", "formatVersion", "command", "severity", "kind", "apiVersion", "alreadyDone"}
 _FREE_KEYS = {"labels"}
+
+
+def first_and_slow():
+    """For a long test of something that every release does alike: the first has had the longest to be forgotten."""
+    return [pytest.param(each, marks=() if each == _FIRST else pytest.mark.slow) for each in RELEASES]
 
 
 def recorded(release, name):
@@ -32,6 +40,14 @@ def export(commit, folder):
     run("git", "-c", f"safe.directory={CHECKOUT}", "-C", CHECKOUT, "archive", f"--output={folder}/all.tar", commit)
     run("tar", "-C", folder, "-xf", folder / "all.tar", "joinctl", "phases", "lab", "docs")
     return folder
+
+
+def install(commit, node, scratch):
+    """Makes the release the `joinctl` of a lab's node, until RELEASED is removed. It runs on the node's libraries."""
+    node.write("/root/release.tar", (export(commit, scratch) / "all.tar").read_bytes())
+    node.sh("mkdir /root/release && tar -C /root/release -xf /root/release.tar")
+    node.write(RELEASED, '#!/bin/sh\ncd /root/release && exec /opt/joinctl/bin/python -m joinctl "$@"\n', mode=0o755)
+    assert node.sh("command -v joinctl").stdout.strip() == RELEASED
 
 
 def furnish(box, files=None, source=CHECKOUT):

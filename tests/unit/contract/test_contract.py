@@ -43,7 +43,7 @@ def test_every_command_takes_its_flags(release, joinctl):
 
 def test_help_lists_every_phase(release, joinctl):
     for workflow, names in releases.recorded(release, "surface")["phases"].items():
-        listed = re.findall(r"(?m)^ +([\w/-]+)  ", joinctl(workflow, "--help")[1])
+        listed = re.findall(r"(?m)^ +([\w/-]+)  ", joinctl(*workflow.split(), "--help")[1])
         assert set(names) - {*listed, *(name.partition("/")[0] for name in listed)} == set()
 
 
@@ -58,6 +58,7 @@ def test_commands_give_the_same_exit_codes_identifiers_and_fields(release, joinc
 def test_every_identifier_is_still_in_the_code_and_the_manual(release):
     documented = releases.identifiers(CHECKOUT)
     code = "".join(path.read_text() for top in ("joinctl", "phases") for path in (CHECKOUT / top).rglob("*.py"))
+    code += (CHECKOUT / "scripts/shipping/launcher.sh").read_text()
     words = set(re.findall(r"""["'\[]([A-Z]\w+)""", code))
     for name, exit_codes in releases.recorded(release, "surface")["identifiers"].items():
         assert name.partition("-")[0] in words, name

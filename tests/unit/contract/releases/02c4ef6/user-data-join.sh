@@ -1,0 +1,39 @@
+#!/bin/sh
+# Written by `joinctl cloud-init`, format 1.
+set -eu
+(
+umask 077
+mkdir -p /etc/joinctl /etc/joinctl/patches /etc/joinctl/secrets
+printf %s 'sample.0123456789abcdef
+' >/etc/joinctl/secrets/token
+printf %s 'metadata: {labels: {patched: here}}
+' >/etc/joinctl/patches/kube-scheduler.yaml
+printf %s 'maxPods: 77
+healthzPort: 0
+' >/etc/joinctl/patches/kubeletconfiguration.yaml
+printf %s '#!/bin/sh
+set -eu
+PATH=$PATH:/usr/local/bin
+fail() { echo "error: $1" >&2; exit "$2"; }
+mkdir -p /etc/joinctl/secrets
+chmod 700 /etc/joinctl /etc/joinctl/secrets
+command -v joinctl >/dev/null || fail '"'"'joinctl is not on this image; make the user data with --install-from [NotInstalled]'"'"' 2
+joinctl join \
+  10.77.0.11:6443 \
+  --discovery-token-unsafe-skip-ca-verification \
+  --node-name \
+  early \
+  --node-taint \
+  a=b:NoSchedule \
+  --cri-socket \
+  /run/none.sock \
+  --ignore-preflight-errors=all \
+  --skip-phases \
+  preflight,kubelet-wait-bootstrap \
+  --wait-for-cluster=15m \
+  --token-file=/etc/joinctl/secrets/token \
+  --patches=/etc/joinctl/patches
+rm -rf /etc/joinctl/secrets
+' >/etc/joinctl/bootstrap.sh
+)
+exec sh /etc/joinctl/bootstrap.sh
