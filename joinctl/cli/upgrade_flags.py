@@ -80,13 +80,20 @@ class NodeFlags(ChangeFlags):
             raise InputError(Problem(code="InvalidVersion", cause=str(error), fix=fix, source=source)) from None
 
     def new_run(self, selection: Selection, target: Version | None) -> UpgradeRun:
-        """As with kubeadm, only `upgrade apply` asks first. Under that name, a hand edit is shown and then dropped."""
+        """As with kubeadm, only `upgrade apply` asks first."""
         first = self.section != "node"
         asking = ChangeFlags(yes=self.yes or self.asked.force_upgrade or self.asked.dry_run or not first)
-        overwrite = self.overwrite or called.as_kubeadm()
-        options = ChangeOptions(kubeconfig=self.kubeconfig, overwrite=overwrite, confirm=asking.ask)
+        options = ChangeOptions(kubeconfig=self.kubeconfig, overwrite=self.overwrite, confirm=asking.ask)
         timeouts = self.file.upgrade.timeouts if UPGRADE in self.file.kinds else None
-        return UpgradeRun(Request(first=first, target=target, asked=self.asked, timeouts=timeouts), selection, options)
+        request = Request(
+            first=first,
+            target=target,
+            asked=self.asked,
+            timeouts=timeouts,
+            keeps_edits=called.as_kubeadm() and not self.overwrite,
+            forgets_patches=called.as_kubeadm() and bool(self.file.kinds),
+        )
+        return UpgradeRun(request, selection, options)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """Works out the spec whose plan equals what is installed."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from joinctl.config.model import NodeRegistration
@@ -9,12 +10,15 @@ from joinctl.kubelet import flags, identity
 from joinctl.kubelet import node as nodes
 from joinctl.kubelet.flags import Flag
 from joinctl.manifests import reading
-from joinctl.node import compare, merging
+from joinctl.node import adopted, compare, merging
 from joinctl.node.adopted import KUBELET_FLAGS, Adopted, as_command
 from joinctl.node.control_plane import COMPONENTS
+from joinctl.node.facts import HostFacts
 from joinctl.node.installed import Installed
 from joinctl.node.layout import Layout
-from joinctl.node.plan import NodePlan, targets
+from joinctl.node.plan import EtcdMembers, NodePlan, targets
+from joinctl.node.plan import plan as make_plan
+from joinctl.node.settings import ClusterSettings
 from joinctl.node.spec import NodeSpec, Workflow
 
 # joinctl writes these last, from the node's identity and its socket.
@@ -74,22 +78,36 @@ def proxy_environment(installed: Installed) -> dict[str, str]:
 
 def edits(plan: NodePlan, read: Reader, node: Json | None) -> Adopted:
     """All in which the machine differs from `plan`, which must hold no adopted edit itself."""
-    layout, planned = plan.host.layout, targets(plan)
-    config, command = _kubelet(layout, read)
-    found = {name: _pod(plan, name, read) for name in plan.pods}
+    found = file_edits(plan, read, [*plan.pods, "kubeletconfiguration", KUBELET_FLAGS])
+    return {**found, **_differing(plan, {"node": nodes.with_labels_of(targets(plan)["node"], node)} if node else {})}
+
+
+def file_edits(plan: NodePlan, read: Reader, chosen: Collection[str]) -> Adopted:
+    """The same for the files of the `chosen` patch targets."""
+    config, command = _kubelet(plan.host.layout, read)
+    found = {name: _pod(plan, name, read) for name in plan.pods if name in chosen}
     found["kubeletconfiguration"] = {key: value for key, value in config.items() if key not in OWN_FIELDS} | {
-        key: value for key, value in planned["kubeletconfiguration"].items() if key in OWN_FIELDS
+        key: value for key, value in targets(plan)["kubeletconfiguration"].items() if key in OWN_FIELDS
     }
     ours = [flag for flag in plan.kubelet.flags if flag.name in compare.IDLE_FLAGS]
     found[KUBELET_FLAGS] = as_command([*ours, *(flag for flag in command if flag.name not in compare.IDLE_FLAGS)])
-    if node:
-        found["node"] = nodes.with_labels_of(planned["node"], node)
-    differing = (name for name in found if merging.meaning(planned[name]) != merging.meaning(found[name]))
-    return {name: (planned[name], found[name]) for name in differing}
+    return _differing(plan, {name: value for name, value in found.items() if name in chosen})
+
+
+def still_edits(spec: NodeSpec, settings: ClusterSettings, host: HostFacts, members: EtcdMembers) -> Adopted:
+    """The adopted edits of `spec` that neither its configuration, its patches nor `settings` have come to ask for."""
+    base = make_plan(replace(spec, adopted={}), settings, host, members) if spec.adopted else None
+    return adopted.left(spec.adopted, targets(base)) if base and not base.failures else spec.adopted
 
 
 def adopting(plan: NodePlan, read: Reader, node: Json | None) -> NodeSpec:
     return replace(plan.spec, adopted=edits(plan, read, node))
+
+
+def _differing(plan: NodePlan, found: dict[str, Json]) -> Adopted:
+    planned = targets(plan)
+    differing = (name for name in found if merging.meaning(planned[name]) != merging.meaning(found[name]))
+    return {name: (planned[name], found[name]) for name in differing}
 
 
 def _kubelet(layout: Layout, read: Reader) -> tuple[Json, list[Flag]]:

@@ -1,25 +1,24 @@
 """What an upgrade changes in the cluster's objects: only what the two releases differ in, so others' edits stay."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from joinctl import documents
 from joinctl.config.kinds import CLUSTER
-from joinctl.drift import deltas
+from joinctl.drift import add_on_images, deltas
+from joinctl.drift.add_on_images import Find, repository
 from joinctl.drift.deltas import Delta
 from joinctl.drift.pending import Item
 from joinctl.engine.wants import Json, parsed
-from joinctl.manifests import reading
 from joinctl.node import merging
 from joinctl.node.control_plane import ControlPlane
+from joinctl.node.installed import Installed
 from joinctl.node.plan import COREDNS, NodePlan
-from joinctl.objects import coredns, kube_proxy, uploads, versions
+from joinctl.objects import coredns, kube_proxy, last_change, uploads, versions
 from joinctl.objects.components import HASH_ANNOTATION
 from joinctl.objects.core import describe
-from joinctl.releases import RELEASES, Version, skew
-
-Find = Callable[[Json], Json | None]  # The stored object of that kind and name.
+from joinctl.releases import RELEASES, Version
 
 
 def cluster_configuration(plan: NodePlan, find: Find) -> Iterator[Delta]:
@@ -35,39 +34,41 @@ def kubelet_configuration(plan: NodePlan, find: Find) -> Iterator[Delta]:
         yield from _rewritten(live, wanted)
 
 
-def add_on(target: str, plan: NodePlan, find: Find) -> Iterator[Delta]:
+def add_on(target: str, plan: NodePlan, find: Find, installed: Installed) -> Iterator[Delta]:
     """One that is not installed stays away. CoreDNS's ConfigMap and Service are the operator's."""
-    cp, is_dns = plan.cp, target == COREDNS
-    name, is_off = ("coredns", cp.cluster.dns.disabled) if is_dns else ("kube-proxy", cp.cluster.proxy.disabled)
+    cp, name = plan.cp, add_on_images.NAMES[target]
 
     def objects(of: ControlPlane) -> list[Json]:
-        found = coredns.objects(of.cluster) if is_dns else kube_proxy.objects(of, plan.settings.proxy)
-        return [body for body in found if not (is_dns and body["kind"] in ("ConfigMap", "Service"))]
+        found = coredns.objects(of.cluster) if target == COREDNS else kube_proxy.objects(of, plan.settings.proxy)
+        return [body for body in found if not (target == COREDNS and body["kind"] in ("ConfigMap", "Service"))]
 
-    workload = next(body for body in objects(cp) if body["kind"] in deltas.TARGETS)
-    if is_off or not (live := find(workload)) or not (running := _container(live, name).get("image")):
+    if not (image := add_on_images.of(target, plan, find, installed)):
         return
-    was = _release_of(running, is_dns, cp.cluster.version)
+    was = _release_of(image.running, target == COREDNS, cp.cluster.version)
     before = replace(cp, cluster=replace(cp.cluster, kubernetes_version=str(was)))
     for old, new in zip(objects(before), objects(cp), strict=True):
-        if new == workload:
-            new = plan.spec.patches.apply(target, new, cp.cluster.version).value
-            old, image = copy.deepcopy(old), str(_container(new, name).get("image", running))
-            _container(old, name)["image"] = running if _follows(running, image, is_dns) else image
+        if new["kind"] in deltas.TARGETS:
+            old, new = copy.deepcopy(old), plan.spec.patches.apply(target, new, cp.cluster.version).value
+            add_on_images.container(old, name)["image"] = image.asked if image.stays else image.running
         if old != new and (stored := find(new)):
             yield from _shown(Delta(old, new), stored)
+
+
+def moved_add_ons(plan: NodePlan, find: Find, installed: Installed) -> Iterator[Delta]:
+    """For `apply` after an edit of the stored repository. Versions are an upgrade's, unless CoreDNS's tag is set."""
+    for target, name in add_on_images.NAMES.items() if plan.spec.control_plane else ():
+        if (image := add_on_images.of(target, plan, find, installed)) and not image.stays:
+            is_set = target == COREDNS and plan.cp.cluster.dns.image_tag
+            moved = repository(image.asked) + image.running.removeprefix(repository(image.running))
+            old, new = (add_on_images.workload(target, plan) for _ in range(2))
+            add_on_images.container(old, name)["image"] = image.running
+            add_on_images.container(new, name)["image"] = image.asked if is_set else moved
+            yield from _shown(Delta(old, new), find(new) or old)
 
 
 def of_node(last: Json, plan: NodePlan, live: Json) -> Iterator[Delta]:
     """A label or a taint that someone has changed since `last` was planned stays so."""
     return _shown(Delta(last, plan.kubelet.node, yielding=True), live)
-
-
-def _follows(running: str, image: str, is_dns: bool) -> bool:
-    """An image from elsewhere stays, and so does a CoreDNS that is newer than the release's."""
-    has, asked = Version.of_image(running), Version.of_image(image)
-    repositories = {each.partition("@")[0].rpartition(":")[0] for each in (running, image)}
-    return len(repositories) == 1 and not (is_dns and has and asked and skew.goes_back(has, asked))
 
 
 def _release_of(image: str, is_dns: bool, target: Version) -> Version:
@@ -78,14 +79,13 @@ def _release_of(image: str, is_dns: bool, target: Version) -> Version:
     return min([*with_tag, target])
 
 
-def _container(workload: Json, name: str) -> Json:
-    return reading.container(workload["spec"]["template"], name)
-
-
 def _rewritten(live: Json, wanted: Json) -> Iterator[Delta]:
-    """Of the metadata, only kubeadm's checksum follows the text."""
-    marks = {key: value for key, value in (live["metadata"].get("annotations") or {}).items() if key == HASH_ANNOTATION}
+    """Of the metadata, only kubeadm's checksum and the time of the last change of a setting follow the text."""
+    annotations, own = live["metadata"].get("annotations") or {}, (HASH_ANNOTATION, last_change.ANNOTATION)
+    marks = {key: value for key, value in annotations.items() if key in own}
     old = wanted | {"data": live["data"], "metadata": wanted["metadata"] | ({"annotations": marks} if marks else {})}
+    noted = wanted["metadata"].get("annotations", {}) | last_change.carried_over(live, wanted)
+    wanted = wanted | {"metadata": wanted["metadata"] | {"annotations": noted}}
     if any(parsed(text.encode()) != parsed(live["data"].get(key, "").encode()) for key, text in wanted["data"].items()):
         yield from _shown(Delta(old, wanted), live)
 

@@ -1,20 +1,17 @@
-"""What an upgrade needs besides the plan: where the node stands, and which hand edits the new files would lose."""
+"""What an upgrade needs besides the plan: where the node stands, and what of it stays."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from joinctl import documents
 from joinctl.config import kubeconfig
 from joinctl.config.model import Arg
-from joinctl.drift.adoption import OWN_FIELDS
+from joinctl.drift.hand_edits import TOOLS_FLAGS
 from joinctl.drift.pending import Item
-from joinctl.engine.wants import File, Json, Reader, parsed
+from joinctl.engine.wants import File, Json, Reader
 from joinctl.kubelet import flags
 from joinctl.manifests import images, reading
 from joinctl.manifests.etcd import written_for
-from joinctl.node import compare, merging
-from joinctl.node.adopted import as_command
+from joinctl.node import compare
 from joinctl.node.control_plane import COMPONENTS
 from joinctl.node.installed import Installed
 from joinctl.node.merging import Difference
@@ -25,10 +22,6 @@ from joinctl.objects import versions
 from joinctl.pki import kubeconfigs
 from joinctl.releases import Version, skew
 from joinctl.releases.etcd import in_image
-from joinctl.schema.retyping import retype
-
-# Each tool writes these by itself, for as long as a release wants them.
-_TOOLS_FLAGS = (*compare.IDLE_FLAGS, "container-runtime-endpoint")
 
 
 def at(settings: ClusterSettings, version: Version) -> ClusterSettings:
@@ -53,7 +46,7 @@ def settings_followed(
 
 def with_kubelet_flags(spec: NodeSpec, env_file: bytes) -> NodeSpec:
     """kubeadm keeps no other record of a node's kubeletExtraArgs, and its upgrade leaves them in the file."""
-    own = tuple(Arg(flag.name, flag.value) for flag in flags.in_env_file(env_file) if flag.name not in _TOOLS_FLAGS)
+    own = tuple(Arg(flag.name, flag.value) for flag in flags.in_env_file(env_file) if flag.name not in TOOLS_FLAGS)
     return replace(spec, registration=replace(spec.registration, kubelet_extra_args=own))
 
 
@@ -65,19 +58,6 @@ def etcd_members(installed: Installed, settings: ClusterSettings, *, upgrade: bo
     stays = running == asked or not upgrade or bool(has and offered and skew.goes_back(has, offered))
     version = written_for(pod) if stays and running and not has else None
     return replace(compare.members_of(installed, settings), image=running if stays else "", version=version)
-
-
-def lost_edits(item: Item, plan: NodePlan, earlier: Sequence[NodePlan], read: Reader) -> list[Difference]:
-    """What the new file would undo of the differences between the installed one and the nearest `earlier` plan."""
-    path = Path(item.subject)
-
-    def planned(each: NodePlan) -> Json:
-        wants = compare.wanted(each, item.part, read) if item.part in compare.components(each) else []
-        content = next((want.content for want in wants if isinstance(want, File) and want.path == path), b"")
-        return _content(content, path, plan)
-
-    held, new = _content(read(path) or b"", path, plan), planned(plan)
-    return min((list(merging.differences(merging.merged(planned(each), held, new), new)) for each in earlier), key=len)
 
 
 def local_kubelet(plan: NodePlan, read: Reader) -> list[Item]:
@@ -98,15 +78,3 @@ def _oldest_pod(installed: Installed) -> Version | None:
     """An upgrade may have stopped half-way. A version that is far off is that of someone's own image."""
     own, others = installed.version, (reading.version(installed.pods.get(name, {}), name) for name in COMPONENTS)
     return own and min([own, *(each for each in others if each and skew.same_or_next(each, own))])
-
-
-def _content(data: bytes, path: Path, plan: NodePlan) -> Json:
-    """As the new release reads it, and without what the tools write by themselves."""
-    layout, version = plan.host.layout, plan.cp.cluster.version
-    if path == layout.kubelet_flags:
-        return as_command([flag for flag in flags.in_env_file(data) if flag.name not in _TOOLS_FLAGS])
-    if path.parent == layout.manifests:
-        return compare.pod_from(data, version) or {}
-    value = parsed(data)
-    own = {key: item for key, item in value.items() if key not in OWN_FIELDS} if isinstance(value, dict) else {}
-    return retype("KubeletConfiguration", own, version, keep_unknown=True)

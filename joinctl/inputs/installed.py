@@ -38,6 +38,7 @@ def read_installed(layout: Layout, certificates_dir: str | Path = DEFAULT_CERTIF
     accesses = {name: access for name in KUBECONFIGS if (access := access_in(layout.kubeconfig(name), _read))}
     held = {name: found[0] for name, access in accesses.items() if (found := keys.certificates_in(access.certificate))}
     user = keys.common_name(held["kubelet"]) if "kubelet" in held else ""
+    issued = layout.kubelet / "pki/kubelet-client-current.pem"
     trusted = [accesses[name].ca for name in ("admin", "kubelet") if name in accesses] or [_read(pki / "ca.crt") or b""]
     pins = frozenset(keys.pin(each) for pem in trusted for each in keys.certificates_in(pem))
 
@@ -53,7 +54,9 @@ def read_installed(layout: Layout, certificates_dir: str | Path = DEFAULT_CERTIF
         unreadable += error.problems
     return Installed(
         machine=facts.machine(),
-        name=user.removeprefix("system:node:") if user.startswith("system:node:") else "",
+        name=_node_name(user),
+        kubelet_user=user,
+        issued_name=next((_node_name(keys.common_name(each)) for each in keys.certificates_in(_read(issued))), ""),
         named_by_host=not user or kubelet_unit.takes_host_name(),
         kubeconfigs=accesses,
         expired=frozenset(name for name, certificate in held.items() if checks.has_expired(certificate)),
@@ -64,7 +67,7 @@ def read_installed(layout: Layout, certificates_dir: str | Path = DEFAULT_CERTIF
         has_signing_keys=all(os.path.lexists(pki / name) for name in ("ca.key", "sa.key")),
         has_kubelet_files=os.path.lexists(layout.kubelet_config),
         is_bootstrapping="bootstrap-kubelet" in accesses,
-        kubelet_has_run=os.path.lexists(layout.kubelet / "pki/kubelet-client-current.pem"),
+        kubelet_has_run=os.path.lexists(issued),
         kubelet_rotates=b"client-certificate-data" not in (_read(layout.kubeconfig("kubelet")) or b""),
         unfinished=str(record.get("workflow") or ""),
         resetting=bool(record.get("reset")) or (os.path.lexists(layout.retired_etcd) and "etcd" not in pods),
@@ -128,6 +131,10 @@ def _member(layout: Layout, record: Json, pki: Path, remembered: Remembered | No
         )
     local = (remembered and remembered.settings.configuration.etcd.stacked) or LocalEtcd()
     return member_in(Path(local.data_dir), pki)
+
+
+def _node_name(user: str) -> str:
+    return user.removeprefix("system:node:") if user.startswith("system:node:") else ""
 
 
 def _moving(journal: bytes) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Hand edits that `adopt` has found. Each is kept as a pair: a target as it was planned, and as it was installed.
 
 They become patches anew for each plan, so they fit whatever else has changed. Where the configuration or a patch has
-since asked for another value of the same field, that wins.
+since asked for the same field, that wins, and the edit is forgotten.
 """
 
 from collections.abc import Iterator, Mapping
@@ -21,6 +21,15 @@ KUBELET_FLAGS = "kubelet-flags"  # No patch reaches these, so they become extra 
 
 def as_command(flags: list[Flag]) -> Json:
     return {"command": ["kubelet", *(flag.word for flag in flags)]}
+
+
+def left(adopted: Adopted, planned: Mapping[str, Json]) -> Adopted:
+    """The edits that `planned` has not taken over or replaced, so that none comes back once its setting is deleted."""
+    pairs = {
+        target: (planned[target], merging.merged(*pair, planned[target], yielding=True)) if target in planned else pair
+        for target, pair in adopted.items()
+    }
+    return {target: (old, new) for target, (old, new) in pairs.items() if merging.meaning(old) != merging.meaning(new)}
 
 
 def patches(adopted: Adopted, planned: Mapping[str, Json]) -> dict[str, str]:

@@ -10,6 +10,7 @@ from joinctl.kubelet import node as nodes
 from joinctl.manifests import reading
 from joinctl.node import compare
 from joinctl.node.installed import Installed
+from joinctl.node.layout import Layout
 from joinctl.node.plan import NodePlan
 from joinctl.node.spec import NodeSpec
 
@@ -66,9 +67,9 @@ def move_command(address: str) -> str:
 def of_machine(installed: Installed) -> Iterator[Problem]:
     """What is wrong whatever is asked, for doctor. Each would also cause the later ones, so only the first counts."""
     changing = [replace(UNFINISHED_CHANGE, warning=True)] if installed.changing else []
-    return islice(
-        chain(half_reset(installed), moved(installed), _renamed(installed), _unfinished(installed), changing), 1
-    )
+    borrowed = [_not_its_own(installed)] if installed.kubelet_user and not installed.name else []
+    found = (half_reset(installed), moved(installed), _renamed(installed), _unfinished(installed), borrowed, changing)
+    return islice(chain(*found), 1)
 
 
 def _renamed(installed: Installed) -> Iterator[Problem]:
@@ -91,9 +92,31 @@ def not_set_up(installed: Installed) -> Iterator[Problem]:
     """For the commands that change a running node."""
     if installed.unfinished:
         yield from (replace(problem, warning=False) for problem in _unfinished(installed))
-    elif not (installed.name and installed.has_kubelet_files):
+    elif not installed.name and installed.has_kubelet_files and (installed.kubelet_user or installed.kubelet_has_run):
+        yield _not_its_own(installed)
+    elif not (installed.name and (installed.has_kubelet_files or installed.kubelet_has_run)):
         cause, fix = "this machine is not a node of any cluster", "run this on a node, or `joinctl join` first"
         yield Problem(code="NotANode", cause=cause, fix=fix)
+
+
+def not_stored(config_map: str) -> Problem:
+    """For `kubeadm-config` or `kubelet-config`, while an API server answers."""
+    cause = f"the ConfigMap kube-system/{config_map} is missing or empty, or these credentials may not read it"
+    fix = (
+        f"on a control plane, run `joinctl init phase upload-config {config_map.removesuffix('-config')}`; "
+        "add --config with the cluster's configuration, unless that node remembers it"
+    )
+    return Problem(code="NoClusterConfig", cause=cause, fix=fix)
+
+
+def _not_its_own(installed: Installed) -> Problem:
+    name, user = installed.issued_name or "NAME", installed.kubelet_user
+    cause = f"it logs in as {user}, and not as this node" if user else "it is missing, or has no client certificate"
+    fix = (
+        f"replace it by what `joinctl kubeconfig user --org system:nodes --client-name system:node:{name}` prints on a "
+        "control plane, and run `joinctl certs renew kubelet.conf`"
+    )
+    return Problem(code="KubeletCredentials", cause=cause, fix=fix, source=Source(str(Layout().kubeconfig("kubelet"))))
 
 
 def copied(installed: Installed, node: Json | None) -> Iterator[Problem]:

@@ -22,6 +22,8 @@ from joinctl.versions import Version
 class Installed:
     machine: Machine = field(default_factory=Machine)
     name: str = ""  # In the kubelet's certificate, even an expired one.
+    kubelet_user: str = ""  # Whom the certificate in kubelet.conf is for, be it no node.
+    issued_name: str = ""  # In the certificate that the kubelet last got by itself.
     named_by_host: bool = True  # Whether the kubelet takes its name from the host's.
     kubeconfigs: Mapping[str, Access] = field(default_factory=dict)  # Those that are whole, by name.
     expired: frozenset[str] = frozenset()

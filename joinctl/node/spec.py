@@ -14,6 +14,7 @@ from joinctl.engine.wants import Json
 from joinctl.errors import Source, errors_in
 from joinctl.kubelet.flags import Flag
 from joinctl.kubelet.request import Locate, nowhere
+from joinctl.node import flag_requests
 from joinctl.node.adopted import Adopted
 from joinctl.objects import kubelet_config
 from joinctl.patching import PatchSet
@@ -68,7 +69,7 @@ class NodeSpec:
         new_patches = (kind, ("patches", "directory")) in given.origins.flags
         new_patches = new_patches or bool(settings_of(given, self.workflow).patches.directory)
         asked, had = self.registration, earlier.registration
-        return replace(
+        spec = replace(
             base,
             workflow=self.workflow,
             control_plane=self.control_plane or earlier.control_plane,
@@ -78,11 +79,11 @@ class NodeSpec:
             endpoint=self.endpoint,
             kubelet=own.kubelet,
             locate_kubelet=own.locate_kubelet,
-            flags=_merged(earlier.flags, self.flags),
             patches=self.patches if new_patches else earlier.patches,
             adopted=earlier.adopted,
             marked=earlier.marked and self.marked,
         ).at(earlier.endpoint)
+        return replace(spec, flags=flag_requests.merged(flag_requests.left_to(earlier, spec), self.flags))
 
     def at(self, endpoint: APIEndpoint, name: str = "") -> "NodeSpec":
         """With this address, port and name, unless others were asked for."""
@@ -140,19 +141,3 @@ def _without(value: Json, defaults: Json) -> Json:
         for key, item in value.items()
         if item != defaults.get(key)
     }
-
-
-def _merged(earlier: tuple[Flag, ...], given: tuple[Flag, ...]) -> tuple[Flag, ...]:
-    """A label or a taint replaces the one of its key, and `KEY-` removes that, as with kubectl."""
-
-    def key(flag: Flag) -> tuple[str, ...]:
-        if flag.name not in ("node-labels", "register-with-taints"):
-            return (flag.name,)
-        pair, _, effect = flag.value.removesuffix("-").partition(":")
-        return flag.name, pair.partition("=")[0], *([effect] if effect else [])
-
-    def is_replaced(flag: Flag) -> bool:
-        return any(key(flag)[: len(key(other))] == key(other) for other in given)
-
-    added = (flag for flag in given if len(key(flag)) == 1 or not flag.value.endswith("-"))
-    return (*(flag for flag in earlier if not is_replaced(flag)), *added)

@@ -1,12 +1,10 @@
 """`joinctl adopt`: an apply of the spec whose plan is what is installed, so it restarts nothing."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from joinctl.cluster.api import path
-from joinctl.drift import adoption, deltas
+from joinctl.drift import adoption, deltas, hand_edits
 from joinctl.drift.pending import Item
 from joinctl.engine import compare as engine
 from joinctl.engine import disk, events
@@ -18,7 +16,7 @@ from joinctl.node import compare, conflicts, merging
 from joinctl.node.plan import NodePlan, plan
 from joinctl.node.settings import ClusterSettings
 from joinctl.node.spec import NodeSpec
-from joinctl.objects import revisions
+from joinctl.phases.apply.hand_edits import caught_up
 from joinctl.phases.apply.rollout import ORDER, Rollout
 from joinctl.phases.apply.run import ApplyRun
 from joinctl.phases.common.run import once
@@ -35,7 +33,6 @@ class AdoptRun(ApplyRun):
         self.spec = self.earlier  # For the host's facts, which the spec to be found depends on.
         self.spec = self._found()
         self.report.require(replace(problem, warning=True) for problem in self.plan.all_problems())
-        events.warn(self._missed())
         known = self.installed.remembered.spec.adopted if self.installed.remembered else None
         self.report.result["alreadyDone"] = known == self.spec.adopted and not self.items
         self.confirm([] if known == self.spec.adopted else self._edits())
@@ -51,19 +48,17 @@ class AdoptRun(ApplyRun):
         base = plan(spec, self.settings, self.host_with_ca(), compare.members_of(self.installed, self.settings))
         if base.failures:
             raise InputError(*base.failures)
-        return adoption.adopting(base, self.changes.read, self.live_node)
+        read = self.changes.read if self.installed.remembered else caught_up(self, base)
+        return adoption.adopting(base, read, self.live_node)
 
-    def _missed(self) -> Iterator[Problem]:
-        """A node that remembers nothing cannot tell a change that it has missed from an edit that undoes it."""
-        api, node = self.api, None if self.installed.remembered else self.live_node
-        for name in revisions.SHARED[: 1 + self.spec.control_plane]:
-            stored = api and node and api.get(path("ConfigMap", name, "kube-system"))
-            if node and stored and revisions.is_behind(node, stored):
-                cause = f"ConfigMap {name} has changed since this node was made, and what it lacks is kept as an edit"
-                fix = (
-                    "add --write-patches DIR, take that out there, and run `joinctl apply --patches DIR --drop-adopted`"
-                )
-                yield Problem(code="NodeBehind", cause=cause, fix=fix, warning=True)
+    @once
+    def _written(self) -> dict[str, str]:
+        """A file that only lacks a setting counts as written, so that the next apply takes it for no hand edit."""
+        found, read, followed = self.plan, self.changes.read, caught_up(self, self.plan)
+        parts = () if self.installed.remembered else compare.components(found)
+        files = (want for part in parts for want in compare.wanted(found, part, read) if isinstance(want, File))
+        behind = (file for file in files if not hand_edits.lost(file.path, found, found, followed))
+        return super()._written | {str(file.path): compare.digest(file, read(file.path) or b"") for file in behind}
 
     def _edits(self) -> list[Item]:
         found = {target: merging.differences(*pair) for target, pair in self.spec.adopted.items()}
@@ -77,11 +72,9 @@ def record(items: list[Item], rollout: Rollout) -> None:
     for component in ORDER:
         own = [item for item in items if item.part == component and not item.subject.endswith(".crt")]
         if any(item.restarts for item in own):
-            cause, detail = (
-                f"part of what {component} has cannot be said as a patch",
-                tuple(item.subject for item in own),
-            )
-            events.warn([Problem(code="NotApplied", cause=cause, fix="`joinctl diff` shows it", detail=detail)])
+            cause = f"{component} lacks some of the cluster's settings, or has something that no patch can say"
+            fix, detail = "`joinctl diff` shows it, and `joinctl apply` applies it", tuple(item.subject for item in own)
+            events.warn([Problem(code="NotApplied", cause=cause, fix=fix, detail=detail)])
         else:
             rollout.change(component, [want for item in own for want in item.wants], restart=False)
 

@@ -30,17 +30,23 @@ def etcd(old: Want, steps: Sequence[Json], installed: Installed, layout: Layout)
     return Problem(code="EtcdStays", cause=cause, fix=fix, warning=True)
 
 
-def has_moved(was: Version, statuses: Sequence[Status], *, has_served: bool) -> bool:
-    """If no member answers, one that never served is taken to have left the data alone."""
-    if not statuses:
-        return has_served
-    stored = (Version.find(status.storage_version) for status in statuses if status.storage_version)
-    running = (Version.find(status.version) for status in statuses)
-    return any(skew.newer_series(each, was) for each in stored) or all(skew.newer_series(each, was) for each in running)
+def has_moved(was: Version, statuses: Sequence[Status | None], *, has_served: bool) -> bool:
+    """`statuses` has None for a member that does not answer.
+
+    etcd moves its data only while every member answers with the new series, so a silent one holds it back. Where no
+    member says what it stores, one that never served is taken to have left the data alone.
+    """
+    answers = [status for status in statuses if status]
+    stored = [Version.find(status.storage_version) for status in answers if status.storage_version]
+    if any(skew.newer_series(each, was) for each in stored):
+        return True
+    if not all(skew.newer_series(Version.find(status.version), was) for status in answers):
+        return False
+    return (bool(answers) and len(answers) == len(statuses)) or (has_served and not stored)
 
 
-def _statuses(installed: Installed, layout: Layout) -> list[Status]:
+def _statuses(installed: Installed, layout: Layout) -> list[Status | None]:
     with suppress(NotYet, JoinctlError):
         client = etcd_local.connect(installed.etcd, installed.certificates_dir, layout.kubeconfig("admin"))
-        return [status for status in client.statuses(voters(client.members(agreed=False))).values() if status]
+        return list(client.statuses(voters(client.members(agreed=False))).values())
     return []

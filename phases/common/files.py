@@ -10,6 +10,7 @@ from joinctl.host import kubelet_unit
 from joinctl.node import compare
 from joinctl.node.installed import Installed
 from joinctl.node.plan import KUBELET, NodePlan
+from joinctl.phases.common.phase_record import PhaseRecord
 from joinctl.phases.common.report import Report
 
 GUESSED = Problem(
@@ -26,6 +27,7 @@ class NodeFiles:
     changes: Changes
     report: Report
     reissue: Callable[[Path], bool]
+    record: PhaseRecord | None = None  # For a phase that is run alone on a node that remembers.
 
     def write(self, *parts: str, plan: NodePlan | None = None) -> None:
         plan = plan or self.plan
@@ -34,6 +36,8 @@ class NodeFiles:
                 self.report.require(plan.problems[part], InputError)
                 guessed = [GUESSED] if plan.settings.guessed else []
                 self.report.require([*guessed, *compare.downgrades(plan, self.installed, [part])])
+            if self.record and part in compare.components(plan):
+                self.record.note(plan, part)
             self.changes.apply(*compare.wanted(plan, part, self.changes.read, self.reissue))
             if part == KUBELET:
                 kubelet_unit.reload(plan.host.layout, self.changes)

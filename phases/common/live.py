@@ -12,7 +12,8 @@ from joinctl.config.kinds import CLUSTER, KUBELET, PROXY
 from joinctl.config.load import stored_cluster
 from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import Json
-from joinctl.errors import JoinctlError
+from joinctl.errors import JoinctlError, PreflightError
+from joinctl.node import conflicts
 from joinctl.node.installed import Installed
 from joinctl.node.settings import ClusterSettings
 from joinctl.objects import kubelet_config
@@ -33,6 +34,8 @@ def under(given: ClusterSettings, installed: Installed, kubeconfig: Path | None)
         return replace(given, guessed=CLUSTER not in kinds and not api)
     text = documents.dump(write.document(held.configuration))
     cluster = given.configuration if CLUSTER in kinds else stored_cluster(text, overrides)
+    if installed.remembered and not held.kubelet.value:
+        held = replace(held, kubelet=installed.remembered.settings.kubelet)
     if KUBELET in kinds or not held.kubelet.value:
         held = replace(held, kubelet=kubelet_config.shared(cluster, given.given.kubelet))
     return replace(held, configuration=cluster, proxy=given.proxy or held.proxy, given=given.given, from_file=kinds)
@@ -73,6 +76,14 @@ def stored(api: Api) -> ClusterSettings | None:
         kubelet=SharedKubelet(value=kubelet, user_supplied=user_supplied),
         proxy=proxy if proxy and is_custom else None,
     )
+
+
+def whole(api: Api) -> ClusterSettings:
+    """The same for a change of a running node, which would lose its settings if it took a missing one for empty."""
+    found = stored(api)
+    if not (found and found.kubelet.value):
+        raise PreflightError(conflicts.not_stored("kubelet-config" if found else "kubeadm-config"))
+    return found
 
 
 def _candidates(installed: Installed, kubeconfig: Path | None, timeout: float) -> Iterator[Api]:

@@ -10,17 +10,19 @@ from pathlib import Path
 from joinctl.cluster.objects import ApiObjects
 from joinctl.config.load import Configuration
 from joinctl.config.model import NodeRegistration
+from joinctl.drift import adoption
 from joinctl.engine import disk
 from joinctl.engine.graph import Selection
 from joinctl.engine.journal import Journal
 from joinctl.engine.wants import Json
 from joinctl.errors import InputError, JoinctlError, PreflightError
-from joinctl.host import facts
+from joinctl.host import called, facts
 from joinctl.host.crashes import CrashWatch
 from joinctl.inputs.installed import read_installed
 from joinctl.inputs.patch_folder import read_patches
 from joinctl.kubelet.flags import Flag
 from joinctl.node import compare, conflicts
+from joinctl.node.adopted import Adopted
 from joinctl.node.facts import HostFacts
 from joinctl.node.installed import Installed
 from joinctl.node.layout import Layout
@@ -32,6 +34,7 @@ from joinctl.phases.common.files import NodeFiles
 from joinctl.phases.common.health import Health
 from joinctl.phases.common.kubelet import KubeletService
 from joinctl.phases.common.node_object import NodeObject
+from joinctl.phases.common.phase_record import PhaseRecord
 from joinctl.phases.common.preflight import Preflight
 from joinctl.phases.common.run import Run, once
 from joinctl.pki import keys
@@ -89,6 +92,8 @@ class NodeRun(Run):
         begun = self.unfinished.get("workflow")
         if self.selection.whole and begun and not self.report.result.get("alreadyDone"):
             self.changes.then(self._remember)
+        if self._phase_record:
+            self.changes.then(partial(self._phase_record.store, self.layout))
         if self.selection.whole or not begun:
             self.unfinished.close()
         if self.changes.journal:
@@ -108,13 +113,18 @@ class NodeRun(Run):
 
     @once
     def spec(self) -> NodeSpec:
-        """A phase that is run alone is about the node as it is, so it starts from what that remembers."""
+        """A phase that is run alone is about the node as it is, so it starts from what that remembers.
+
+        Under the name kubeadm, a --config says all: callers such as kubespray remove the last patch by naming none.
+        """
         asked = NodeSpec.of(self.configuration, self.workflow, self._flags, self._patches)
         asked, installed = replace(asked, marked="mark-control-plane" not in self.selection.skipped), self.installed
         if self.selection.whole:
             return asked
         if installed.remembered:
             asked = asked.over(installed.remembered.spec, self.configuration)
+        if self.configuration.kinds and called.as_kubeadm():
+            asked = replace(asked, patches=self._patches)
         asked = replace(asked, control_plane=asked.control_plane or "kube-apiserver" in installed.pods)
         return asked.at(installed.endpoint, installed.name) if installed.has_run or installed.name else asked
 
@@ -139,13 +149,21 @@ class NodeRun(Run):
 
     def planned(self, members: EtcdMembers | None = None) -> NodePlan:
         """Anew, for a phase that knows more than `plan` did: whether the CA came with its key, or etcd's members."""
-        found = plan(
-            self.spec, self.settings, self.host_with_ca(), members or compare.members_of(self.installed, self.settings)
-        )
+        given = (self.settings, self.host_with_ca(), members or compare.members_of(self.installed, self.settings))
+        spec = replace(self.spec, adopted=self.hand_edits())
+        found = plan(replace(spec, adopted=adoption.still_edits(spec, *given)), *given)
         if found.failures:
             self.report.require(found.all_problems(), InputError)
             raise InputError(*found.failures)
         return found
+
+    def hand_edits(self) -> Adopted:
+        """Those to keep. A record may still list one that its own settings or patches have taken over."""
+        remembered = self.installed.remembered
+        if not remembered or self.spec.adopted != remembered.spec.adopted:
+            return self.spec.adopted
+        members = compare.members_of(self.installed, remembered.settings)
+        return adoption.still_edits(remembered.spec, remembered.settings, self.host_with_ca(), members)
 
     def host_with_ca(self) -> HostFacts:
         pki = Path(self.settings.configuration.certificates_dir)
@@ -175,7 +193,7 @@ class NodeRun(Run):
     def files(self) -> NodeFiles:
         """A certificate that an unfinished try of this job issued may be for the name or address that it failed on."""
         resuming = self.selection.whole and self.installed.unfinished == self.workflow
-        return NodeFiles(self.plan, self.installed, self.changes, self.report, lambda _: resuming)
+        return NodeFiles(self.plan, self.installed, self.changes, self.report, lambda _: resuming, self._phase_record)
 
     @once
     def kubelet(self) -> KubeletService:
@@ -190,6 +208,11 @@ class NodeRun(Run):
     @once
     def node_object(self) -> NodeObject:
         return NodeObject(self.plan, self.installed, self.objects, self.report, self.unfinished)
+
+    @once
+    def _phase_record(self) -> PhaseRecord | None:
+        remembered = None if self.selection.whole or not self.has_node else self.installed.remembered
+        return PhaseRecord(self.installed, remembered) if remembered else None
 
     @once
     def _patches(self) -> PatchSet:

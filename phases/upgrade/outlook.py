@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from joinctl.cluster.api import path
 from joinctl.config.kinds import API_VERSIONS, KUBELET, PROXY
+from joinctl.drift import add_on_images
 from joinctl.engine import events
 from joinctl.engine.wants import Json
-from joinctl.manifests import images, reading
+from joinctl.node import plan
 from joinctl.node.control_plane import COMPONENTS
 from joinctl.objects import versions
 from joinctl.phases.upgrade.run import UpgradeRun
@@ -27,23 +27,18 @@ def next_version(run: UpgradeRun) -> Version:
 
 
 def components(run: UpgradeRun) -> Iterator[Json]:
-    running, cluster, target = run.running(), run.settings.configuration, str(run.target)
+    running, target = run.running(), str(run.target)
 
     def on_nodes(name: str, new: str) -> Iterator[Json]:
         for node, tag in sorted(running.get(name, {}).items()):
             yield {"name": name, "currentVersion": tag, "newVersion": new, "nodeName": node}
 
-    def add_on(shown: str, kind: str, name: str, image: str) -> Iterator[Json]:
-        if live := run.server().get(path(kind, name, "kube-system")):
-            has = reading.container(live["spec"]["template"], name).get("image", "")
-            yield {"name": shown, "currentVersion": versions.tag(has), "newVersion": versions.tag(image)}
-
     for name in ("kubelet", *COMPONENTS):
         yield from on_nodes(name, target)
-    yield from (
-        () if cluster.proxy.disabled else add_on("kube-proxy", "DaemonSet", "kube-proxy", images.kube_proxy(cluster))
-    )
-    yield from () if cluster.dns.disabled else add_on("CoreDNS", "Deployment", "coredns", images.coredns(cluster))
+    for shown, add_on in (("kube-proxy", plan.PROXY), ("CoreDNS", plan.COREDNS)):
+        if found := add_on_images.of(add_on, run.plan, run.find, run.installed):
+            has, gets = map(versions.tag, (found.running, found.running if found.stays else found.asked))
+            yield {"name": shown, "currentVersion": has, "newVersion": gets}
     if run.asked.etcd_upgrade is not False:
         yield from on_nodes("etcd", versions.tag(run.etcd_image))
 

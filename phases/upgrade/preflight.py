@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 
 from joinctl.cluster.api import path
-from joinctl.drift import upgraded_objects
 from joinctl.engine import files
 from joinctl.engine.waiting import NotYet, until
 from joinctl.errors import DeadlineError, Problem
@@ -32,7 +31,7 @@ def check_machine(run: UpgradeRun) -> None:
 def wanted_images(run: UpgradeRun) -> list[str]:
     """With those of the add-ons that are installed, which may well run here."""
     targets = filter(run.is_chosen, ADD_ONS) if run.spec.control_plane and run.api else ()
-    bodies = [delta.new for target in targets for delta in upgraded_objects.add_on(target, run.plan, run.find)]
+    bodies = [delta.new for target in targets for delta in run.add_on_deltas(target)]
     pods = [body["spec"]["template"]["spec"] for body in bodies if "spec" in body]
     return [*run.plan.images(*run.replaced), *(each["image"] for pod in pods for each in pod["containers"])]
 

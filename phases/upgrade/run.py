@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from joinctl import documents
 from joinctl.cluster.api import Api, path, path_of
@@ -18,7 +19,8 @@ from joinctl.engine.waiting import until
 from joinctl.engine.wants import Json
 from joinctl.errors import DeadlineError, InputError, PreflightError, Problem, Source
 from joinctl.manifests import images
-from joinctl.node import compare, conflicts
+from joinctl.node import compare, conflicts, merging
+from joinctl.node.adopted import Adopted
 from joinctl.node.control_plane import COMPONENTS
 from joinctl.node.merging import Difference
 from joinctl.node.plan import COREDNS, KUBELET, PROXY, EtcdMembers, NodePlan, plan
@@ -32,6 +34,7 @@ from joinctl.phases.common import live
 from joinctl.phases.common.health import Health
 from joinctl.phases.common.kubelet import KubeletService
 from joinctl.phases.common.run import once
+from joinctl.phases.upgrade.origins import Origins
 from joinctl.pki import renewal
 from joinctl.releases import Version
 from joinctl.validation import config, upgrade
@@ -52,6 +55,8 @@ class Request:
     target: Version | None
     asked: UpgradeApply
     timeouts: Timeouts | None = None
+    keeps_edits: bool = False  # Whether it adopts hand edits, rather than stop for them.
+    forgets_patches: bool = False  # Whether the remembered ones go, even if no others are given.
 
 
 class UpgradeRun(ApplyRun):
@@ -59,6 +64,8 @@ class UpgradeRun(ApplyRun):
         asked = request.asked
         given = [("patches.directory", asked.patches.directory, "--patches"), ("dryRun", asked.dry_run, "--dry-run")]
         overrides = [Override(kind, *each) for kind in (INIT, JOIN) for each in given if each[1]]
+        if request.forgets_patches and not asked.patches.directory:
+            overrides += [Override(kind, *given[0]) for kind in (INIT, JOIN)]
         super().__init__(
             "upgrade", load(None, "", overrides), selection, options, ignored=asked.ignore_preflight_errors
         )
@@ -106,13 +113,15 @@ class UpgradeRun(ApplyRun):
         self.journal.notes["upgrade"] = {"from": str(self.origin), "to": str(self.target), "first": self.request.first}
 
     def refuse_edits(self) -> None:
-        edited = (item for item in self.items if item.edited)
-        edits = (showing.refusal(replace(item, differences=self._lost(item))) for item in edited)
+        """Also names the hand edits that are kept."""
+        edits = [self._refusal(item) for item in self.items if item.edited]
         if self.options.overwrite:
             events.warn(replace(problem, fix="`joinctl rollback` would bring the edit back") for problem in edits)
-        elif problems := list(edits):
-            hint = "" if self.installed.remembered else "; if a patch made it, give that folder with --patches"
-            raise PreflightError(*(replace(problem, fix=f"{problem.fix}{hint}") for problem in problems))
+        elif edits:
+            raise PreflightError(*edits)
+        for target, pair in self.plan.spec.adopted.items() if self.request.keeps_edits else ():
+            kept = ", ".join(each.field for each in merging.differences(*pair))
+            events.note(f"keeping the hand edits of {target}: {kept}")
 
     def finish(self) -> None:
         if self.selection.whole or self.rollout.steps or self.api_changes.noted:
@@ -124,6 +133,10 @@ class UpgradeRun(ApplyRun):
 
     def planned(self, members: EtcdMembers | None = None) -> NodePlan:
         return super().planned(members or self._members)
+
+    def hand_edits(self) -> Adopted:
+        adopted = super().hand_edits()
+        return self._origins.with_edits(adopted) if self.request.keeps_edits else adopted
 
     # Where it goes, and from where.
 
@@ -168,6 +181,10 @@ class UpgradeRun(ApplyRun):
         return [name for name in versions.behind(self.running(), self.target) if name != self.installed.name]
 
     @once
+    def stored(self) -> ClusterSettings:
+        return live.whole(self.api) if self.api else super().stored
+
+    @once
     def settings(self) -> ClusterSettings:
         """The kubelets' configuration is laid out as the new release does it."""
         found, shared = upgrading.at(self.stored, self.target), self.stored.kubelet
@@ -189,7 +206,7 @@ class UpgradeRun(ApplyRun):
     def ahead(self) -> NodePlan:
         """The plan once the kubelet's package has followed."""
         kubelet = max(self.host.kubelet_version or self.target, self.target)
-        return plan(self.spec, self.settings, replace(self.host_with_ca(), kubelet_version=kubelet), self._members)
+        return plan(self.plan.spec, self.settings, replace(self.host_with_ca(), kubelet_version=kubelet), self._members)
 
     @property
     def timeouts(self) -> Timeouts:
@@ -208,7 +225,7 @@ class UpgradeRun(ApplyRun):
     @once
     def items(self) -> list[Item]:
         """A kubelet whose package has been replaced is the operator's to restart, after a drain."""
-        found = [replace(item, edited=bool(self._lost(item))) for item in super().items]
+        found = [replace(item, edited=item.edited and bool(self._origins.lost(item))) for item in super().items]
         found += upgrading.local_kubelet(self.plan, self.changes.read)
         if self.host.kubelet_version != self.running_kubelet:
             found = [replace(item, restarts=False) if item.part == KUBELET else item for item in found]
@@ -260,9 +277,13 @@ class UpgradeRun(ApplyRun):
     def find(self, body: Json) -> Json | None:
         return self.server().get(path_of(body))
 
+    def add_on_deltas(self, target: str) -> list[Delta]:
+        return list(upgraded_objects.add_on(target, self.plan, self.find, self.installed))
+
     def node_deltas(self, node: Json | None) -> list[Delta]:
-        remembered = self.installed.remembered
-        last = remembered.node if remembered else self._before.kubelet.node
+        """Taints and a provider ID change only by a new patch: a kubelet sets its own only when it registers."""
+        remembered, before = self.installed.remembered, self._before.kubelet.node
+        last = remembered.node | {"spec": before.get("spec", {})} if remembered else before
         return list(upgraded_objects.of_node(last, self.plan, node)) if node else []
 
     def _previewed(self) -> Iterable[Delta]:
@@ -275,7 +296,7 @@ class UpgradeRun(ApplyRun):
             yield from upgraded_objects.kubelet_configuration(self.plan, self.find)
         if self.spec.control_plane and not self.others_behind():
             for target in filter(self.is_chosen, (COREDNS, PROXY)):
-                yield from upgraded_objects.add_on(target, self.plan, self.find)
+                yield from self.add_on_deltas(target)
 
     def _check_skew(self) -> None:
         """Only --force passes any of these."""
@@ -287,10 +308,17 @@ class UpgradeRun(ApplyRun):
         if errors := [problem for problem in problems if not problem.warning]:
             raise PreflightError(*errors)
 
-    def _lost(self, item: Item) -> tuple[tuple[Difference, None], ...]:
-        """Either tool may have written the file, for another release; an edit counts only if it would be lost."""
-        lost = upgrading.lost_edits(item, self.plan, self._made_from, self.changes.read) if item.edited else []
-        return tuple((each, None) for each in lost)
+    def _refusal(self, item: Item) -> Problem:
+        problem = showing.refusal(replace(item, differences=tuple((each, None) for each in self._origins.lost(item))))
+        if Path(item.subject) not in self._origins.provable:
+            cause = "the upgrade would undo these lines, which may be hand edits, or settings that have been removed"
+            fix = f"{problem.fix}; if a patch made it, give that folder with --patches"
+        elif self.request.keeps_edits:
+            cause = "it was edited by hand, and the release, the cluster's settings or a patch change the same field"
+            fix = "ask for the edit in a patch, or add --overwrite to drop all hand edits"
+        else:
+            return problem
+        return replace(problem, cause=cause, fix=fix)
 
     @once
     def _begun(self) -> Json | None:
@@ -301,15 +329,11 @@ class UpgradeRun(ApplyRun):
         return upgrading.etcd_members(self.installed, self.settings, upgrade=self.asked.etcd_upgrade is not False)
 
     @once
-    def _made_from(self) -> list[NodePlan]:
-        """kubeadm's upgrade drops the patches that it is not given again, and that is no edit either."""
+    def _origins(self) -> Origins:
         settings, begun = self.settings_followed, self._begun
-        settings = upgrading.at(settings, Version.parse(begun["from"])) if begun else settings
-        members, host = upgrading.etcd_members(self.installed, settings, upgrade=False), self.plan.host
-        plans = [plan(spec, settings, host, members) for spec in (self.earlier, self.earlier.unpatched())]
-        return [each for each in plans if not each.failures]
+        return Origins(self, upgrading.at(settings, Version.parse(begun["from"])) if begun else settings)
 
     @once
     def _before(self) -> NodePlan:
         _ = self.followed
-        return self._made_from[0]
+        return self._origins.plans[0]

@@ -5,10 +5,10 @@ from contextlib import suppress
 from functools import partial
 
 from joinctl.cluster.objects import ApiObjects
-from joinctl.drift import upgraded_objects
+from joinctl.drift import add_on_images
 from joinctl.engine import events, files
 from joinctl.engine.waiting import NotYet, until
-from joinctl.errors import DeadlineError
+from joinctl.errors import DeadlineError, Problem
 from joinctl.etcd import snapshot
 from joinctl.manifests import reading
 from joinctl.objects import cluster_info, rbac, uploads, versions
@@ -63,7 +63,11 @@ def change_add_on(target: str, run: UpgradeRun) -> None:
     if behind := run.others_behind():
         events.note(f"this waits for {', '.join(behind)}")
     else:
-        run.api_changes.apply(list(upgraded_objects.add_on(target, run.plan, run.find)))
+        run.api_changes.apply(run.add_on_deltas(target))
+        if (image := add_on_images.of(target, run.plan, run.find, run.installed)) and image.stays:
+            cause = f"{add_on_images.NAMES[target]} keeps the image {image.running}: {image.stays}"
+            fix = f"for the release's, set {image.asked} with kubectl"
+            events.warn([Problem(code="NotApplied", cause=cause, fix=fix, warning=True)])
 
 
 def conclude(run: UpgradeRun) -> None:

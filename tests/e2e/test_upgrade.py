@@ -7,12 +7,14 @@ import yaml
 
 from lab.cluster import Cluster
 from lab.lab import Lab
+from lab.process import wait_for
 from tests.e2e.changing import MANIFESTS, files, flag, instances, is_settled, patches, restarted
 from tests.e2e.unattended import outcome, refusal
 
 OLD, NEW = "1.33.4", "1.34.3"
 REMOVED = "--feature-gates=PodDisruptionConditions=true"
 KUBELET = {"kubeletconfiguration.yaml": {"maxPods": 77}}
+MANAGER, BY_HAND = f"{MANIFESTS}/kube-controller-manager.yaml", "--terminated-pod-gc-threshold=77"
 SNAPSHOT = "/etc/kubernetes/tmp/joinctl-upgrade-etcd-3.5.db"
 # The lab's etcd is 3.5.16 under every tag.
 APPLY = ("upgrade", "apply", f"v{NEW}", "--yes", "--ignore-preflight-errors=EtcdVersion")
@@ -26,7 +28,9 @@ def cluster():
         made = Cluster.init(lab, first, tool="joinctl", addons=True, args=args, cluster={"etcd": None})
         registration = {"kubeletExtraArgs": [{"name": "node-ip", "value": worker.address}]}
         made.join(worker, tool="kubeadm", config={"nodeRegistration": registration})
+        first.sh("ln -s $(command -v joinctl) /root/kubeadm")
         first.install(NEW, programs=[])
+        wait_for("etcd's mirror pod", lambda: made.get("pod", "etcd-cp1", namespace="kube-system"))
         yield made
 
 
@@ -52,7 +56,6 @@ def test_plan_names_all_that_stands_in_the_way_and_nothing_changes(cluster):
     assert (files(node), node.exists(SNAPSHOT)) == (before, False)
 
 
-@pytest.mark.slow
 def test_a_removed_gate_that_is_forced_past_the_check_takes_every_component_back(cluster):
     node, before = cluster.first, files(cluster.first)
     certificates = node.sh("cat /etc/kubernetes/pki/*.crt /etc/kubernetes/*.conf").stdout
@@ -67,13 +70,18 @@ def test_a_removed_gate_that_is_forced_past_the_check_takes_every_component_back
     assert f'"v{OLD}"' in cluster.kubectl("get", "--raw=/version").stdout
 
 
-def test_the_control_plane_keeps_what_it_was_asked_and_the_add_ons_their_edits(cluster):
+def test_under_kubeadms_name_the_control_plane_keeps_what_it_was_asked_and_all_keep_their_edits(cluster):
     node = cluster.first
     cluster.kubectl("-n", "kube-system", "set", "resources", "deployment/coredns", "--limits=memory=300Mi")
     corefile = cluster.get("configmap", "coredns", namespace="kube-system")["data"]
     old_certificate = node.read("/etc/kubernetes/pki/apiserver.crt")
-    result = outcome(node, *APPLY, patches(node, flag("kube-scheduler", "--v=2") | KUBELET))
+    node.run("sed", "-i", f"s|^    - kube-controller-manager$|&\\n    - {BY_HAND}|", MANAGER)
+    folder = patches(node, flag("kube-scheduler", "--v=2") | KUBELET)
+    result = json.loads(node.run("/root/kubeadm", *APPLY, folder, "-o=json", check=False).stdout)
     assert result["ok"], result["error"]
+    assert BY_HAND in node.run("ps", "-ww", "-o", "args=", instances(node)["kube-controller-manager"]).stdout
+    later = node.run("joinctl", "upgrade", "diff", "v1.34.4", "--context-lines=999").stdout
+    assert (f"\n     - {BY_HAND}\n" in later, "kube-controller-manager:v1.34.4" in later) == (True, True)
     assert (result["upgrade"]["snapshot"], node.exists(SNAPSHOT)) == (SNAPSHOT, True)
     assert f'"v{NEW}"' in cluster.kubectl("get", "--raw=/version").stdout
     assert "--v=2" in node.read(f"{MANIFESTS}/kube-scheduler.yaml")
@@ -105,3 +113,17 @@ def test_a_worker_keeps_its_flags_and_never_loses_a_hand_edit_silently(cluster):
     worker.run("joinctl", "upgrade", "node")
     assert f"--node-ip={worker.address}" in worker.read("/var/lib/kubelet/kubeadm-flags.env")
     assert ("podPidsLimit: 999" in worker.read("/var/lib/kubelet/config.yaml"), is_settled(worker)) == (True, True)
+
+
+def test_a_kubelet_conf_with_the_admins_credentials_is_named_and_the_fix_mends_it(cluster):
+    worker, path = cluster.lab["w1"], "/etc/kubernetes/kubelet.conf"
+    worker.write(path, cluster.first.read("/etc/kubernetes/admin.conf"), mode=0o600)
+    code, identifier, problem = refusal(worker, "upgrade", "node")
+    assert (code, identifier, problem["source"]) == (2, "KubeletCredentials", path)
+    assert "kubernetes-admin" in problem["cause"]
+    assert refusal(worker, "apply", "--yes")[1] == identifier
+    assert identifier in {each["code"] for each in outcome(worker, "doctor")["findings"]}
+    issue, renew = problem["fix"].split("`")[1::2]
+    worker.write(path, cluster.first.sh(issue).stdout, mode=0o600)
+    worker.sh(renew)
+    assert ("kubelet-client-current.pem" in worker.read(path), is_settled(worker)) == (True, True)

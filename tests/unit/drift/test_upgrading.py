@@ -2,13 +2,14 @@
 
 import copy
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from joinctl import documents
 from joinctl.config.load import load
 from joinctl.config.model import UpgradeApply
-from joinctl.drift import pending, upgraded_objects, upgrading
+from joinctl.drift import hand_edits, pending, upgraded_objects, upgrading
 from joinctl.engine import disk
 from joinctl.engine.wants import parsed
 from joinctl.etcd.client import Status
@@ -74,12 +75,19 @@ def test_etcds_preconditions(target, members, refused):
         ([("3.6.5", "3.5.0"), ("3.5.26", "")], True, False),
         ([("3.6.5", "3.6.0")], True, True),
         ([("3.6.5", "3.5.0"), ("3.6.5", "3.5.0")], True, True),
+        ([("3.6.5", "3.5.0"), ("3.6.5", "3.5.0"), None], False, False),
+        ([("3.6.5", "3.5.0"), ("3.6.5", "3.5.0"), None], True, False),
+        ([("3.6.5", "3.6.0"), ("3.6.5", "3.5.0"), None], False, True),
+        ([("3.5.26", ""), None, None], True, False),
+        ([None, None, None], True, True),
         ([], True, True),
         ([], False, False),
     ],
 )
 def test_etcd_does_not_go_back_once_no_member_holds_it_to_the_old_series(members, has_served, moved):
-    statuses = [Status(leader=1, database_bytes=1, version=runs, storage_version=stored) for runs, stored in members]
+    statuses = [
+        each and Status(leader=1, database_bytes=1, version=each[0], storage_version=each[1]) for each in members
+    ]
     assert has_moved(V("3.5.26"), statuses, has_served=has_served) == moved
 
 
@@ -115,7 +123,7 @@ def test_the_pause_flag_goes_with_the_cluster_before_the_kubelet_that_refuses_it
 def lost(old, new):
     items = pending.on_disk(new, old, {}, disk.look, ())
     files = (item for item in items if item.subject.endswith((".yaml", ".env")))
-    return [each.field for item in files for each in upgrading.lost_edits(item, new, [old], read)]
+    return [each.field for item in files for each in hand_edits.lost(Path(item.subject), new, old, read)]
 
 
 def test_only_an_edit_that_the_new_file_would_undo_is_lost(tmp_path):
@@ -146,11 +154,14 @@ def test_untouched_objects_end_as_the_release_would_make_them_and_a_second_run_c
         def find(body):
             return objects.get(describe(body))
 
-        add_ons = (each for target in (COREDNS, PROXY) for each in upgraded_objects.add_on(target, new, find))
+        add_ons = (
+            each for target in (COREDNS, PROXY) for each in upgraded_objects.add_on(target, new, find, Installed())
+        )
         return [*upgraded_objects.cluster_configuration(new, find), *add_ons]
 
     before = stored(at(planned(tmp_path), was))
     after, corefile = carried_out(deltas(before), before), "ConfigMap kube-system/coredns"
+    del after["ConfigMap kube-system/kubeadm-config"]["metadata"]["annotations"]
     assert meaning(after) == meaning(stored(new) | {corefile: before[corefile]})
     assert deltas(after) == []
 
@@ -170,15 +181,43 @@ def test_coredns_keeps_what_the_operator_gave_it(tmp_path, image, becomes):
         "image": image,
         "resources": {"limits": {"memory": "1Gi"}},
     }
-    found = upgraded_objects.add_on(COREDNS, planned(tmp_path), lambda body: objects.get(describe(body)))
+    found = upgraded_objects.add_on(COREDNS, planned(tmp_path), lambda body: objects.get(describe(body)), Installed())
     spec = carried_out(found, objects)[name]["spec"]
     container = spec["template"]["spec"]["containers"][0]
     assert (spec["replicas"], container["resources"]) == (5, {"limits": {"memory": "1Gi"}})
     assert container["image"] == (becomes or image)
 
 
+@pytest.mark.parametrize(
+    ("had", "server", "more", "becomes"),
+    [
+        ("registry.k8s.io", "new.test", "imageRepository: new.test", ("new.test", "new.test")),
+        ("old.test:5000/k8s", "old.test:5000/k8s", "imageRepository: new.test", ("new.test", "new.test")),
+        ("old.test", "old.test", "", ("registry.k8s.io/coredns", "registry.k8s.io")),
+        ("own.test", "old.test", "imageRepository: new.test", ("own.test", "own.test")),
+        ("own.test", "old.test", "dns: {imageRepository: new.test}", ("new.test", "own.test")),
+    ],
+)
+def test_add_ons_leave_a_repository_that_was_the_clusters(tmp_path, had, server, more, becomes):
+    objects, new = stored(at(planned(tmp_path, f"imageRepository: {had}"), "v1.33.4")), planned(tmp_path, more)
+    installed = Installed(pods=planned(tmp_path, f"imageRepository: {server}").pods)
+
+    def find(body):
+        return objects.get(describe(body))
+
+    def images(deltas):
+        found = carried_out(deltas, objects)
+        bodies = (found["Deployment kube-system/coredns"], found["DaemonSet kube-system/kube-proxy"])
+        return [body["spec"]["template"]["spec"]["containers"][0]["image"] for body in bodies]
+
+    upgraded = images(each for name in (COREDNS, PROXY) for each in upgraded_objects.add_on(name, new, find, installed))
+    assert tuple(image.rpartition("/")[0] for image in upgraded) == becomes
+    applied = images(upgraded_objects.moved_add_ons(new, find, installed))
+    assert applied == [f"{becomes[0]}/coredns:v1.12.0", f"{becomes[1]}/kube-proxy:v1.33.4"]
+
+
 def test_an_add_on_that_is_not_installed_stays_away(tmp_path):
-    assert list(upgraded_objects.add_on(PROXY, planned(tmp_path), lambda _: None)) == []
+    assert list(upgraded_objects.add_on(PROXY, planned(tmp_path), lambda _: None, Installed())) == []
 
 
 def test_a_mistake_in_an_upgrade_configuration_has_its_line_and_stops_no_other_command():
