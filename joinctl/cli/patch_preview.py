@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from joinctl.cli import terminal
 from joinctl.documents import dump
-from joinctl.engine.compare import diff
-from joinctl.engine.events import masked
+from joinctl.engine.redaction import diff
 from joinctl.engine.wants import Json
 from joinctl.errors import InputError, Problem
 from joinctl.patching import PatchSet
@@ -32,7 +31,7 @@ def preview(patches: PatchSet, targets: Mapping[str, Json | None], version: Vers
             problems.extend(error.problems)
             return {"status": "failed", "diff": "", "fields": []}
         problems.extend(patched.problems)
-        lines = diff(masked(dump(before)), masked(dump(patched.value)))
+        lines = diff(dump(before), dump(patched.value))
         found = settings(patched) if lines else []
         fields = [{"field": each.field, "source": each.source.name, "line": each.source.line} for each in found]
         return {"status": "changed" if lines else "unchanged", "diff": lines, "fields": fields}

@@ -1,6 +1,5 @@
 """`joinctl upgrade plan` and `joinctl upgrade diff`: an upgrade that is worked out, checked and not begun."""
 
-import difflib
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -15,7 +14,7 @@ from joinctl.cli.columns import aligned
 from joinctl.cli.output import Format
 from joinctl.cli.upgrade_flags import ApplyFlags
 from joinctl.cli.workflow import RunFlags
-from joinctl.engine import events
+from joinctl.engine import events, redaction
 from joinctl.engine.wants import File, Json
 from joinctl.errors import JoinctlError, Problem
 from joinctl.phases.upgrade import UPGRADE_APPLY, outlook, preflight
@@ -105,10 +104,8 @@ def _diff(flags: DiffFlags) -> None:
     run.check_input()
     lines: list[str] = []
     for want in (want for item in run.items for want in item.wants if isinstance(want, File) and not want.opaque):
-        old, new = (
-            events.masked(data.decode(errors="replace")) for data in (run.changes.read(want.path) or b"", want.content)
-        )
-        lines += difflib.unified_diff(old.splitlines(), new.splitlines(), str(want.path), "new", n=context, lineterm="")
+        old, new = (data.decode(errors="replace") for data in (run.changes.read(want.path) or b"", want.content))
+        lines += redaction.diff(old, new, (str(want.path), "new"), context).splitlines()
     if lines:
         print(terminal.diff("\n".join(lines), sys.stdout))
 

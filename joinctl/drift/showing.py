@@ -6,12 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from joinctl.drift.pending import Item
-from joinctl.engine.events import masked
+from joinctl.engine.redaction import hidden
 from joinctl.engine.wants import Json
 from joinctl.errors import Problem, Source
 from joinctl.node.merging import Difference
-
-_SECRET = re.compile(r"password|passwd|secret|token|credential|[-_]key\b", re.IGNORECASE)
 
 
 def as_json(items: Sequence[Item]) -> Json:
@@ -55,19 +53,10 @@ def line(found: Difference) -> str:
     return f"~ {lead}{old} -> {new}"
 
 
-def _shown(value: Any, name: str) -> Any:
-    """A value under a name that sounds like a secret is left out, unless it is a path or a switch."""
-    if isinstance(value, dict):
-        named = f"{name} {value.get('name', '')}"
-        return {key: item if key == "name" else _shown(item, f"{named} {key}") for key, item in value.items()}
-    if isinstance(value, list):
-        return [_shown(item, name) for item in value]
-    if not isinstance(value, str):
-        return value
-    flag, equals, rest = value.partition("=")
-    if flag.startswith("--") and equals:
-        return f"{flag}={_shown(rest, flag)}"
-    return "***" if _SECRET.search(name) and value not in ("true", "false") and value[:1] != "/" else masked(value)
+def _shown(value: Any, field: str) -> Any:
+    """An entry of a list, as in `env[API_KEY].value`, has its name in brackets."""
+    entry = re.search(r"\[([^\[]*)\]\.value$", field)
+    return hidden(value, f"-{entry[1]}" if entry else field.rpartition("]")[2])
 
 
 def refusal(item: Item) -> Problem:

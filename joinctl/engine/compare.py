@@ -1,12 +1,12 @@
 """The changes that lead from what is on disk to what is wanted."""
 
-import difflib
 import stat
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from joinctl.engine.ownership import Owner
+from joinctl.engine.redaction import diff as diff
 from joinctl.engine.wants import Directory, File, Link, Want
 
 _KEY = b"PRIVATE KEY-----"
@@ -42,10 +42,6 @@ class Change:
 def compare(wants: Iterable[Want], look: Look) -> list[Change]:
     found = [(_keeping(want, entry := look(want.path)), entry) for want in wants]
     return [Change(want=want, found=entry, what=what) for want, entry in found if (what := _step(want, entry))]
-
-
-def diff(old: str, new: str) -> str:
-    return "\n".join(list(difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm=""))[2:])
 
 
 def in_place_of(found: Entry, want: File) -> File:
