@@ -80,6 +80,8 @@ def _confirm(run: ResetRun) -> None:
         output.say(f"This stops the control plane in {run.inventory.home.root}, and deletes its keys and its data.")
     if run.has_node:
         output.say("This takes the machine out of its cluster, and deletes its pods, its keys and any etcd data.")
+        for notice in run.notices():
+            output.say(notice)
     output.confirm("the reset", "-f")
 
 

@@ -21,6 +21,11 @@ class Layout:
         return self.kubelet / "joinctl-node.json"
 
     @property
+    def received(self) -> Path:
+        """The list of the files that a join took from the cluster and put outside Kubernetes' folders."""
+        return self.kubelet / "joinctl-received.json"
+
+    @property
     def journal(self) -> Path:
         return self.kubelet / "joinctl-journal.json"
 

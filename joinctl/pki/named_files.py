@@ -1,18 +1,25 @@
-"""The files that flags name and that every control plane must have alike: for encryption, audit and access."""
+"""The files that flags name and that every control plane must have alike: for encryption, audit, access and tokens."""
 
 import base64
 import json
 from collections.abc import Iterator, Mapping
+from itertools import count
 from pathlib import Path
 
 from joinctl.engine import stored
 from joinctl.engine.wants import File, Json, Reader, parsed
 from joinctl.errors import PreflightError, Problem, Source
 from joinctl.manifests import reading
+from joinctl.manifests.named import files_of
 from joinctl.manifests.program import Program
+from joinctl.node.control_plane import COMPONENTS, ControlPlane
+from joinctl.node.layout import KUBECONFIGS
+from joinctl.pki import shared
+from joinctl.pki.certificates import CATALOG
 
 ENCRYPTION = "kube-apiserver --encryption-provider-config"
-# Certificates and keys are left out, since they may be one machine's own.
+SIGNING_KEY = "service-account-signing-key-file"
+# Serving and client certificates are left out, since they may be one machine's own.
 _FLAGS = {
     "kube-apiserver": (
         "admission-control-config-file",
@@ -31,7 +38,7 @@ _FLAGS = {
     ),
     "kube-scheduler": ("config",),
 }
-COMPONENTS = tuple(_FLAGS)
+_TOKEN_FLAGS = ("service-account-key-file", SIGNING_KEY, "service-account-private-key-file")
 _MOST_BYTES = 512 * 1024  # A Secret holds 1 MiB.
 
 
@@ -46,9 +53,42 @@ def in_pods(pods: Mapping[str, Json]) -> dict[str, Path]:
     }
 
 
-def pack(pods: Mapping[str, Json], read: Reader) -> bytes | None:
-    """By flag, and with no path: where a file goes is for the machine that gets it to say."""
+def all_of(cp: ControlPlane, pods: Mapping[str, Json], read: Reader, carried: Mapping[str, bytes]) -> dict[str, Path]:
+    """With the service-account keys and the files that files name, each by its flag and its base name.
+
+    A file that is not here yet names others by its `carried` content.
+    """
+    own = {*shared.paths(cp.cluster).values(), *map(cp.layout.kubeconfig, KUBECONFIGS)}
+    own |= {path for spec in CATALOG.values() for path in spec.paths(cp)}
     paths = in_pods(pods)
+
+    def reader(path: Path) -> bytes | None:
+        return read(path) or next((carried.get(name) for name in paths if paths[name] == path), None)
+
+    def next_one() -> Iterator[tuple[str, Path]]:
+        for component in COMPONENTS:
+            for path, flag in files_of(component, pods.get(component) or {}, reader).items():
+                if flag in (*_FLAGS.get(component, ()), *_TOKEN_FLAGS) and path not in (*own, *paths.values()):
+                    names = (f"{component} --{flag} {path.name}{f' ({n})' if n > 1 else ''}" for n in count(1))
+                    yield next(name for name in names if name not in paths), path
+
+    while found := next(next_one(), None):
+        paths[found[0]] = found[1]
+    return paths
+
+
+def public_key_to_fetch(pod: Json, read: Reader) -> Path | None:
+    """The one missing file that this API server only verifies tokens with. Of two, nothing says which key is whose."""
+    server = "kube-apiserver"
+    given = set(Program.of(server, pod).items("service-account-key-file")) - {reading.flag(pod, server, SIGNING_KEY)}
+    paths = filter(None, (reading.on_host(pod, server, each) for each in given))
+    absent = [path for path in paths if path.name != "sa.pub" and not read(path)]
+    return absent[0] if len(absent) == 1 else None
+
+
+def pack(cp: ControlPlane, pods: Mapping[str, Json], read: Reader) -> bytes | None:
+    """By flag, and with no folder: where a file goes is for the machine that gets it to say."""
+    paths = all_of(cp, pods, read, {})
     found = {name: content for name, path in paths.items() if (content := read(path))}
     if sum(map(len, found.values())) > _MOST_BYTES:
         cause = f"the files that flags name are over {_MOST_BYTES // 1024} KiB together, and this is the largest"
@@ -93,7 +133,7 @@ def missing(paths: Mapping[str, Path], carried: Mapping[str, bytes], read: Reade
     )
     for name, path in paths.items():
         if name not in carried and read(path) is None:
-            cause = f"{name} names this file, and it is missing here"
+            cause = f"{' '.join(name.split()[:2])} needs this file, and it is missing here"
             yield Problem(code="SharedFileMissing", cause=cause, fix=fix, source=Source(str(path)))
 
 

@@ -13,6 +13,7 @@ from joinctl.engine.wants import Json
 from joinctl.errors import Problem
 from joinctl.inputs.installed import pod_in
 from joinctl.kubelet.node import CRI_ANNOTATION
+from joinctl.node.control_plane import COMPONENTS
 from joinctl.node.plan import NodePlan
 from joinctl.node.settings import ClusterSettings
 from joinctl.objects import cluster_info, rbac, tokens, uploads
@@ -76,9 +77,8 @@ class Uploads:
         _ = self.ca
         read, layout = self.objects.changes.read, self.plan.host.layout
         # By the manifests on disk, since a node that remembers nothing may have been given patches.
-        named = named_files.pack(
-            {name: pod_in(layout.manifest(name), read) or {} for name in named_files.COMPONENTS}, read
-        )
+        pods = {name: pod_in(layout.manifest(name), read) or {} for name in COMPONENTS}
+        named = named_files.pack(self.plan.cp, pods, read)
         sealed = shared.seal(self.settings.configuration, self.certificate_key, read, named)
         description = "Proxy for managing TTL for the kubeadm-certs secret"
         token = BootstrapToken(

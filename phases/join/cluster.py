@@ -7,7 +7,7 @@ from joinctl import documents
 from joinctl.cluster import discovery
 from joinctl.cluster.api import Api, Forbidden, Unauthorized, path
 from joinctl.cluster.discovery import Patience
-from joinctl.cluster.transport import Transport
+from joinctl.cluster.transport import Transport, Unreachable
 from joinctl.config import kubeconfig
 from joinctl.config.kubeconfig import Access
 from joinctl.config.load import Configuration, stored_cluster
@@ -35,6 +35,7 @@ class Cluster:
     unread_secrets: tuple[Problem, ...]  # Files that were named and are gone; a finished node needs none.
     before_waiting: Callable[[], None] = lambda: None
     _clock_checked: bool = False
+    _given_server: str = ""  # Where cluster-info has named another in its place.
 
     @once
     def api(self) -> Api:
@@ -142,7 +143,8 @@ class Cluster:
                 )
                 cause = "there is no CA pin, so any holder of the token could pose as the cluster"
                 raise InputError(Problem(code="NoPin", cause=cause, fix=fix))
-            access = discovery.by_token(by_token, self._patience)
+            access, given = discovery.by_token(by_token, self._patience), by_token.api_server_endpoint
+            self._given_server = given if access.server != discovery.endpoint_url(given) else ""
         else:
             fix = "give the API server's HOST:PORT with --token and --discovery-token-ca-cert-hash, or --discovery-file"
             raise InputError(Problem(code="NoDiscovery", cause="nothing says how to find the cluster", fix=fix))
@@ -180,11 +182,25 @@ class Cluster:
                 problem = replace(
                     refusal.problems[0], fix=f"check this machine's credentials, or {discovery.NEW_TOKEN}"
                 )
+            except Unreachable as reason:
+                reason.problem = self._from_cluster_info(reason.problem)
+                reason.args = (reason.problem.cause,)
+                raise
+            except TrustError as error:
+                raise TrustError(*map(self._from_cluster_info, error.problems)) from None
             if self.wait:
                 raise NotYet(problem.cause, code=problem.code, fix=problem.fix)
             raise TrustError(problem)
 
         return until(probe, timeout=max(self.wait, api.timeout), interval=0.5)
+
+    def _from_cluster_info(self, problem: Problem) -> Problem:
+        """For a server that fails, if the user never gave its address."""
+        if not self._given_server:
+            return problem
+        cause = f"{problem.cause}; ConfigMap kube-public/cluster-info gives that address, not {self._given_server}"
+        fix = "if it is out of date, correct it with `kubectl -n kube-public edit configmap cluster-info`"
+        return replace(problem, cause=cause, fix=f"{fix}; otherwise {problem.fix}" if problem.fix else fix)
 
     def _check_clock(self, offset: float) -> None:
         if abs(offset) > _SKEW_WARNING and not self._clock_checked:

@@ -20,7 +20,7 @@ from joinctl.phases.common.kubelet import KubeletService
 from joinctl.phases.common.preflight import Preflight
 from joinctl.phases.join import prepare
 from joinctl.phases.join.cluster import Cluster
-from joinctl.pki import named_files, signing
+from joinctl.pki import signing
 
 
 def check(
@@ -54,12 +54,13 @@ def check(
     machine.check_input(plan)
     machine.refuse(conflicts.other_settings(installed, plan) if own else ())
     found = [*_foreign_cas(cluster, plan), *(_control_plane_problems(cluster) if spec.control_plane else [])]
-    found += prepare.check_named_files(cluster, plan) if spec.control_plane else []
+    checked, of_files = prepare.check_named_files(cluster, plan) if spec.control_plane else ([], [])
+    found += of_files
     record = unfinished.read(layout.unfinished)
     found += leftover.problems(node, plan, installed, record.get("node") == "created") if node else []
     own_data = bool(record.get("etcd")) or (own and "etcd" in installed.pods)
     absent = [layout.kubeconfig("kubelet"), layout.kubeconfig("bootstrap-kubelet")]
-    url, checked = cluster.api.access.server, named_files.in_pods(plan.pods).values()
+    url = cluster.api.access.server
     machine.check_host(plan, found, url=url, own=own, own_data=own_data, absent=absent, checked=checked)
     # The running members' etcd image can only be read with admin credentials, so check-etcd pulls that.
     machine.pull(plan.images(*COMPONENTS))

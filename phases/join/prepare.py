@@ -1,22 +1,22 @@
 """`control-plane-prepare`: the files that all control planes share, and those that follow from them."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from joinctl.cluster.api import Forbidden, path
 from joinctl.config.model import ClusterConfiguration
 from joinctl.engine import events
 from joinctl.engine.graph import Selection
-from joinctl.engine.wants import Json, Reader
+from joinctl.engine.wants import Reader
 from joinctl.errors import PreflightError, Problem, Source
-from joinctl.manifests import reading
 from joinctl.node.control_plane import COMPONENTS
 from joinctl.node.plan import NodePlan
+from joinctl.phases.common import received
 from joinctl.phases.common.files import NodeFiles
 from joinctl.phases.join.cluster import Cluster
 from joinctl.pki import named_files, shared
 from joinctl.pki.named_files import ENCRYPTION
+
+_ETCD_PATIENCE = 30
 
 
 def downloads(cluster: Cluster, selection: Selection) -> bool:
@@ -33,41 +33,34 @@ def download(cluster: Cluster, selection: Selection, planned: Callable[[], NodeP
         events.note("using the shared certificates on this machine")
         return
     changes, certificates, carried = cluster.machine.changes, cluster.shared_certificates, cluster.named_files
-    paths = named_files.in_pods(planned().pods) if carried else {}
+    plan = planned() if carried else None
+    paths = named_files.all_of(plan.cp, plan.pods, changes.read, carried) if plan else {}
     cluster.machine.report.require(named_files.differences(paths, carried, changes.read))
-    changes.apply(*named_files.wanted(paths, carried, changes.read), *certificates)
+    received.write(named_files.wanted(paths, carried, changes.read), cluster.layout, changes)
+    changes.apply(*certificates)
 
 
-def check_named_files(cluster: Cluster, plan: NodePlan) -> Iterator[Problem]:
-    """A script that writes the manifests in a step of its own may give patches and files only then."""
+def check_named_files(cluster: Cluster, plan: NodePlan) -> tuple[list[Path], list[Problem]]:
+    """The files and their problems. A script that writes the manifests in a later step may bring files only then."""
     selection, read = cluster.machine.selection, cluster.machine.changes.read
-    paths, carried = named_files.in_pods(plan.pods), cluster.named_files if downloads(cluster, selection) else {}
-    yield from named_files.differences(paths, carried, read)
+    carried = cluster.named_files if downloads(cluster, selection) else {}
+    paths = named_files.all_of(plan.cp, plan.pods, read, carried)
+    found = list(named_files.differences(paths, carried, read))
     if "control-plane-prepare/control-plane" not in selection.skipped:
-        yield from named_files.missing(paths, carried, read)
+        fetched = named_files.public_key_to_fetch(plan.pods["kube-apiserver"], read)
+        found += named_files.missing({name: paths[name] for name in paths if paths[name] != fetched}, carried, read)
     if carried and "control-plane-prepare/control-plane" in selection.chosen:
-        yield from named_files.other_encryption(here=ENCRYPTION in paths, cluster=ENCRYPTION in carried)
-    if ENCRYPTION in paths and not carried and read(paths[ENCRYPTION]):
-        cause, source = "no upload holds the cluster's file to compare this one with", Source(str(paths[ENCRYPTION]))
-        fix = "make sure that it is a copy of the other control planes', or join with joinctl's --upload-certs"
-        yield Problem(code="EncryptionUnchecked", cause=cause, fix=fix, source=source, warning=True)
+        found += named_files.other_encryption(here=ENCRYPTION in paths, cluster=ENCRYPTION in carried)
+    return list(paths.values()), found
 
 
 def write_pods(cluster: Cluster, files: NodeFiles, plan: NodePlan) -> None:
-    """Only admin.conf may see whether the running API servers encrypt, so without an upload that is known only now."""
-    server = "kube-apiserver"
-
-    def encrypts(pod: Json) -> bool:
-        return bool(reading.flag(pod, server, "encryption-provider-config"))
-
+    """Only with its certificates can this machine ask etcd and the other API servers, so that comes no sooner."""
     if not files.installed.has_run and files.changes.read(cluster.layout.kubeconfig("admin")):
-        with suppress(Forbidden):
-            pods = cluster.admin.items(path("Pod", namespace="kube-system"), labelSelector=f"component={server}")
-            others = {encrypts(pod) for pod in pods if pod["spec"].get("nodeName") != plan.name}
-            if len(others) == 1:
-                files.report.require(
-                    named_files.other_encryption(here=encrypts(plan.pods[server]), cluster=others.pop())
-                )
+        from joinctl.phases.join.peers import Peers  # A worker has no use for it.
+
+        peers = Peers(plan, cluster.admin, files.changes, _ETCD_PATIENCE if cluster.machine.selection.whole else 0)
+        files.report.require([*peers.check_encryption(), *peers.share_token_keys()])
     files.write(*COMPONENTS, plan=plan)
 
 

@@ -12,8 +12,11 @@ from joinctl.engine.changes import Changes
 from joinctl.engine.wants import Absent
 from joinctl.errors import InputError, Problem, Source
 from joinctl.host import cri, kubelet_unit, mounts, systemd
+from joinctl.inputs.installed import read_installed
+from joinctl.node.installed import Installed
 from joinctl.node.layout import KUBECONFIGS, Layout
 from joinctl.phases.common.run import once
+from joinctl.phases.reset import remains
 
 _SYSTEM = "bin boot dev etc etc/pki etc/ssl home lib mnt opt proc root run sbin srv sys tmp usr usr/local var var/lib"
 
@@ -33,6 +36,9 @@ class Cleanup:
         """Those that are emptied, besides the kubelet's. Unlike that one, nothing is unmounted in them."""
         temporary = [self.layout.kubernetes / "tmp"] if self.config.cleanup_tmp_dir else []
         return [self.layout.manifests, self.certificates_dir, *temporary]
+
+    def kept(self, installed: Installed) -> list[str]:
+        return list(remains.kept_files(self.layout, installed, [*self.folders, self.layout.kubelet]))
 
     @once
     def runtime(self) -> cri.Runtime:
@@ -61,6 +67,7 @@ def cleanup_node(cleanup: Cleanup, *, leaves_etcd: bool) -> None:
         fix = "run `joinctl etcd remove NAME` on another control plane"
         events.warn([Problem(code="EtcdMemberRemains", cause=cause, fix=fix)])
     check(cleanup)
+    kept = cleanup.kept(read_installed(layout, cleanup.certificates_dir))
     stop_kubelet(changes)
     with only_warning():
         if cleanup.runtime.pods():
@@ -68,15 +75,31 @@ def cleanup_node(cleanup: Cleanup, *, leaves_etcd: bool) -> None:
     if points := mounts.below(layout.kubelet):
         unmount = partial(mounts.unmount_below, layout.kubelet, cleanup.config.unmount_flags)
         changes.act(f"unmount all that is mounted in {layout.kubelet}", unmount, detail="\n".join(map(str, points)))
+    for path in remains.kubelet_state(layout):
+        _remove_state(path, cleanup)
     kubeconfigs = [layout.kubeconfig(name) for name in KUBECONFIGS]
     results = [layout.run / "init.json", layout.run / "join.json"]  # They would tell a script that all is well.
     gone = (*kubeconfigs, *map(files.draft_of, kubeconfigs), *results, layout.unit_drop_in, layout.supplement_drop_in)
+    changes.apply(*(Absent(path=file) for file in remains.secret_files(layout)))
     changes.apply(*(Absent(path=file) for file in gone))
     kubelet_unit.reload(layout, changes)
     for folder in (*cleanup.folders, layout.kubelet):
         if files.entries(folder):
             changes.act(f"empty {folder}", partial(mounts.empty, folder))
+    for sentence in kept:
+        events.note(sentence)
     events.note("left as they are: CNI configuration, packet filter rules, images, and users' own kubeconfig files")
+
+
+def _remove_state(path: Path, cleanup: Cleanup) -> None:
+    """A disk that is mounted on one of the kubelet's folders is the operator's, and stays."""
+    if not path.is_symlink() and (points := mounts.below(path)):
+        unmount = partial(mounts.unmount_below, path, cleanup.config.unmount_flags)
+        cleanup.changes.act(f"unmount all that is mounted in {path}", unmount, detail="\n".join(map(str, points)))
+    if path.is_symlink() or path.resolve() not in mounts.below(path.parent):
+        cleanup.changes.act(f"remove {path}", partial(mounts.remove, path))
+    elif files.entries(path):
+        cleanup.changes.act(f"empty {path}", partial(mounts.empty, path))
 
 
 def stop_kubelet(changes: Changes) -> None:

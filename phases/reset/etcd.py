@@ -24,6 +24,7 @@ from joinctl.node.member import LocalMember
 from joinctl.phases.common import live
 from joinctl.phases.common.report import Report
 from joinctl.phases.common.run import once
+from joinctl.phases.reset import remains
 from joinctl.phases.reset.cleanup import only_warning, refuse_unsafe
 from joinctl.phases.reset.node import OwnNode
 
@@ -141,6 +142,8 @@ def remove_etcd_member(leaver: Leaver, runtime: Runtime) -> None:
                 remove = partial(etcd_removal.remove, *leaving[:2], timeout=leaver.patience)
                 changes.act(f"remove {leaving[1]} from etcd", remove)
     _stop(leaver.layout, runtime, changes)
+    for folder in remains.moved_aside(local):
+        changes.act(f"remove {folder}, etcd's earlier data", partial(mounts.remove, folder))
     for folder in filter(files.entries, local.folders):
         changes.act(f"empty {folder}", partial(mounts.empty, folder))
 

@@ -12,6 +12,7 @@ from joinctl.inputs.installed import read_installed
 from joinctl.node.installed import Installed
 from joinctl.node.layout import Layout
 from joinctl.phases.common.run import Run, once
+from joinctl.phases.reset import remains
 from joinctl.phases.reset.cleanup import Cleanup
 from joinctl.phases.reset.etcd import Leaver
 from joinctl.phases.reset.node import OwnNode
@@ -49,6 +50,18 @@ class ResetRun(Run):
         return self.report.result | {
             "node": {"name": name} if (name := self.has_node and self.installed.name) else None
         }
+
+    def notices(self) -> list[str]:
+        """What the question has to name. It comes before the lock, so nothing that is read here is kept."""
+        installed, chosen = read_installed(self.layout, self.cleanup.certificates_dir), self.selection.chosen
+        deleted: list[Path] = []
+        with suppress(JoinctlError):  # Preflight will say that this user is not root.
+            if installed.etcd and "remove-etcd-member" in chosen:
+                deleted += remains.moved_aside(installed.etcd)
+            if "cleanup-node" in chosen:
+                deleted += [*remains.secret_files(self.layout), *remains.kubelet_state(self.layout)]
+                return [*(f"It also deletes {path}" for path in deleted), *self.cleanup.kept(installed)]
+        return [f"It also deletes {path}" for path in deleted]
 
     @property
     def agentless(self) -> Inventory:

@@ -9,9 +9,11 @@ from lab.cluster import CONTROL_PLANE, Cluster, taints
 from lab.lab import together
 from lab.process import wait_for
 from tests import callers
+from tests.certificates import ENCRYPTION
 from tests.e2e.changing import files, instances, is_settled, patches, restarted
 
 OWN_CONFIG, OWN_ENV = "/etc/kubernetes/kubelet-config.yaml", "/etc/kubernetes/kubelet.env"
+KEYS = "/etc/encryption/keys.yaml"
 UNIT = f"""\
 [Service]
 EnvironmentFile=-{OWN_ENV}
@@ -74,7 +76,9 @@ def nodes(module_lab):
 def cluster(module_lab, nodes):
     """The cluster's cgroupDriver does not fit the runtime, and no kubelet here reads it."""
     args = ("--upload-certs", "--patches=/root/patches")
-    cluster = Cluster.init(module_lab, nodes["cp1"], tool="joinctl", args=args)
+    volume = {"name": "keys", "hostPath": nodes["cp1"].write(KEYS, ENCRYPTION), "mountPath": KEYS, "pathType": "File"}
+    server = {"extraArgs": [{"name": "encryption-provider-config", "value": KEYS}], "extraVolumes": [volume]}
+    cluster = Cluster.init(module_lab, nodes["cp1"], tool="joinctl", args=args, cluster={"apiServer": server})
     stored = cluster.kubectl("get", "configmap", "kubelet-config", "-nkube-system", "-oyaml").stdout
     cluster.kubectl("replace", "-f-", input=stored.replace("cgroupDriver: systemd", "cgroupDriver: cgroupfs"))
     return cluster
@@ -97,16 +101,28 @@ def assert_complete(node):
     assert node["metadata"]["labels"].items() >= LABELS.items()
 
 
+def registered_again(cluster, node, watch):
+    cluster.kubectl("delete", "node", node.name)
+    node.run("systemctl", "restart", "kubelet")
+    wait_for("the kubelet to register", lambda: cluster.get("node", node.name))
+    return watch.first_version(node.name)
+
+
 def max_pods(cluster, node):
     answer = cluster.kubectl("get", f"--raw=/api/v1/nodes/{node.name}/proxy/configz").stdout
     return json.loads(answer)["kubeletconfig"]["maxPods"]
 
 
+def problems(result):
+    assert result.returncode == 2, result
+    return [(each["code"], each["source"]) for each in json.loads(result.stdout)["error"]["problems"]]
+
+
 def refusal(node, *words):
     before = files(node), instances(node)
     result = node.run("joinctl", "apply", "-y", "-ojson", *words, check=False)
-    assert (result.returncode, files(node), instances(node)) == (2, *before), result
-    return [(each["code"], each["source"]) for each in json.loads(result.stdout)["error"]["problems"]]
+    assert (files(node), instances(node)) == before, result
+    return problems(result)
 
 
 @pytest.mark.parametrize("name", ["cp1", "cp2", "w1"])
@@ -122,10 +138,7 @@ def test_a_joined_control_plane_is_born_with_its_role_and_has_nothing_to_apply(n
 
 @pytest.mark.parametrize("name", ["cp2", "w1"])
 def test_a_deleted_node_is_registered_again_complete(cluster, nodes, watch, name):
-    cluster.kubectl("delete", "node", name)
-    nodes[name].run("systemctl", "restart", "kubelet")
-    wait_for("the kubelet to register", lambda: cluster.get("node", name))
-    assert_complete(watch.first_version(name))
+    assert_complete(registered_again(cluster, nodes[name], watch))
 
 
 def test_apply_changes_a_setting_or_names_the_file_in_its_way(cluster, nodes, watch):
@@ -157,8 +170,37 @@ def test_a_change_of_the_clusters_that_the_kubelet_would_not_read_is_refused(clu
     assert is_settled(node)
 
 
-def test_reset_leaves_the_unit_as_it_was(nodes, watch):
+def test_reset_leaves_the_unit_as_it_was(cluster, nodes, watch):
     node = nodes["w1"]
     node.run("joinctl", "reset", "-f")
     assert "joinctl" not in node.run("systemctl", "show", "kubelet", "-pExecStart,DropInPaths").stdout.lower()
     assert node.exists(OWN_CONFIG)
+    cluster.kubectl("delete", "node", node.name)
+
+
+def test_with_another_key_under_the_same_name_etcd_gets_no_learner(cluster, nodes, watch):
+    node, members = nodes["w1"], cluster.etcd_members()
+    for name in (*(f"{ca}.{end}" for ca in ("ca", "front-proxy-ca", "etcd/ca") for end in ("crt", "key")), "sa.key"):
+        node.write(f"/etc/kubernetes/pki/{name}", nodes["cp1"].read(f"/etc/kubernetes/pki/{name}"))
+    node.write("/etc/kubernetes/pki/sa.pub", nodes["cp1"].read("/etc/kubernetes/pki/sa.pub"))
+    node.write(KEYS, ENCRYPTION.replace("YQ==", "Yg=="))
+    assert problems(cluster.join(node, "--control-plane", "-ojson", check=False)) == [("EncryptionDiffers", KEYS)]
+    assert (cluster.etcd_members(), node.exists("/etc/kubernetes/manifests/kube-apiserver.yaml")) == (members, False)
+    node.write(KEYS, ENCRYPTION)
+    node.run("joinctl", "join", "phase", "control-plane-prepare", "all", *cluster.join_args(), "--control-plane")
+    node.run("joinctl", "reset", "-f")
+    assert node.exists(KEYS)
+
+
+def test_on_the_usual_layout_extra_arguments_neither_hide_a_taint_nor_a_refused_setting(cluster, nodes, watch):
+    node, env_file = nodes["w1"], "/etc/default/kubelet"
+    node.sh("rm /etc/systemd/system/kubelet.service; systemctl daemon-reload")
+    flags = "--max-pods=42 --register-with-taints=file=own:NoSchedule --node-labels=example.com/from=env"
+    node.write(env_file, f'KUBELET_EXTRA_ARGS="{flags} --provider-id=lab://w1 --cgroup-driver=systemd"\n')
+    other = PATCHES | {"kubeletconfiguration2.yaml": {"maxPods": 43}}
+    assert problems(cluster.join(node, patches(node, other), "-ojson", check=False)) == [
+        ("KubeletOverridden", env_file)
+    ]
+    cluster.join(node, patches(node, PATCHES))
+    assert refusal(node, patches(node, other)) == [("KubeletOverridden", env_file)]
+    assert_complete(registered_again(cluster, node, watch))
