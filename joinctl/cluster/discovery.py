@@ -2,13 +2,14 @@
 
 import hmac
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
 from joinctl.cluster.api import Api, Forbidden, Unauthorized, path
-from joinctl.cluster.transport import Transport
+from joinctl.cluster.transport import Transport, Unreachable
 from joinctl.cluster.urls import split_url, without_login
 from joinctl.config import kubeconfig
 from joinctl.config.kubeconfig import Access
@@ -69,6 +70,28 @@ def by_token(settings: TokenDiscovery, patience: Patience) -> Access:
             fix = "something may be intercepting this machine's traffic; find out before trying again"
             raise TrustError(Problem(code="ClusterInfoChanged", cause=cause, fix=fix))
     return access
+
+
+@contextmanager
+def naming_cluster_info(given: str) -> Iterator[None]:
+    """Says where a failing server's address came from, if cluster-info put it in place of the `given` one."""
+
+    def named(problem: Problem) -> Problem:
+        cause = f"{problem.cause}; ConfigMap kube-public/cluster-info gives that address, not {given}"
+        fix = "if it is out of date, correct it with `kubectl -n kube-public edit configmap cluster-info`"
+        return replace(problem, cause=cause, fix=f"{fix}; otherwise {problem.fix}" if problem.fix else fix)
+
+    try:
+        yield
+    except Unreachable as reason:
+        if given:
+            reason.problem = named(reason.problem)
+            reason.args = (reason.problem.cause,)
+        raise
+    except TrustError as error:
+        if not given or isinstance(error, Forbidden | Unauthorized):
+            raise
+        raise TrustError(*map(named, error.problems)) from None
 
 
 def read_file(location: str, patience: Patience) -> Access:

@@ -7,7 +7,7 @@ from joinctl import documents
 from joinctl.cluster import discovery
 from joinctl.cluster.api import Api, Forbidden, Unauthorized, path
 from joinctl.cluster.discovery import Patience
-from joinctl.cluster.transport import Transport, Unreachable
+from joinctl.cluster.transport import Transport
 from joinctl.config import kubeconfig
 from joinctl.config.kubeconfig import Access
 from joinctl.config.load import Configuration, stored_cluster
@@ -174,33 +174,20 @@ class Cluster:
         def probe() -> Json:
             problem = missing
             try:
-                if found := api.once("GET", target):
-                    return found
+                with discovery.naming_cluster_info(self._given_server):
+                    if found := api.once("GET", target):
+                        return found
             except Forbidden:
                 pass  # The permission is made together with the object.
             except Unauthorized as refusal:
                 problem = replace(
                     refusal.problems[0], fix=f"check this machine's credentials, or {discovery.NEW_TOKEN}"
                 )
-            except Unreachable as reason:
-                reason.problem = self._from_cluster_info(reason.problem)
-                reason.args = (reason.problem.cause,)
-                raise
-            except TrustError as error:
-                raise TrustError(*map(self._from_cluster_info, error.problems)) from None
             if self.wait:
                 raise NotYet(problem.cause, code=problem.code, fix=problem.fix)
             raise TrustError(problem)
 
         return until(probe, timeout=max(self.wait, api.timeout), interval=0.5)
-
-    def _from_cluster_info(self, problem: Problem) -> Problem:
-        """For a server that fails, if the user never gave its address."""
-        if not self._given_server:
-            return problem
-        cause = f"{problem.cause}; ConfigMap kube-public/cluster-info gives that address, not {self._given_server}"
-        fix = "if it is out of date, correct it with `kubectl -n kube-public edit configmap cluster-info`"
-        return replace(problem, cause=cause, fix=f"{fix}; otherwise {problem.fix}" if problem.fix else fix)
 
     def _check_clock(self, offset: float) -> None:
         if abs(offset) > _SKEW_WARNING and not self._clock_checked:

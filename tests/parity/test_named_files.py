@@ -5,6 +5,7 @@ import json
 
 import pytest
 import yaml
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from joinctl.etcd.client import CLIENT_URLS
 from joinctl.manifests import reading
@@ -220,6 +221,27 @@ def test_an_old_address_in_cluster_info_is_named(box):
     assert (result.returncode, problem["code"]) == (5, "Unreachable")
     assert f"{box.address}:7443" in problem["cause"]
     assert "kube-public/cluster-info" in problem["cause"]
+
+
+def test_an_upload_of_an_earlier_release_still_opens(box):
+    files = {
+        f"kube-apiserver --{flag}": base64.b64encode(FILES[f"{SHARED}/{flag}.yaml"].encode()).decode() for flag in FLAGS
+    }
+    earlier = json.dumps({"formatVersion": 1, "files": files}).encode()
+    sealed = bytes(12) + AESGCM(bytes.fromhex(CERTIFICATE_KEY)).encrypt(bytes(12), earlier, None)
+    secret = json.loads(kubectl(box, "get", "secret/kubeadm-certs", "-nkube-system", "-ojson"))
+
+    def store(value):
+        kubectl(
+            box, "patch", "secret/kubeadm-certs", "-nkube-system", "-p", json.dumps({"data": {"joinctl-files": value}})
+        )
+
+    store(base64.b64encode(sealed).decode())
+    copy(box, {LIMITS: FILES[LIMITS]})
+    result = join(box, *PREPARE, "all", check=False)
+    store(secret["data"]["joinctl-files"])
+    assert result.returncode == 0, result
+    assert {path: box.read(path) for path in FILES} == FILES
 
 
 def test_other_encryption_keys_are_refused_and_another_layout_is_not(box):
