@@ -141,15 +141,27 @@ def reissued(name: str, cp: ControlPlane, read: Reader, *, also: Sequence[str] =
     certificate_path, key_path = spec.paths(cp)
     issuer = signer(spec.issuer, cp, read, needed_for=certificate_path) if spec.issuer else None
     key, files = _key(key_path, cp, read)
-    if issuer is None:
-        certificate = signing.self_signed(key, spec.common_name, cluster.ca_certificate_validity_period)
+    if spec.issuer is None or issuer is None:
+        pem = keys.certificate_pem(signing.self_signed(key, spec.common_name, cluster.ca_certificate_validity_period))
     else:
         subject = keys.subject(spec.common_name or cp.name, spec.organization(cp))
-        seconds = cluster.certificate_validity_period
+        seconds, old = cluster.certificate_validity_period, keys.certificates_in(read(certificate_path))
+        names, first = [*spec.names(cp), *also], next(iter(old), None)
         certificate = signing.issue(
-            key, subject, issuer, usages=spec.usages, names=[*spec.names(cp), *also], seconds=seconds
+            key, subject, issuer, usages=spec.usages, names=names, seconds=seconds, replaces=first
         )
-    return [*files, File(path=certificate_path, content=keys.certificate_pem(certificate), mode=0o644, opaque=True)]
+        pem = with_chain(certificate, old[1:], trusted(spec.issuer, cp, read))
+    return [*files, File(path=certificate_path, content=pem, mode=0o644, opaque=True)]
+
+
+def with_chain(new: x509.Certificate, chain: Sequence[x509.Certificate], ca: Sequence[x509.Certificate]) -> bytes:
+    """`new` as PEM, followed by the `chain` that followed the old certificate, for clients that trust only the root.
+
+    If the CA has been replaced since, the chain is made anew from `ca`, which is all that the CA's file holds.
+    """
+    if chain and not checks.issuers_of(new, chain):
+        chain = [each for each in checks.issuers_of(new, [*ca, *chain]) if each.subject != each.issuer]
+    return b"".join(map(keys.certificate_pem, [new, *chain]))
 
 
 def ensure_service_account(cp: ControlPlane, read: Reader) -> list[File]:
@@ -190,11 +202,9 @@ def authority(ca: str, cp: ControlPlane, read: Reader) -> signing.Authority:
     if key and not keys.belong_together(key, certificate):
         objections.append(f"does not match {key_path.name}")
     if objections:
-        raise invalid(
-            certificate_path,
-            objections,
-            "put a valid CA of the cluster here; only to give up the cluster, run `joinctl reset`",
-        )
+        fix = "put a valid CA of the cluster here; only to give up the cluster, run `joinctl reset`"
+        clock = "check this machine's clock; if it is right, " * checks.has_expired(certificate)
+        raise invalid(certificate_path, objections, clock + fix)
     return signing.Authority(certificate=certificate, key=key)
 
 

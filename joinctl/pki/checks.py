@@ -15,13 +15,22 @@ def dates(certificate: x509.Certificate) -> Iterator[str]:
     now = datetime.now(timezone.utc)
     if has_expired(certificate):
         yield f"expired on {certificate.not_valid_after_utc:%Y-%m-%d %H:%M} UTC"
-    if now < certificate.not_valid_before_utc:
+    if is_early(certificate):
         start = certificate.not_valid_before_utc
         yield f"{EARLY} {start:%Y-%m-%d %H:%M} UTC, and this machine's clock says {now:%Y-%m-%d %H:%M}"
 
 
 def has_expired(certificate: x509.Certificate) -> bool:
     return datetime.now(timezone.utc) > certificate.not_valid_after_utc
+
+
+def is_early(certificate: x509.Certificate) -> bool:
+    return datetime.now(timezone.utc) < certificate.not_valid_before_utc
+
+
+def is_out_of_date(certificate: x509.Certificate) -> bool:
+    """Whether it has expired, or is not valid yet."""
+    return has_expired(certificate) or is_early(certificate)
 
 
 def is_ca(certificate: x509.Certificate) -> bool:
@@ -38,6 +47,15 @@ def descends(chain: Sequence[x509.Certificate], authorities: Sequence[x509.Certi
         rest.remove(parent)
         first = parent
     return True
+
+
+def issuers_of(certificate: x509.Certificate, candidates: Sequence[x509.Certificate]) -> list[x509.Certificate]:
+    """Its issuer, the issuer of that, and so on, for as far as `candidates` have one that is in date."""
+    found, rest = [certificate], [each for each in dict.fromkeys(candidates) if not is_out_of_date(each)]
+    while not _signed_by(last := found[-1], last) and (issuers := [each for each in rest if _signed_by(last, each)]):
+        found.append(issuers[0])
+        rest.remove(issuers[0])
+    return found[1:]
 
 
 def names_in(certificate: x509.Certificate) -> set[str]:

@@ -10,26 +10,19 @@ from joinctl.config.model import ClusterConfiguration
 from joinctl.engine.wants import File, Json, Reader
 from joinctl.errors import InputError, PreflightError, Problem, Source
 from joinctl.node.control_plane import ControlPlane
-from joinctl.pki import certificates, checks, keys, signing
-
-# The user and the group that each file stands for.
-IDENTITIES = {
-    "admin": ("kubernetes-admin", "kubeadm:cluster-admins"),
-    "super-admin": ("kubernetes-super-admin", "system:masters"),
-    "kubelet": ("system:node:{node}", "system:nodes"),
-    "controller-manager": ("system:kube-controller-manager", ""),
-    "scheduler": ("system:kube-scheduler", ""),
-}
+from joinctl.pki import certificates, checks, contexts, keys, renewal, signing
+from joinctl.pki.contexts import IDENTITIES
 
 
 def ensure(name: str, cp: ControlPlane, read: Reader, *, reissue: bool = False) -> list[File]:
     """The file, unless one for this cluster is there. With `reissue`, one that is out of date or names another server
     gives way to a new one, if the CA's key is here.
     """
-    path, cluster = cp.layout.kubeconfig(name), cp.cluster
+    path, cluster, old = cp.layout.kubeconfig(name), cp.cluster, list[x509.Certificate]()
     if (existing := read(path)) is not None:
         held, external = _checked(path, existing, cp, read), certificates.is_external(cp, read)
-        stale = [each for first in keys.certificates_in(held.certificate)[:1] for each in checks.dates(first)]
+        old = keys.certificates_in(held.certificate)
+        stale = [each for first in old[:1] for each in checks.dates(first)]
         if stale and (external or not reissue):
             raise certificates.invalid(path, stale, certificates.advice(path.name, external=external))
         if external or not reissue or not (stale or held.server != server(name, cp)):
@@ -37,15 +30,26 @@ def ensure(name: str, cp: ControlPlane, read: Reader, *, reissue: bool = False) 
     authority = certificates.signer("ca", cp, read, needed_for=path)
     template, group = IDENTITIES[name]
     user = template.format(node=cp.name)
-    access = issued(server(name, cp), keys.subject(user, group), authority, cluster)
+    access = issued(server(name, cp), keys.subject(user, group), authority, cluster, next(iter(old), None))
+    if existing is not None:
+        pem = certificates.with_chain(
+            keys.load_certificates(access.certificate)[0], old[1:], certificates.trusted("ca", cp, read)
+        )
+        return [renewal.with_credentials(path, pem, access.key, cp, read, access.server)]
     return [File(path=path, content=documents.dump(document(access, user, cluster)).encode(), opaque=True)]
 
 
 def issued(
-    url: str, subject: x509.Name, authority: signing.Authority, cluster: ClusterConfiguration
+    url: str,
+    subject: x509.Name,
+    authority: signing.Authority,
+    cluster: ClusterConfiguration,
+    replaces: x509.Certificate | None = None,
 ) -> kubeconfig.Access:
     key, seconds = keys.new_key(signing.algorithm(cluster)), cluster.certificate_validity_period
-    certificate = signing.issue(key, subject, authority, usages=[certificates.CLIENT], seconds=seconds)
+    certificate = signing.issue(
+        key, subject, authority, usages=[certificates.CLIENT], seconds=seconds, replaces=replaces
+    )
     return kubeconfig.Access(
         server=url,
         ca=keys.certificate_pem(authority.certificate),
@@ -72,7 +76,7 @@ def _checked(path: Path, content: bytes, cp: ControlPlane, read: Reader) -> kube
         return PreflightError(Problem(code="ForeignKubeconfig", cause=cause, fix=fix, source=Source(str(path))))
 
     try:
-        access = kubeconfig.parse(content, str(path), read)
+        access = contexts.access(content, path, read, read(certificates.CATALOG["ca"].paths(cp)[0]))
         held = keys.load_certificates(access.ca)
     except InputError as error:
         raise refuse(error.problems[0].cause) from None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from joinctl.config import kubeconfig
 from joinctl.engine.wants import File, Reader
 from joinctl.errors import InputError, PreflightError
 from joinctl.node.control_plane import ControlPlane
-from joinctl.pki import certificates, keys, signing
+from joinctl.pki import certificates, contexts, keys, signing
 from joinctl.pki.certificates import CATALOG
 
 KUBELET_CONF = "kubelet.conf"
@@ -29,6 +30,7 @@ class Held:
     ca: str  # Empty for a CA.
     certificate: x509.Certificate | None  # None if it is missing.
     external: bool  # Its CA's key is kept elsewhere.
+    chain: tuple[x509.Certificate, ...] = ()  # The CAs that follow it in its file.
 
     @property
     def component(self) -> str:
@@ -51,14 +53,16 @@ def held(name: str, cp: ControlPlane, read: Reader) -> Held:
     pem = read(path)
     if pem is not None and not spec:
         try:
-            pem = kubeconfig.parse(pem, str(path), read).certificate or None
+            pem = contexts.access(pem, path, read, _cluster_ca(cp, read)).certificate or None
         except InputError as error:
             raise PreflightError(*error.problems) from None
     if pem is not None and not keys.certificates_in(pem):
         raise certificates.invalid(path, ["holds no certificate in PEM"], "restore the file, or remove it")
-    certificate = None if pem is None else keys.load_certificates(pem)[0]
+    found = keys.certificates_in(pem)
     external = pem is not None and certificates.is_external(cp, read, ca or name)
-    return Held(name=name, path=path, ca=ca, certificate=certificate, external=external)
+    return Held(
+        name=name, path=path, ca=ca, certificate=next(iter(found), None), external=external, chain=tuple(found[1:])
+    )
 
 
 def renewed(old: Held, cp: ControlPlane, read: Reader, *, guessed: bool = False) -> list[File]:
@@ -69,16 +73,34 @@ def renewed(old: Held, cp: ControlPlane, read: Reader, *, guessed: bool = False)
             File(path=CATALOG[old.name].paths(cp)[1], content=key, opaque=True),
             File(path=old.path, content=certificate, mode=0o644, opaque=True),
         ]
-    content = read(old.path) or b""
-    config = documents.load(content, str(old.path))
-    cluster, user = kubeconfig.current(config)
-    if not trusts_signer(kubeconfig.parse(content, str(old.path), read).ca, cp, read):  # The CA has been replaced.
+    return [with_credentials(old.path, certificate, key, cp, read)]
+
+
+def with_credentials(
+    path: Path, certificate: bytes, key: bytes, cp: ControlPlane, read: Reader, server: str = ""
+) -> File:
+    """The kubeconfig at `path` with these in this cluster's context. Its other entries stay as they are."""
+    content, ca = read(path) or b"", _cluster_ca(cp, read)
+    config = documents.load(content, str(path))
+    cluster, user = contexts.entries(config, path, read, ca)
+    if not trusts_signer(contexts.access(content, path, read, ca).ca, cp, read):  # The CA has been replaced.
         cluster.pop("certificate-authority", None)
-        cluster["certificate-authority-data"] = kubeconfig.encoded(read(CATALOG["ca"].paths(cp)[0]) or b"")
+        cluster["certificate-authority-data"] = kubeconfig.encoded(ca)
+    cluster["server"] = server or cluster["server"]
     for field, value in (("client-certificate", certificate), ("client-key", key)):
         user.pop(field, None)
         user[f"{field}-data"] = kubeconfig.encoded(value)
-    return [File(path=old.path, content=documents.dump(config).encode(), opaque=True)]
+    return File(path=path, content=documents.dump(config).encode(), opaque=True)
+
+
+def with_rotating(path: Path, current: Path, read: Reader) -> File:
+    """The kubelet's kubeconfig at `path`, whose user is the file that the kubelet rotates. Its other entries stay."""
+    config = documents.load(read(path) or b"", str(path))
+    _, user = contexts.entries(config, path, read)
+    for field in ("client-certificate", "client-key"):
+        user.pop(f"{field}-data", None)
+        user[field] = str(current)
+    return File(path=path, content=documents.dump(config).encode(), opaque=True)
 
 
 def successor(old: Held, cp: ControlPlane, read: Reader, *, guessed: bool = False) -> tuple[bytes, bytes]:
@@ -94,33 +116,42 @@ def successor(old: Held, cp: ControlPlane, read: Reader, *, guessed: bool = Fals
         seconds=cp.cluster.certificate_validity_period,
         names=spec.configured(cp.cluster) if spec else (),
         kept=list(_extension(old.certificate, x509.SubjectAlternativeName)),
+        replaces=old.certificate,
     )
-    return keys.certificate_pem(certificate), keys.key_pem(key)
+    return certificates.with_chain(certificate, old.chain, certificates.trusted(old.ca, cp, read)), keys.key_pem(key)
 
 
 def readdressed(old: Held, cp: ControlPlane, read: Reader, *, without: Sequence[str]) -> File:
-    """With `cp`'s address. It keeps its key, so one file changes, and gets the lifetime that the old one had."""
+    """With `cp`'s address. It keeps its key, so one file changes, and ends no sooner than the old one."""
     certificate, key_path = old.certificate, CATALOG[old.name].paths(cp)[1]
     assert certificate
     try:
         key = keys.load_key(read(key_path) or b"")
     except ValueError as error:
         raise certificates.invalid(key_path, [f"is {error}"], "restore the file") from None
-    lifetime = certificate.not_valid_after_utc - certificate.not_valid_before_utc - signing.BACKDATE
+    end = certificate.not_valid_after_utc
+    lifetime = (end - certificate.not_valid_before_utc - signing.BACKDATE).total_seconds()  # Maybe of several renewals.
+    left = (end - datetime.now(timezone.utc)).total_seconds()
     issued = signing.issue(
         key,
         certificate.subject,
         certificates.signer(old.ca, cp, read, needed_for=old.path),
         usages=list(_extension(certificate, x509.ExtendedKeyUsage)) or CATALOG[old.name].usages,
-        seconds=lifetime.total_seconds(),
+        seconds=max(left, min(lifetime, cp.cluster.certificate_validity_period)),
         names=[cp.address],
         kept=[name for name in _extension(certificate, x509.SubjectAlternativeName) if str(name.value) not in without],
+        replaces=certificate,
     )
-    return File(path=old.path, content=keys.certificate_pem(issued), mode=0o644, opaque=True)
+    pem = certificates.with_chain(issued, old.chain, certificates.trusted(old.ca, cp, read))
+    return File(path=old.path, content=pem, mode=0o644, opaque=True)
 
 
 def trusts_signer(bundle: bytes, cp: ControlPlane, read: Reader) -> bool:
     return certificates.trusted("ca", cp, read)[0] in keys.certificates_in(bundle)
+
+
+def _cluster_ca(cp: ControlPlane, read: Reader) -> bytes:
+    return read(CATALOG["ca"].paths(cp)[0]) or b""
 
 
 def _is_used(name: str, cp: ControlPlane) -> bool:

@@ -6,6 +6,7 @@ from joinctl.engine.wants import File
 from joinctl.node.control_plane import ControlPlane
 from joinctl.pki import keys, kubeconfigs, signing
 from joinctl.pki.certificates import CATALOG
+from joinctl.pki.contexts import IDENTITIES
 
 
 def for_control_plane(cp: ControlPlane) -> list[File]:
@@ -16,7 +17,7 @@ def for_control_plane(cp: ControlPlane) -> list[File]:
         contents[path] = keys.key_pem(key)
         request = keys.signing_request(key, spec.common_name or cp.name, spec.organization(cp), names)
         contents[path.with_suffix(".csr")] = request
-    for name, (template, group) in kubeconfigs.IDENTITIES.items():
+    for name, (template, group) in IDENTITIES.items():
         key, path, user = keys.new_key(algorithm), cp.layout.kubeconfig(name), template.format(node=cp.name)
         server = cp.shared_url if name == "kubelet" else kubeconfigs.server(name, cp)  # As kubeadm's, unlike init's.
         access = kubeconfig.Access(server=server, key=keys.key_pem(key))

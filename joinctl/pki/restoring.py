@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from joinctl.config import kubeconfig
 from joinctl.engine.wants import File, Reader, Want
 from joinctl.errors import InputError
-from joinctl.pki import checks, keys
+from joinctl.pki import checks, contexts, keys
 
 
 def is_kubelets(path: Path) -> bool:
@@ -31,11 +30,13 @@ def _fault(path: Path, read: Reader) -> str:
     pem, key = read(path) or b"", read(path.with_suffix(".key")) or b""
     with suppress(InputError, ValueError):
         if path.suffix == ".conf":
-            access = kubeconfig.parse(pem, str(path), read)
+            access = contexts.access(pem, path, read)
             pem, key = access.certificate, access.key
         certificate = keys.load_certificates(pem)[0]
         if checks.has_expired(certificate):
             return "has expired"
+        if checks.is_early(certificate):
+            return "is not valid yet"
         if not keys.belong_together(keys.load_key(key), certificate):
             return "is for another key"
     return ""

@@ -52,10 +52,11 @@ def issue(
     seconds: float,
     names: Sequence[str] = (),
     kept: Sequence[x509.GeneralName] = (),  # An earlier certificate's names, which may be of any kind.
+    replaces: x509.Certificate | None = None,
 ) -> x509.Certificate:
     if authority.key is None:
         raise ValueError("an external CA cannot sign here")
-    builder = _begin(key, subject, authority.certificate.subject, seconds, ca=False)
+    builder = _begin(key, subject, authority.certificate.subject, seconds, ca=False, old=replaces)
     builder = builder.add_extension(x509.ExtendedKeyUsage(usages), critical=False)
     for extension in authority.certificate.extensions:
         if isinstance(extension.value, x509.SubjectKeyIdentifier):
@@ -78,10 +79,30 @@ def alternative_names(names: Iterable[str]) -> list[x509.DNSName | x509.IPAddres
     return [*map(x509.DNSName, sorted(hosts)), *map(x509.IPAddress, dict.fromkeys(addresses))]
 
 
-def _begin(
-    key: keys.Key, subject: x509.Name, issuer: x509.Name, seconds: float, *, ca: bool
-) -> x509.CertificateBuilder:
+def _dates(seconds: float, old: x509.Certificate | None) -> tuple[datetime, datetime]:
+    """A new certificate's start and end, which hold by this machine's clock and by the one that issued `old`.
+
+    Nothing on a machine tells a clock that is two years ahead from two years without power, nor one that is behind
+    from one that was ahead before. So it starts no later than `old`, and keeps the end of an `old` yet to start.
+    """
     now = datetime.now(timezone.utc)
+    start, end = now - BACKDATE, now + timedelta(seconds=seconds)
+    if old is None:
+        return start, end
+    is_early = now < old.not_valid_before_utc
+    return min(start, old.not_valid_before_utc), max(end, old.not_valid_after_utc) if is_early else end
+
+
+def _begin(
+    key: keys.Key,
+    subject: x509.Name,
+    issuer: x509.Name,
+    seconds: float,
+    *,
+    ca: bool,
+    old: x509.Certificate | None = None,
+) -> x509.CertificateBuilder:
+    start, end = _dates(seconds, old)
     usage = x509.KeyUsage(
         digital_signature=True,
         key_encipherment=True,
@@ -99,8 +120,8 @@ def _begin(
         .issuer_name(issuer)
         .public_key(key.public_key())
         .serial_number(1 + secrets.randbelow(2**63 - 1))
-        .not_valid_before(now - BACKDATE)
-        .not_valid_after(now + timedelta(seconds=seconds))
+        .not_valid_before(start)
+        .not_valid_after(end)
         .add_extension(usage, critical=True)
         .add_extension(x509.BasicConstraints(ca=ca, path_length=None), critical=True)
     )

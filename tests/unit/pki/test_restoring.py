@@ -32,6 +32,7 @@ def embedded(issued):
         ({KEY: OLD.key_pem}, pair(NEW), {CRT: "is for another key"}),
         ({CRT: issue("again", CA, CLIENT, key=NEW.key).pem}, pair(NEW), {}),
         (pair(EXPIRED), pair(NEW), {CRT: "has expired"}),
+        (pair(issue("early", CA, CLIENT, days=(730, 1095))), pair(NEW), {CRT: "is not valid yet"}),
         ({KEY: EXPIRED.key_pem}, {CRT: EXPIRED.pem, KEY: NEW.key_pem}, {}),  # Killed between the two files.
         (embedded(OLD), embedded(NEW), {}),
         (embedded(EXPIRED), embedded(NEW), {CONF: "has expired"}),
