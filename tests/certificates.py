@@ -52,7 +52,7 @@ def redated(pem):
     old, now = x509.load_pem_x509_certificate(pem), datetime.now(timezone.utc)
     stem = {"CN=kubernetes": "ca", "CN=etcd-ca": "etcd/ca"}.get(old.issuer.rfc4514_string(), "front-proxy-ca")
     key = s.load_pem_private_key(Path(sys.argv[1], stem + ".key").read_bytes(), None)
-    dates = now - timedelta(days=400), now + timedelta(days=float(sys.argv[2]))
+    dates = [now + timedelta(days=float(days)) for days in sys.argv[2].split()]
     new = x509.CertificateBuilder(old.issuer, old.subject, old.public_key(), 7, *dates, list(old.extensions))
     return new.sign(key, hashes.SHA256()).public_bytes(s.Encoding.PEM)
 
@@ -68,8 +68,17 @@ KUBECONFIGS = [f"/etc/kubernetes/{name}.conf" for name in ("admin", "super-admin
 LEAVES = [*(f"{PKI}/{stem}.crt" for stem in STEMS), *KUBECONFIGS]
 
 
-def redate(machine, python, days, *paths, pki=PKI):
-    machine.run(python, "-c", _REDATE, pki, str(days), *paths)
+def redate(machine, python, days, *paths, pki=PKI, start=-400):
+    machine.run(python, "-c", _REDATE, pki, f"{start} {days}", *paths)
+
+
+# Prints the certificate with which the API server on this port of 127.0.0.1 calls itself.
+LOOPBACK = """
+import socket, ssl, sys
+with socket.create_connection(("127.0.0.1", int(sys.argv[1]))) as plain:
+    tls = ssl._create_unverified_context().wrap_socket(plain, server_hostname="apiserver-loopback-client")
+    print(ssl.DER_cert_to_PEM_cert(tls.getpeercert(True)))
+"""
 
 
 ENCRYPTION = """\

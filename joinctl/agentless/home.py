@@ -36,6 +36,11 @@ class Home(Layout):
         return self.private / "control-plane.json"
 
     @property
+    def renewal(self) -> Path:
+        """The journal of a renewal that has not ended."""
+        return self.private / "renewal.json"
+
+    @property
     def manifests(self) -> Path:
         """Never a kubelet's folder, or one that is started later would run everything a second time."""
         return self.root / "manifests"

@@ -70,7 +70,7 @@ class Inventory:
         with suppress(JoinctlError, OSError):
             if self.home.data_dir:
                 with lock.exclusive(self.home.run):
-                    for name in ("init.json", "reset.json", "lock"):
+                    for name in ("init.json", "renew.json", "reset.json", "lock"):
                         (self.home.run / name).unlink(missing_ok=True)
             for folder in (self.home.private, *self.home.private.parents):
                 if self.owns(folder) or folder == self.home.run:

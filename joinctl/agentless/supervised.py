@@ -18,7 +18,7 @@ from joinctl.agentless.processes import ORDER, Process
 from joinctl.engine import files
 from joinctl.engine.waiting import NotYet, until
 from joinctl.engine.wants import Json
-from joinctl.errors import DeadlineError, JoinctlError, Problem
+from joinctl.errors import DeadlineError, JoinctlError, PreflightError, Problem
 
 LOGS = (*ORDER, "supervisor")
 _FLOCK = struct.Struct("hhqqi4x")
@@ -82,7 +82,7 @@ class Supervised:
     def stop(self) -> None:
         """The ID comes from the kernel's lock table, never from a file, so it cannot be one that was reused."""
         if pid := self._holder():
-            self._terminate(pid)
+            self._signal(pid, signal.SIGTERM, lambda: self._holder() == pid)
         seconds = (len(ORDER) + 1) * supervisor.STOP_SECONDS
         _wait(lambda: not self.is_present() or self._holder() == 0, "the control plane is stopping", seconds)
         if self.is_present():
@@ -91,6 +91,29 @@ class Supervised:
             raise JoinctlError(Problem(code="StillRunning", cause=cause, fix=fix))
         if self.child:
             self.child.wait()
+
+    def check_reach(self) -> None:
+        """Raises unless `restart` can work from here."""
+        if not self._holder():
+            cause = f"the processes of the control plane in {self._home.root} cannot be restarted from here"
+            fix = "run this where it was started, such as in its container, or add --no-restart"
+            raise PreflightError(Problem(code="StillRunning", cause=cause, fix=fix))
+
+    def restart(self, name: str) -> None:
+        """Ends the component, and returns once the supervisor has seen that. It starts the component again."""
+        if not (pid := self._status().get(name, {}).get("pid")):
+            return
+
+        def is_gone() -> bool:
+            return bool(self._status()[name]["pid"] != pid)
+
+        for kind in (signal.SIGTERM, signal.SIGKILL):
+            self._signal(pid, kind, lambda: self._is_child(pid))
+            _wait(is_gone, f"{name} is stopping", supervisor.STOP_SECONDS)
+            if is_gone():
+                return
+        cause = f"{name} (process {pid}) does not end"
+        raise JoinctlError(Problem(code="StillRunning", cause=cause, fix=f"see {self.where_logs(name)}"))
 
     def exits(self, names: Sequence[str]) -> dict[str, int]:
         if not self.is_running():
@@ -123,17 +146,22 @@ class Supervised:
         kind, *_, pid = _FLOCK.unpack(answer)
         return None if kind == fcntl.F_UNLCK else max(int(pid), 0)
 
-    def _terminate(self, pid: int) -> None:
-        with files.explained("stop the supervisor of", self._home.root), suppress(ProcessLookupError):
+    def _is_child(self, pid: int) -> bool:
+        status = (files.read(Path(f"/proc/{pid}/status")) or b"").decode(errors="replace")
+        return f"\nPPid:\t{self._holder() or None}\n" in status
+
+    def _signal(self, pid: int, kind: signal.Signals, is_ours: Callable[[], bool]) -> None:
+        """`is_ours` is asked while a handle keeps the ID from being reused."""
+        with files.explained("stop a process of", self._home.root), suppress(ProcessLookupError):
             try:
                 handle = os.pidfd_open(pid)
             except (OSError, AttributeError):  # Linux before 5.3, or a container's system call filter.
-                if self._holder() == pid:
-                    os.kill(pid, signal.SIGTERM)
+                if is_ours():
+                    os.kill(pid, kind)
                 return
             try:
-                if self._holder() == pid:
-                    signal.pidfd_send_signal(handle, signal.SIGTERM)
+                if is_ours():
+                    signal.pidfd_send_signal(handle, kind)
             finally:
                 os.close(handle)
 

@@ -48,6 +48,9 @@ class UnitServices:
         if active := self._active():
             commands.run("systemctl", "stop", *active, timeout=(len(ORDER) + 1) * STOP_SECONDS)
 
+    def restart(self, name: str) -> None:
+        commands.run("systemctl", "restart", units.service(self._home, name), timeout=2 * STOP_SECONDS)
+
     def remove(self) -> None:
         installed = self.installed()
         self.stop()

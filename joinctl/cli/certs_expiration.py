@@ -8,18 +8,27 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from joinctl.cli import printing
+from joinctl.cli.certs_target import DataDir, agentless_home
 from joinctl.cli.columns import aligned
 from joinctl.cli.config_options import CertDir, Config
-from joinctl.engine import files
+from joinctl.engine import events, files
 from joinctl.engine.wants import Json
+from joinctl.errors import Problem, Source
 
 if TYPE_CHECKING:
     from joinctl.pki.renewal import Held
+
+_MINUTE, _HOUR, _DAY, _YEAR = 60, 3600, 86400, 365 * 86400
+_SIZES = {"s": 1, "m": _MINUTE, "h": _HOUR, "d": _DAY, "y": _YEAR}
+# The units in which kubeadm gives a time that is shorter than each of these.
+_UNITS = {2 * _MINUTE: "s", 10 * _MINUTE: "ms", 3 * _HOUR: "m", 8 * _HOUR: "hm", 2 * _DAY: "h", 8 * _DAY: "dh"}
+_UNITS |= {2 * _YEAR: "d", 8 * _YEAR: "yd"}
 
 
 def command(
     cert_dir: CertDir = None,
     config: Config = None,
+    data_dir: DataDir = None,
     kubeconfig: Annotated[Path | None, typer.Option(help="Read the configuration from this cluster.")] = None,
     format: printing.Output = "text",
     missing_keys: printing.MissingKeys = True,
@@ -33,10 +42,18 @@ def command(
     from joinctl.phases.common import live
     from joinctl.pki import renewal
 
-    installed, now = read_installed(Layout()), datetime.now(timezone.utc)
+    home = agentless_home(data_dir)
+    installed, now = read_installed(home or Layout()), datetime.now(timezone.utc)
     api = live.reachable(installed, kubeconfig) if kubeconfig else None
-    cp = files_of(settings_of(read_config(config), installed, api, cert_dir), Layout())
+    folder = cert_dir or (installed.certificates_dir if home and not config else None)
+    cp = files_of(settings_of(read_config(config), installed, api, folder), home or Layout())
     leaves, authorities = renewal.leaves(cp, files.read), renewal.authorities(cp, files.read)
+    renew = home.command("certs renew all") if home else "joinctl certs renew all"
+    for each in (each for each in (*leaves, *authorities) if _is_early(each, now)):
+        assert each.certificate
+        cause = f"it is not valid before {each.certificate.not_valid_before_utc:%Y-%m-%d %H:%M} UTC"
+        fix = "check this machine's clock" + (f"; if it is right, run `{renew}`" if each.ca else "")
+        events.warn([Problem(code="CertificateDates", cause=cause, fix=fix, source=Source(str(each.path)))])
     value = {
         "kind": "CertificateExpirationInfo",
         "apiVersion": "output.kubeadm.k8s.io/v1alpha3",
@@ -46,12 +63,24 @@ def command(
     printing.show(format, [value], f"{_table(leaves, now)}\n\n{_table(authorities, now)}", missing_keys=missing_keys)
 
 
+def residual_time(seconds: int) -> str:
+    if seconds < 0:
+        return "<invalid>"
+    first, *others = list(next((units for limit, units in _UNITS.items() if seconds < limit), "y"))
+    whole, rest = divmod(seconds, _SIZES[first])
+    return f"{whole}{first}" + "".join(f"{rest // _SIZES[unit]}{unit}" for unit in others if rest >= _SIZES[unit])
+
+
+def _is_early(held: "Held", now: datetime) -> bool:
+    return bool(held.certificate and now < held.certificate.not_valid_before_utc)
+
+
 def _entry(held: "Held", now: datetime) -> Json:
     end = held.certificate.not_valid_after_utc if held.certificate else None
     return {
         "name": held.name,
         "expirationDate": end and f"{end:%Y-%m-%dT%H:%M:%SZ}",
-        "residualTime": int((end - now).total_seconds()) if end else 0,
+        "residualTime": int((end - now).total_seconds()) if end and not _is_early(held, now) else 0,
         "externallyManaged": held.external,
         **({"caName": held.ca} if end and held.ca else {}),
         "missing": end is None,
@@ -59,13 +88,11 @@ def _entry(held: "Held", now: datetime) -> Json:
 
 
 def _table(entries: Sequence["Held"], now: datetime) -> str:
-    from joinctl.cli.token_table import short_duration
-
     def row(held: "Held") -> list[str]:
         if held.certificate is None:
             return [f"!MISSING! {held.name}", "", "", "", ""]
         end = held.certificate.not_valid_after_utc
-        left = short_duration(int((end - now).total_seconds()))
+        left = "<invalid>" if _is_early(held, now) else residual_time(int((end - now).total_seconds()))
         return [held.name, f"{end:%b %d, %Y %H:%M} UTC", left, held.ca, "yes" if held.external else "no"]
 
     rows = [["CERTIFICATE", "EXPIRES", "RESIDUAL TIME", "CERTIFICATE AUTHORITY", "EXTERNALLY MANAGED"]]

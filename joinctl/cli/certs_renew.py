@@ -9,6 +9,7 @@ import typer
 
 from joinctl.cli import workflow
 from joinctl.cli.arguments import command_of, listed
+from joinctl.cli.certs_target import DataDir, agentless_home
 from joinctl.cli.config_options import CertDir, Config
 from joinctl.cli.workflow import RunFlags
 from joinctl.documents.durations import parse_duration
@@ -18,7 +19,7 @@ from joinctl.errors import InputError, Problem, Source
 from joinctl.host import called
 
 if TYPE_CHECKING:
-    from joinctl.phases.certs.run import Request
+    from joinctl.phases.certs.due import Request
 
 _HELP = """Renew a certificate, or all, with new keys. Restart the components that need it, and check each.
 
@@ -41,13 +42,14 @@ class RenewFlags(RunFlags):
     ] = False
     cert_dir: CertDir = None
     config: Config = None
+    data_dir: DataDir = None
     kubeconfig: Annotated[Path | None, typer.Option(help="Other credentials than this node's own.")] = None
     token: Annotated[str, typer.Option(help="A bootstrap token, for a kubelet whose certificate has expired.")] = ""
     token_file: Annotated[Path | None, typer.Option(help="A file that holds that token.")] = None
 
     def request(self) -> "Request":
         from joinctl.objects.tokens import is_token
-        from joinctl.phases.certs.run import Request
+        from joinctl.phases.certs.due import Request
         from joinctl.pki.renewal import KUBELET_CONF, NAMES
 
         token = decode(files.read(self.token_file) or b"").strip() if self.token_file else self.token
@@ -85,7 +87,7 @@ def _seconds(text: str) -> float:
 
 def _renew(flags: RenewFlags) -> None:
     from joinctl.config.kinds import INIT, JOIN
-    from joinctl.config.load import Override
+    from joinctl.config.load import Configuration, Override
     from joinctl.inputs.config_file import read_config
     from joinctl.phases.certs import RENEW, WRITE_ONLY
     from joinctl.phases.certs.run import RenewRun
@@ -94,16 +96,29 @@ def _renew(flags: RenewFlags) -> None:
     # kubeadm's callers restart the components themselves, or renew while nothing runs.
     if called.as_kubeadm() and flags.name != KUBELET_CONF:
         flags = replace(flags, no_restart=True)
-    phases = WRITE_ONLY if flags.no_restart else RENEW
+    ignored = listed(flags.ignore_preflight_errors)
 
-    def prepare() -> RenewRun:
-        given = read_config(
+    def given() -> Configuration:
+        return read_config(
             flags.config, [Override(kind, "dryRun", flags.dry_run, "--dry-run") for kind in (INIT, JOIN)]
         )
-        ignored = listed(flags.ignore_preflight_errors)
-        return RenewRun(given, workflow.select(phases, flags, ()), flags.request(), ignored)
 
-    workflow.execute(phases, flags, prepare)
+    is_other = flags.no_restart or flags.name == KUBELET_CONF
+    if (flags.data_dir is not None or not is_other) and (home := agentless_home(flags.data_dir)):
+        from joinctl.agentless.inventory import Inventory
+        from joinctl.phases.agentless.renew import RENEW_PROCESSES, AgentlessRenewRun
+
+        def prepare() -> AgentlessRenewRun:
+            return AgentlessRenewRun(
+                given(), workflow.select(RENEW_PROCESSES, flags, ()), flags.request(), ignored, Inventory(home)
+            )
+
+        workflow.execute(RENEW_PROCESSES, flags, prepare, home)
+    else:
+        phases = WRITE_ONLY if flags.no_restart else RENEW
+        workflow.execute(
+            phases, flags, lambda: RenewRun(given(), workflow.select(phases, flags, ()), flags.request(), ignored)
+        )
 
 
 command = command_of(RenewFlags, _renew, _HELP)

@@ -1,11 +1,14 @@
 """Certificates that have expired, or soon will."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime, timedelta
 
+from joinctl.cluster.anonymous import loopback_certificate
+from joinctl.engine.wants import Json
 from joinctl.errors import Problem, Source
 from joinctl.pki.checks import is_ca
-from joinctl.pki.keys import common_name, load_certificates
+from joinctl.pki.keys import certificate_pem, common_name, load_certificates
 
 _RENEW = "on its control plane, run `joinctl certs renew all`; with an external CA, have that issue a new one"
 _RENEW_COPY = "copy a current admin.conf over it, or make a new one with `joinctl kubeconfig user --client-name NAME`"
@@ -36,8 +39,21 @@ def findings(
         yield Problem(code="CertificateExpired", cause=f"{who} expired on {date}", fix=fix, source=source)
     elif now < start:
         cause = f"{who} is not valid before {start:%Y-%m-%d %H:%M} UTC"
-        yield Problem(code="CertificateDates", cause=cause, fix="check this machine's clock", source=source)
+        yield Problem(
+            code="CertificateDates",
+            cause=cause,
+            fix=f"check this machine's clock; if it is right, {fix}",
+            source=source,
+        )
     elif end - now < (min(within, (end - start) / 10) if rotates else within):
         hours = (end - now) // timedelta(hours=1)
         cause = f"{who} expires in {f'{hours // 24} days' if hours >= 48 else f'{hours} h'}, on {date}"
         yield Problem(code="CertificateExpiring", cause=cause, fix=fix, source=source, warning=True)
+
+
+def loopback_findings(pod: Json | None, now: datetime, within: timedelta) -> Iterator[Problem]:
+    """For the certificate with which the API server of this manifest calls itself. It is in no file."""
+    if certificate := loopback_certificate(pod):
+        fix = "run `joinctl certs renew apiserver`, which restarts the API server so that it makes a new one"
+        for problem in findings(certificate_pem(certificate), "kube-apiserver (its loopback certificate)", now, within):
+            yield replace(problem, fix=fix)

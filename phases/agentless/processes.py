@@ -31,6 +31,7 @@ from joinctl.phases.common.health import Health
 from joinctl.phases.common.preflight import Preflight
 from joinctl.phases.common.run import once
 from joinctl.phases.init.options import InitOptions
+from joinctl.pki.renewal import RESTARTED
 
 _CRASHES = 2  # One may be a race with a neighbour that is still starting.
 
@@ -50,6 +51,11 @@ class Services:
     def chosen(self) -> Supervised | UnitServices:
         under_systemd = unit_services.usable() and not self.foreground and not self.supervised.is_running()
         return self.units if under_systemd else self.supervised
+
+    @property
+    def running(self) -> Supervised | UnitServices:
+        """The one that has the processes, if `were_up`."""
+        return self.supervised if self.supervised.is_present() else self.units
 
     def stop(self) -> None:
         self.supervised.stop()
@@ -80,11 +86,12 @@ class HostProcesses:
         report.require([*problems, *etcd.check_external(plan.cp.cluster, self.machine.changes.read)])
 
     def start(self) -> None:
-        """Processes that already run as wanted are left alone."""
+        """Processes that already run as wanted are left alone, unless a kubeconfig that they have read was renewed."""
         changes, services, pods = self.machine.changes, self.services, self._pods()
         wanted = self._processes(pods)
         digest = hashlib.sha256(repr((wanted, self.programs, self.plan.cp.local_url)).encode()).hexdigest()
-        if services.chosen.is_running() and digest == self.before.started:
+        renewed = any(str(self.inventory.home.kubernetes / name) in what for name in RESTARTED for what in changes.made)
+        if services.chosen.is_running() and digest == self.before.started and not renewed:
             return
         folders = [folder for name, pod in pods.items() for folder in processes.folders_of(name, pod)]
         changes.apply(*(Directory(path=folder, mode=0o700) for folder in folders))
@@ -97,7 +104,7 @@ class HostProcesses:
     def wait(self) -> None:
         """A cluster that init once finished keeps its objects as they are: an admin may have edited or removed any."""
         pods, changes, result, cp = self._pods(), self.machine.changes, self.machine.report.result, self.plan.cp
-        changes.then(lambda: self._wait_healthy(pods))
+        changes.then(lambda: wait_healthy(self.services.chosen, pods, self.health))
         result["controlPlane"] = {
             "kubeconfig": str(self.inventory.home.kubeconfig("admin")),
             "runBy": self.services.chosen.kind,
@@ -130,30 +137,6 @@ class HostProcesses:
             services.supervised.start(wanted, attached=services.foreground)
         inventory.update(started=digest)
 
-    def _wait_healthy(self, pods: dict[str, Json]) -> None:
-        """The API server's /readyz answers for etcd too."""
-        services, names = self.services.chosen, list(pods)
-        probes = {name: self.health.probe(name, pod) for name, pod in pods.items() if name in COMPONENTS}
-        earlier = services.exits(names)
-
-        def probe() -> None:
-            for name, exits in services.exits(names).items():
-                if exits - earlier[name] >= _CRASHES:
-                    problem = logs.crash(name, f"{name} keeps exiting", logs.telling(services.log(name)))
-                    fix = (
-                        f"correct what the log names, usually in extraArgs or a patch; see {services.where_logs(name)}"
-                    )
-                    raise JoinctlError(problem if problem.code == "DiskFull" else replace(problem, fix=fix))
-            if pending := [name for name, is_healthy in probes.items() if not is_healthy()]:
-                fix = f"see {services.where_logs(pending[0])}"
-                raise NotYet(f"not healthy yet: {', '.join(pending)}", code="ComponentUnhealthy", fix=fix)
-
-        try:
-            until(probe, timeout=self.health.timeout, interval=0.2)
-        except DeadlineError as error:
-            ill = next((name for name, is_healthy in probes.items() if not is_healthy()), names[0])
-            raise DeadlineError(replace(error.problems[0], detail=logs.telling(services.log(ill)))) from None
-
     def _summary(self, state: str, *commands: str) -> str:
         home, cp = self.inventory.home, self.plan.cp
         admin = shlex.quote(str(home.kubeconfig("admin")))
@@ -184,3 +167,26 @@ class HostProcesses:
         return {
             name: documents.load(data, str(self.inventory.home.manifest(name))) for name, data in found.items() if data
         }
+
+
+def wait_healthy(services: Supervised | UnitServices, pods: Mapping[str, Json], health: Health) -> None:
+    """The API server's /readyz answers for etcd too."""
+    names = list(pods)
+    probes = {name: health.probe(name, pod) for name, pod in pods.items() if name in COMPONENTS}
+    earlier = services.exits(names)
+
+    def probe() -> None:
+        for name, exits in services.exits(names).items():
+            if exits - earlier[name] >= _CRASHES:
+                problem = logs.crash(name, f"{name} keeps exiting", logs.telling(services.log(name)))
+                fix = f"correct what the log names, usually in extraArgs or a patch; see {services.where_logs(name)}"
+                raise JoinctlError(problem if problem.code == "DiskFull" else replace(problem, fix=fix))
+        if pending := [name for name, is_healthy in probes.items() if not is_healthy()]:
+            fix = f"see {services.where_logs(pending[0])}"
+            raise NotYet(f"not healthy yet: {', '.join(pending)}", code="ComponentUnhealthy", fix=fix)
+
+    try:
+        until(probe, timeout=health.timeout, interval=0.2)
+    except DeadlineError as error:
+        ill = next((name for name, is_healthy in probes.items() if not is_healthy()), names[0])
+        raise DeadlineError(replace(error.problems[0], detail=logs.telling(services.log(ill)))) from None

@@ -4,26 +4,33 @@ from joinctl.engine.graph import Condition, Phase, Workflow
 from joinctl.phases.apply.steps import take_turn
 from joinctl.phases.certs import steps
 from joinctl.phases.certs.run import RenewRun
+from joinctl.phases.common.mounting import restart_mounters
 from joinctl.pki.renewal import RESTARTED
 
 
 def _component(name: str, after: str) -> Phase[RenewRun]:
     def is_due(run: RenewRun) -> bool:
         begun = (step["component"] for step in run.rollout.steps if not step["done"])
-        return name in (*(each.component for each in run.due), *begun)
+        restarted = ["kube-apiserver"] if run.old_loopback else []
+        return name in (*(each.component for each in run.due), *begun, *restarted)
 
-    renew = steps.restart_with if name in RESTARTED.values() else steps.replace_under
+    def renew(run: RenewRun) -> None:
+        if name in RESTARTED.values():
+            steps.restart_with(name, run.new_files(name), run.rollout)
+        else:
+            steps.replace_under(name, run.new_files(name), run.rollout, run.old_loopback)
+
     return Phase(
         name=name,
         help=f"Renew the certificates of {name}, and check that it works with them",
-        run=lambda run: renew(name, run.new_files(name), run.rollout),
+        run=renew,
         after=(after,),
         when=Condition("if any is due", is_due),
     )
 
 
 def _needs_turn(run: RenewRun) -> bool:
-    return run.installed.is_control_plane and bool(run.due or run.is_resuming) and not run.leaves_expired
+    return run.installed.is_control_plane and run.changes_control_plane and not run.leaves_expired
 
 
 RENEW = Workflow[RenewRun](
@@ -45,7 +52,7 @@ RENEW = Workflow[RenewRun](
         Phase(
             name="wait-control-plane",
             help="Wait until the API server answers again",
-            run=lambda run: run.changes.then(lambda: steps.revive(run.rollout)),
+            run=lambda run: run.changes.then(lambda: steps.revive(run.rollout, run.old_loopback)),
             after=("kubelet",),
             when=Condition("after a repair", lambda run: run.revives_pods),
         ),
@@ -60,6 +67,13 @@ RENEW = Workflow[RenewRun](
         _component("kube-apiserver", "etcd"),
         _component("kube-controller-manager", "kube-apiserver"),
         _component("kube-scheduler", "kube-controller-manager"),
+        Phase(
+            name="static-pods",
+            help="Restart the other static pods that mount a renewed file, and see that they run",
+            run=lambda run: restart_mounters(run.replaced, run.installed, run.layout, run.rollout.runtime, run.changes),
+            after=("kube-scheduler",),
+            when=Condition("if any is due", lambda run: bool(run.replaced)),
+        ),
     ),
 )
 

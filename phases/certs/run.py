@@ -1,10 +1,9 @@
 """The state of one renewal."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from datetime import datetime, timezone
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
+
+from cryptography import x509
 
 from joinctl.cluster import node_certificate
 from joinctl.cluster.api import Api, Unauthorized, path
@@ -19,25 +18,17 @@ from joinctl.node import conflicts
 from joinctl.node.control_plane import ControlPlane
 from joinctl.node.settings import ClusterSettings
 from joinctl.phases.apply.base import ChangeOptions, ChangeRun
+from joinctl.phases.certs import steps
+from joinctl.phases.certs.due import Due, Request, asked_for
 from joinctl.phases.certs.settings import files_of, settings_of
-from joinctl.phases.common import live
+from joinctl.phases.common import live, mounting
 from joinctl.phases.common.kubelet import credentials, current_certificate
 from joinctl.phases.common.run import once
-from joinctl.pki import certificates, checks, renewal
+from joinctl.pki import certificates, checks, keys, renewal
 from joinctl.pki.renewal import KUBELET_CONF, RESTARTED, Held
 
 _VITAL = ("admin.conf", "apiserver", "apiserver-etcd-client", "etcd-peer", "etcd-server")
 _NEW_TOKEN = "run `joinctl token create` on a control plane, and here `joinctl certs renew kubelet.conf --token TOKEN`"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Request:
-    name: str  # Or `all`.
-    restart: bool = True
-    within: float | None = None  # Seconds.
-    folder: Path | None = None
-    kubeconfig: Path | None = None
-    token: str = ""
 
 
 class RenewRun(ChangeRun):
@@ -47,28 +38,31 @@ class RenewRun(ChangeRun):
         self.request = request
 
     def start(self) -> None:
-        """Every new certificate is made before the first is written, so that a CA's fault changes nothing."""
         if self.request.restart:
             self._check_node()
         self._check_folder()
+        self.report.require(self._due.clock_problems())
         self._check_signer()
         _ = self._new
-        events.warn(self._warnings())
-        self.report.result["alreadyDone"] = not (self.due or self.kubelet_is_due or self.is_resuming)
+        events.warn(self._due.warnings(self._cp, self.changes.read))
+        self.report.result["alreadyDone"] = not (self.changes_control_plane or self.kubelet_is_due)
         if self.request.restart:
             self.begin()
 
     def finish(self) -> None:
         if self.request.restart:
             self.changes.then(self.commit)
-        outcomes = {each.name: self._outcome(each) for each in self._held}
-        self.report.result["certificates"] = [{"name": name, "outcome": text} for name, text in outcomes.items()]
-        words = {"notDue": "not due", "external": "left to its external CA"}
-        words |= {"renewed": "would be renewed"} if self.changes.dry_run else {}
-        self.report.text = "\n".join(f"{name}: {words.get(text, text)}" for name, text in outcomes.items())
-        readers = [RESTARTED[each.name] for each in self.due if each.name in RESTARTED]
-        if (readers := [*readers, *["the kubelet"] * self.kubelet_is_due]) and not self.request.restart:
-            events.note(f"these use their old certificates until they are restarted: {', '.join(readers)}")
+        else:
+            others = mounting.mounters(self.replaced, self.installed, self.layout)
+            readers = [RESTARTED[each.name] for each in self.due if each.name in RESTARTED]
+            readers += [str(each) for each in others if each.name not in readers]
+            steps.note_old_readers([*readers, *["the kubelet"] * self.kubelet_is_due])
+        self._due.tell(self.report, dry_run=self.changes.dry_run)
+
+    def go_back(self) -> None:
+        replaced = self.replaced
+        super().go_back()
+        mounting.restart_mounters(replaced, self.installed, self.layout, self.rollout.runtime, self.changes)
 
     def connect(self) -> Api | None:
         """With the credentials as they are now, since those that the run found may have expired."""
@@ -79,20 +73,33 @@ class RenewRun(ChangeRun):
         api = self.api if self.installed.is_control_plane or self.options.kubeconfig else None
         return settings_of(self.configuration, self.installed, api, self.request.folder)
 
-    @once
+    @property
     def due(self) -> list[Held]:
         """Without the kubelet's."""
-        return [each for each in self._held if each.name != KUBELET_CONF and self._outcome(each) == "renewed"]
+        return self._due.leaves
 
-    @once
+    @property
     def kubelet_is_due(self) -> bool:
         """Also if a killed run had begun to renew it."""
-        begun = str(self.layout.kubeconfig("kubelet")) in self._begun
-        return begun or any(each.name == KUBELET_CONF and self._outcome(each) == "renewed" for each in self._held)
+        return self._due.kubelet or str(self.layout.kubeconfig("kubelet")) in self._begun
 
-    @once
+    @property
     def is_repair(self) -> bool:
-        return any(_has_expired(each) for each in self.due)
+        return self._due.is_repair
+
+    @property
+    def old_loopback(self) -> x509.Certificate | None:
+        """The API server's loopback certificate, if the server has to be restarted for a new one."""
+        return self._due.loopback if self._due.restarts_api_server(self._cp) else None
+
+    @property
+    def changes_control_plane(self) -> bool:
+        return bool(self.due or self.old_loopback or self.is_resuming)
+
+    @property
+    def replaced(self) -> list[Path]:
+        """The files of this run, and of the killed one that it finishes."""
+        return [want.path for want in (*self.new_files(), *(self.journal.before() if self.request.restart else ()))]
 
     @once
     def is_resuming(self) -> bool:
@@ -101,14 +108,17 @@ class RenewRun(ChangeRun):
     @property
     def revives_pods(self) -> bool:
         """Whether this run mends the last thing that may have kept the control plane down."""
-        kubelet = self.installed.is_control_plane and "kubelet" in self.installed.expired
+        kubelet = self.installed.is_control_plane and self._kubelet_is_out_of_date
         return (self.kubelet_is_due if kubelet else self.is_repair) and not self.leaves_expired
 
     @once
     def leaves_expired(self) -> bool:
         """Whether the API server will still be out of reach, as when certificates are renewed one by one."""
         others = [name for name in _VITAL if name not in (each.name for each in self.due)]
-        return any(map(_has_expired, renewal.leaves(self._cp, self.changes.read, others)))
+        return any(
+            each.certificate and checks.is_out_of_date(each.certificate)
+            for each in renewal.leaves(self._cp, self.changes.read, others)
+        )
 
     def new_files(self, component: str = "") -> list[File]:
         return [file for each in self.due if component in ("", each.component) for file in self._new[each.name]]
@@ -128,54 +138,43 @@ class RenewRun(ChangeRun):
             what = f"request a client certificate for system:node:{self.installed.name}"
             pair = self.changes.act(what, self._request) or (b"", b"")
         current = current_certificate(kubelet_unit.effective_flags(), self.layout)
-        return credentials(current, self.layout, replace(access, certificate=pair[0], key=pair[1]))
+        wants = credentials(current, self.layout, replace(access, certificate=pair[0], key=pair[1]))
+        config = renewal.with_rotating(self.layout.kubeconfig("kubelet"), current, read)
+        return [*(want for want in wants if want.path != config.path), config]
 
     @once
     def _cp(self) -> ControlPlane:
         return files_of(self.settings, self.layout)
 
     @once
-    def _held(self) -> list[Held]:
+    def _due(self) -> Due:
         """`all` leaves the kubelet to rotate its own certificate, for as long as it can."""
-        name, installed, read = self.request.name, self.installed, self.changes.read
-        if name != "all":
-            missing = Held(name=name, path=Path(), ca="", certificate=None, external=False)
-            named = renewal.leaves(self._cp, read, [name]) or [missing]
-            others = renewal.leaves(self._cp, read) if self._begun else []
-            return [*named, *(each for each in others if each.name != name and str(each.path) in self._begun)]
-        found = renewal.leaves(self._cp, read)
-        if installed.is_node and not installed.is_control_plane:
-            found = [each for each in found if each.certificate]
-        if self.request.restart and "kubelet" in installed.expired:
-            found.append(renewal.held(KUBELET_CONF, self._cp, read))
-        return found
+        request, installed, read = self.request, self.installed, self.changes.read
+        held = asked_for(request, self._cp, read, self._begun)
+        if request.name == "all" and installed.is_node and not installed.is_control_plane:
+            held = [each for each in held if each.certificate]
+        if request.name == "all" and request.restart and self._kubelet_is_out_of_date:
+            held.append(renewal.held(KUBELET_CONF, self._cp, read))
+        return Due(request, held, self._begun, installed)
+
+    @once
+    def _kubelet_is_out_of_date(self) -> bool:
+        access = self.installed.kubeconfigs.get("kubelet")
+        return any(map(checks.is_out_of_date, keys.certificates_in(access.certificate if access else None)[:1]))
 
     @once
     def _begun(self) -> set[str]:
         """The files that a killed run was replacing. One of them may be a certificate without its key."""
-        steps = self.rollout.steps if self.is_resuming else []
-        return {file for step in steps if not step["done"] for file in step["paths"]}
+        noted = self.rollout.steps if self.is_resuming else []
+        return {file for step in noted if not step["done"] for file in step["paths"]}
 
     @once
     def _new(self) -> dict[str, list[File]]:
-        renewed = partial(renewal.renewed, cp=self._cp, read=self.changes.read, guessed=self.settings.guessed)
-        return {each.name: renewed(each) for each in self.due}
+        return self._due.files(self._cp, self.changes.read, guessed=self.settings.guessed)
 
     @once
     def _signs_for_kubelet(self) -> bool:
         return not self.request.token and self.changes.read(certificates.CATALOG["ca"].paths(self._cp)[1]) is not None
-
-    def _outcome(self, held: Held) -> str:
-        if held.certificate is None:
-            return "missing"
-        left = (held.certificate.not_valid_after_utc - self._now).total_seconds()
-        if self.request.within is not None and left > self.request.within and str(held.path) not in self._begun:
-            return "notDue"
-        return "external" if held.external and held.name != KUBELET_CONF else "renewed"
-
-    @once
-    def _now(self) -> datetime:
-        return datetime.now(timezone.utc)
 
     def _request(self) -> tuple[bytes, bytes]:
         """kubelet.conf says which server to trust, so a token needs no pin."""
@@ -206,25 +205,8 @@ class RenewRun(ChangeRun):
             raise InputError(Problem(code="InvalidFlag", cause=cause, fix=fix))
 
     def _check_signer(self) -> None:
-        expired = self.kubelet_is_due and "kubelet" in self.installed.expired
+        expired = self.kubelet_is_due and self._kubelet_is_out_of_date
         if expired and not (self._signs_for_kubelet or self.request.token):
-            cause = "the kubelet's certificate has expired, and the key of the cluster's CA is not on this machine"
+            cause = "the kubelet's certificate is out of date, and the key of the cluster's CA is not on this machine"
             source = Source(str(self.layout.kubeconfig("kubelet")))
             raise PreflightError(Problem(code="TokenNeeded", cause=cause, fix=_NEW_TOKEN, source=source))
-
-    def _warnings(self) -> Iterator[Problem]:
-        lifetime = self._cp.cluster.certificate_validity_period
-        for ca in sorted({each.ca for each in self.due}):
-            end = certificates.trusted(ca, self._cp, self.changes.read)[0].not_valid_after_utc
-            if (end - self._now).total_seconds() < lifetime:
-                cause = f"the CA {ca} expires on {end:%Y-%m-%d %H:%M} UTC, and the new certificates stop working then"
-                yield Problem(code="CertificateExpiring", cause=cause, fix="plan its rotation", warning=True)
-        for each in self._held if self.request.within is not None else ():
-            if self._outcome(each) == "external":
-                cause, fix = "it is due, and its CA's key is not here", "have the external CA issue a new one"
-                source = Source(str(each.path))
-                yield Problem(code="CertificateExpiring", cause=cause, fix=fix, source=source, warning=True)
-
-
-def _has_expired(held: Held) -> bool:
-    return bool(held.certificate and checks.has_expired(held.certificate))

@@ -5,19 +5,21 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from cryptography import x509
+
+from joinctl.cluster.anonymous import loopback_certificate
 from joinctl.cluster.api import Api
 from joinctl.engine import events
 from joinctl.engine.changes import Changes
 from joinctl.engine.waiting import NotYet, until
 from joinctl.engine.wants import File, Want
 from joinctl.errors import DeadlineError, JoinctlError, Problem
-from joinctl.inputs.installed import access_in
 from joinctl.node.plan import KUBELET
 from joinctl.phases.apply.replacing import Replacement
 from joinctl.phases.apply.rollout import Rollout
 from joinctl.phases.apply.serving import wait_for_certificate
-from joinctl.phases.common.health import local_access
-from joinctl.pki import restoring
+from joinctl.phases.common.health import Health, local_access
+from joinctl.pki import checks, contexts, restoring
 
 _API_SERVER = "kube-apiserver"
 _RELOAD_SECONDS, _PATIENCE = 10, 50
@@ -40,13 +42,15 @@ def restart_kubelet(wants: Sequence[Want], rollout: Rollout) -> None:
     rollout.change(KUBELET, wants, restart=True)
 
 
-def revive(rollout: Rollout) -> None:
+def revive(rollout: Rollout, loopback: x509.Certificate | None) -> None:
     """One control plane of several cannot come back alone while the others' etcd members have expired too."""
     member = rollout.installed.etcd
     has_peers = bool(member and member.others())
+    if loopback and checks.is_out_of_date(loopback):  # It may never get ready with that.
+        _restart_unchecked(_API_SERVER, rollout)
 
     def probe() -> None:
-        if not _is_serving(_API_SERVER, rollout):
+        if not is_serving(_API_SERVER, rollout.health):
             fix = "the new certificates stay; see `joinctl doctor`"
             raise NotYet("the API server does not serve yet", code="ComponentUnhealthy", fix=fix)
 
@@ -65,44 +69,59 @@ def revive(rollout: Rollout) -> None:
         events.warn([Problem(code="NotChecked", cause=cause, fix=fix)])
 
 
-def replace_under(component: str, files: Sequence[File], rollout: Rollout) -> None:
-    """For etcd and the API server, which take up new files while they run."""
-    was_serving = _is_serving(component, rollout)
-    rollout.change(component, files, restart=False)
+def replace_under(component: str, files: Sequence[File], rollout: Rollout, loopback: x509.Certificate | None) -> None:
+    """For etcd and the API server, which take up new files while they run. Only a restart replaces `loopback`."""
+    was_serving = is_serving(component, rollout.health)
+    restart = bool(component == _API_SERVER and loopback) and loopback == loopback_certificate(
+        rollout.health.pod(component)
+    )
+    rollout.change(component, files, restart=restart and was_serving)
+    if restart and not was_serving:
+        _restart_unchecked(component, rollout)
 
     def check() -> None:
         wait_for_certificate(component, rollout)
         rollout.wait_until_serving([component])
-        _check_accepted(files, rollout)
+        check_accepted(files, rollout.health)
 
-    rollout.changes.then(check if was_serving else partial(_warn_unchecked, component))
+    rollout.changes.then(check if was_serving else partial(warn_unchecked, component))
 
 
 def restart_with(component: str, files: Sequence[File], rollout: Rollout) -> None:
     """Without an API server there is nothing to wait for, but the old process must still go."""
     changes = rollout.changes
-    if _is_serving(_API_SERVER, rollout):
+    if is_serving(_API_SERVER, rollout.health):
         rollout.change(component, files, restart=True)
-        changes.then(partial(_check_accepted, files, rollout))
+        changes.then(partial(check_accepted, files, rollout.health))
     else:
         rollout.change(component, files, restart=False)
-        changes.act(f"restart {component}", Replacement(rollout.runtime, component, rollout.installed.name).restart)
-        changes.then(partial(_warn_unchecked, component))
+        _restart_unchecked(component, rollout)
+        changes.then(partial(warn_unchecked, component))
 
 
-def _check_accepted(files: Sequence[File], rollout: Rollout) -> None:
+def check_accepted(files: Sequence[File], health: Health) -> None:
     """A component calls itself healthy whatever the API server thinks of its credentials."""
     for file in (file for file in files if file.path.suffix == ".conf"):
-        if (access := access_in(file.path, rollout.changes.read)) and (pod := rollout.health.pod(_API_SERVER)):
+        if pod := health.pod(_API_SERVER):
+            access = contexts.access(file.content, file.path, health.changes.read)
             Api(local_access(access, pod), direct=True).get("/api")
 
 
-def _is_serving(component: str, rollout: Rollout) -> bool:
+def is_serving(component: str, health: Health) -> bool:
     with suppress(JoinctlError):
-        return rollout.is_serving(component)()
+        return health.probe(component, health.pod(component) or {})()
     return False
 
 
-def _warn_unchecked(component: str) -> None:
+def warn_unchecked(component: str) -> None:
     cause = f"the control plane is not serving, so {component} could not be checked with its new certificates"
     events.warn([Problem(code="NotChecked", cause=cause, fix="see `joinctl doctor`")])
+
+
+def note_old_readers(readers: Sequence[str]) -> None:
+    if readers:
+        events.note(f"these use their old certificates until they are restarted: {', '.join(readers)}")
+
+
+def _restart_unchecked(component: str, rollout: Rollout) -> None:
+    rollout.changes.act(f"restart {component}", Replacement(rollout.runtime, component, rollout.installed.name).restart)

@@ -8,6 +8,7 @@ from lab import binaries, images
 from lab.cluster import Cluster
 from lab.config import init_config
 from lab.process import wait_for
+from tests.e2e.changing import instances, restarted
 
 COMPONENTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 
@@ -52,6 +53,10 @@ def test_a_worker_runs_the_waiting_pod_and_the_data_survives(lab):
     cluster.join(worker)
     wait_for("the pod to run", lambda: cluster.get("pod", "waiting")["status"]["phase"] == "Running", every=0.5)
     assert [node["metadata"]["name"] for node in cluster.items("nodes")] == ["worker"]
+
+    before = instances(host)
+    renewal = json.loads(host.run("joinctl", "certs", "renew", "all", "-o", "json").stdout)
+    assert (renewal["warnings"], restarted(before, host)) == ([], set(COMPONENTS))
 
     host.run("systemctl", "stop", "joinctl-control-plane.target")
     wait_for("the units to stop", lambda: set(states(host)) <= {"inactive", "failed"})

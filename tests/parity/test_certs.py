@@ -103,6 +103,62 @@ def test_check_expiration(box, more):
     assert answers("joinctl") == answers("kubeadm")
 
 
+def test_residual_time_is_that_of_each_kubeadm(box):
+    """One certificate on each side of a change of units. A cell may change between two commands."""
+    hour = 1 / 24
+    spans = [2.99 * hour, 3.009 * hour, 7.99 * hour, 47.5 * hour, 2.02, 7.98, 8.5, 729.5, 730.5, 2919.5, 2921]
+    for days, path in zip(spans, LEAVES, strict=True):
+        redate(box, sys.executable, days, path)
+
+    def cells(tool):
+        lines = box.run(tool, "certs", "check-expiration", *GIVEN).stdout.splitlines()
+        return [line.split()[6] for line in lines if "UTC" in line]
+
+    for version in binaries.VERSIONS:
+        box.write(GIVEN[1], CONFIG.replace(binaries.NEWEST, version))
+        kubeadm = binaries.kubernetes(version) / "kubeadm"
+        before, ours, after = cells(kubeadm), cells("joinctl"), cells(kubeadm)
+        assert len(set(ours)) > len(spans)
+        assert all(cell in either for cell, *either in zip(ours, before, after, strict=True)), (ours, before)
+
+
+def test_a_certificate_that_is_not_valid_yet_is_not_fine_and_is_due(box):
+    redate(box, sys.executable, 1095, LEAVES[0], KUBECONFIGS[0], start=730)
+    table = box.run("joinctl", "certs", "check-expiration")
+    assert [line.split()[0] for line in table.stdout.splitlines() if "<invalid>" in line] == ["admin.conf", "apiserver"]
+    assert table.stderr.count("[CertificateDates]") == 2
+    listed = json.loads(box.run("joinctl", "certs", "check-expiration", "-ojson").stdout)["certificates"]
+    assert [each["name"] for each in listed if not each["residualTime"]] == ["admin.conf", "apiserver"]
+    assert renewed(renew(box, "all", "--no-restart", "--if-expiring-within=30d")) == ["admin.conf", "apiserver"]
+    assert "<invalid>" not in box.run("joinctl", "certs", "check-expiration").stdout
+
+
+def test_a_renewed_certificate_keeps_the_ca_that_followed_it(box):
+    box.run("sh", "-c", f"cat {PKI}/ca.crt >>{LEAVES[0]}")
+    old = keys.load_certificates(box.read(LEAVES[0]).encode())
+    renew(box, "apiserver", "--no-restart")
+    new = keys.load_certificates(box.read(LEAVES[0]).encode())
+    assert (new[0] != old[0], new[1:]) == (True, old[1:])
+
+
+def test_the_context_of_another_cluster_with_the_same_names_is_left_alone(box):
+    for phase in ("certs ca", "kubeconfig admin --kubeconfig-dir=/etc/staging"):
+        box.run("kubeadm", "init", "phase", *phase.split(), "--cert-dir=/etc/staging", "--kubernetes-version=v1.34.3")
+    box.run("sed", "-i", "s/kubernetes/staging/g", "/etc/staging/admin.conf")
+    both = {"KUBECONFIG": f"/etc/staging/admin.conf:{KUBECONFIGS[0]}"}
+    box.write(KUBECONFIGS[0], box.run("kubectl", "config", "view", "--raw", env=both).stdout)
+
+    def context(*chosen):
+        return box.run(
+            "kubectl", f"--kubeconfig={KUBECONFIGS[0]}", "config", "view", "--raw", "--minify", *chosen
+        ).stdout
+
+    own, current = context("--context=kubernetes-admin@kubernetes"), context()
+    assert renewed(renew(box, "admin.conf", "--no-restart")) == ["admin.conf"]
+    assert ("staging" in current, context()) == (True, current)
+    assert context("--context=kubernetes-admin@kubernetes") != own
+
+
 @pytest.mark.parametrize("new_ca", [False, True])
 def test_renewal_gives_what_kubeadms_does(box, new_ca):
     if new_ca:

@@ -1,0 +1,133 @@
+"""`joinctl certs renew` for a control plane without an agent."""
+
+from functools import partial
+
+from joinctl.agentless.inventory import Inventory
+from joinctl.agentless.processes import ORDER
+from joinctl.agentless.settings import API
+from joinctl.config.load import Configuration
+from joinctl.engine import events
+from joinctl.engine.graph import Condition, Phase, Selection, Workflow
+from joinctl.engine.journal import Journal
+from joinctl.engine.wants import File
+from joinctl.errors import InputError, Problem
+from joinctl.inputs.installed import read_installed
+from joinctl.phases.agentless.processes import Services, wait_healthy
+from joinctl.phases.certs import steps
+from joinctl.phases.certs.due import Due, Request, asked_for
+from joinctl.phases.certs.settings import files_of, settings_of
+from joinctl.phases.common import live
+from joinctl.phases.common.health import Health
+from joinctl.phases.common.run import Run
+from joinctl.pki import restoring
+from joinctl.pki.renewal import ADMINS, KUBELET_CONF
+
+_NOT_READ_BY_A_PROCESS = (*ADMINS, "etcd-healthcheck-client")
+
+
+class AgentlessRenewRun(Run):
+    """The journal has the old files and the processes to restart, so the next run finishes one that was killed."""
+
+    def __init__(
+        self, given: Configuration, selection: Selection, request: Request, ignored: list[str], inventory: Inventory
+    ) -> None:
+        super().__init__("renew", selection, layout=inventory.home, dry_run=given.init.dry_run, ignored=ignored)
+        self._given, self._request, self._inventory = given, request, inventory
+        self._services = Services(inventory.home, foreground=False)
+        self._health = Health(inventory.home, self.changes, given.init.timeouts.control_plane_component_health_check)
+        inventory.dry_run = self.changes.dry_run
+
+    def start(self) -> None:
+        home, request, read = self._inventory.home, self._request, self.changes.read
+        self._inventory.refresh()
+        installed = read_installed(home)
+        if request.folder or request.name == KUBELET_CONF:
+            cause = "a control plane without an agent has no kubelet, and its manifests say where its certificates are"
+            raise InputError(Problem(code="InvalidFlag", cause=cause, fix=f"run `{home.command('certs renew all')}`"))
+        api = live.reachable(installed, request.kubeconfig)
+        settings = settings_of(self._given, installed, api, installed.certificates_dir)
+        cp, self._journal = files_of(settings, home), Journal(home.renewal)
+        begun = {str(want.path.with_suffix(".crt")) for want in self._journal.before() if want.path.suffix != ".conf"}
+        begun |= {str(want.path) for want in self._journal.before()}
+        self._due = due = Due(request, asked_for(request, cp, read, begun), begun, installed)
+        self.report.require(due.clock_problems())
+        self.files: list[File] = [
+            file for new in due.files(cp, read, guessed=settings.guessed).values() for file in new
+        ]
+        events.warn(due.warnings(cp, read))
+        readers = {each.component for each in due.leaves if each.name not in _NOT_READ_BY_A_PROCESS}
+        readers |= {*self._journal.notes.get("restart", ()), *[API] * due.restarts_api_server(cp)}
+        self._readers = [name for name in ORDER if name in readers and name in installed.pods]
+        self.restarts = self._readers if request.restart and self._services.were_up else []
+        # With expired certificates nothing serves, and all of it has to afterwards.
+        serving = [name for name in installed.pods if due.is_repair or steps.is_serving(name, self._health)]
+        self._serving = serving if request.restart and self._services.were_up and API in serving else []
+        if self.restarts and self._services.supervised.is_present():
+            self._services.supervised.check_reach()
+        self.report.result["alreadyDone"] = not (self.files or self.restarts)
+
+    def write(self) -> None:
+        self._inventory.claim([self._journal.path])
+        self._journal.notes["restart"], self.changes.journal = self.restarts, self._journal
+        self._restarted = list[str]()
+        self.changes.on_failure(self._undo)
+        self.changes.apply(*self.files)
+
+    def restart(self) -> None:
+        for name in self.restarts:
+            self._restarted.append(name)
+            self._restart(name)
+        if self._serving:
+            self.changes.then(partial(steps.check_accepted, self.files, self._health))
+        for name in (name for name in self.restarts if name not in self._serving):
+            self.changes.then(partial(steps.warn_unchecked, name))
+
+    def finish(self) -> None:
+        self.changes.then(self._journal.close)
+        self._due.tell(self.report, dry_run=self.changes.dry_run)
+        if self._services.were_up and not self._request.restart:
+            steps.note_old_readers(self._readers)
+
+    def _restart(self, name: str) -> None:
+        """etcd is judged by the API server, which follows it and may not serve until it is restarted too."""
+        self.changes.act(f"restart {name}", partial(self._services.running.restart, name))
+        judge = API if name == "etcd" else name
+        if judge in self._serving and not (name == "etcd" and API in self.restarts):
+            pods = {each: pod for each in (name, judge) if (pod := self._health.pod(each))}
+            self.changes.then(partial(wait_healthy, self._services.running, pods, self._health))
+
+    def _undo(self) -> None:
+        if not self.changes.count or self.changes.dry_run:
+            return
+        events.note("putting back what was there")
+        for paths, fault in list(restoring.unfit(self._journal.before(), self.changes.read)):
+            self._journal.pass_over(paths)
+            self.report.result.setdefault("kept", []).append(str(paths[0]))
+            events.note(f"{paths[0]} stays as it is, since the earlier certificate {fault}")
+        self.changes.journal = None
+        self.changes.apply(*self._journal.before())
+        self.restarts = self._restarted
+        for name in self.restarts:
+            self._restart(name)
+        self._journal.close()
+        self.report.result["rolledBack"] = True
+
+
+RENEW_PROCESSES = Workflow[AgentlessRenewRun](
+    name="renew",
+    phases=(
+        Phase(
+            name="write",
+            help="Write the new files",
+            run=AgentlessRenewRun.write,
+            when=Condition("if any is due", lambda run: bool(run.files or run.restarts)),
+        ),
+        Phase(
+            name="restart-processes",
+            help="Restart each process that reads one, and wait until it serves",
+            run=AgentlessRenewRun.restart,
+            after=("write",),
+            when=Condition("if any is due", lambda run: bool(run.files or run.restarts)),
+        ),
+    ),
+)
