@@ -1,6 +1,7 @@
 """`joinctl etcd`: the members of stacked etcd, its snapshots and its recovery."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -14,10 +15,14 @@ from joinctl.engine.changes import Changes
 from joinctl.engine.waiting import until
 from joinctl.engine.wants import Json
 from joinctl.errors import InputError, JoinctlError, PreflightError, Problem
+from joinctl.etcd import peer_urls, space
 from joinctl.etcd import removal as etcd_removal
-from joinctl.etcd import space
 from joinctl.etcd.client import Etcd, Status
 from joinctl.etcd.members import Member, quorum, voters
+from joinctl.inputs.installed import read_installed
+from joinctl.manifests import reading
+from joinctl.node import conflicts
+from joinctl.node.layout import Layout
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -76,6 +81,31 @@ def remove(
     changes.act(f"remove {member} from etcd", lambda: etcd_removal.remove(etcd, member, timeout=_PATIENCE))
     if format is Format.json:
         output.print_json({"formatVersion": 1, "ok": True, "dryRun": dry_run, "removed": _describe(member, status)})
+
+
+@app.command()
+def set_peer_url(
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the change, and do not make it.")] = False,
+    format: Output = Format.text,
+) -> None:
+    """Have etcd list this machine's member at the peer URL in its manifest."""
+    installed, changes = read_installed(Layout()), Changes(dry_run=dry_run)
+    if not (installed.etcd and installed.pods.get("etcd")):
+        cause, fix = "this machine has no manifest of etcd", "run this on the member's own control plane"
+        raise PreflightError(Problem(code="EtcdNotHere", cause=cause, fix=fix))
+    if moved := list(conflicts.moved(installed)):  # Then it is the manifest that is wrong.
+        raise PreflightError(*moved)
+    etcd, urls = connect(CERTIFICATES, ADMIN), reading.flag(installed.pods["etcd"], "etcd", peer_urls.FLAG).split(",")
+    if not (own := installed.etcd.among(_agreed(etcd), etcd.cluster_id)):
+        cause, fix = "etcd no longer has this machine's member", "run `joinctl reset`, and join again"
+        raise PreflightError(Problem(code="EtcdMemberRemoved", cause=cause, fix=fix))
+    if set(own.peer_urls) != set(urls):
+        update = partial(until, lambda: etcd.update_peer_urls(own, urls), timeout=_PATIENCE, interval=0.5)
+        changes.act(f"give {own} the peer URL {', '.join(urls)}", update)
+    if format is Format.json:
+        output.print_json(
+            {"formatVersion": 1, "ok": True, "dryRun": dry_run, "changes": changes.made, "peerURLs": urls}
+        )
 
 
 @app.command()

@@ -20,6 +20,7 @@ from joinctl.engine.waiting import NotYet, pause
 from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError, Problem
 from joinctl.etcd import client as etcd
+from joinctl.etcd import peer_urls
 from joinctl.host import logs
 from joinctl.node.member import LocalMember
 from joinctl.objects import revisions, versions
@@ -156,6 +157,10 @@ class ClusterExamination:
             each: etcd_survey.with_quota(access, each, found) for each, found in client.statuses(listed).items()
         }
         yield from etcd_findings.findings(statuses, stacked=not external)
+        peers = dict.fromkeys(local.client_urls, local.peer_url) if local else {}
+        with suppress(Skipped, JoinctlError, NotYet):
+            peers = peer_urls.in_pods(self._system_pods) | peers
+        yield from peer_urls.problems(listed, peers)
 
     @cached_property
     def configuration(self) -> ClusterConfiguration:

@@ -18,7 +18,17 @@ from joinctl.etcd.endpoint import Endpoint, Refused
 from joinctl.etcd.external import check_external
 from joinctl.etcd.members import Member, voters
 
-__all__ = ["Alarm", "Etcd", "Refused", "Status", "check_external", "credentials", "endpoints_of", "running_image"]
+__all__ = [
+    "Alarm",
+    "Etcd",
+    "Refused",
+    "Status",
+    "check_external",
+    "credentials",
+    "endpoints_of",
+    "pods_of",
+    "running_image",
+]
 
 CLIENT_URLS = "kubeadm.kubernetes.io/etcd.advertise-client-urls"
 _READ_SECONDS, _CHANGE_SECONDS = 2, 10
@@ -206,7 +216,7 @@ def credentials(certificates_dir: str | Path, read: Reader) -> Access:
 
 def endpoints_of(api: Api) -> list[str]:
     """What the etcd pods advertise, the ready ones first. Raises NotYet while there is none."""
-    annotations = [pod["metadata"].get("annotations") or {} for pod in _pods(api)]
+    annotations = [pod["metadata"].get("annotations") or {} for pod in pods_of(api)]
     urls = [url for found in annotations for url in found.get(CLIENT_URLS, "").split(",") if url]
     if not urls:
         fix = "check that a control plane's kubelet runs, and that `kubectl -n kube-system get pods` shows its etcd"
@@ -216,14 +226,16 @@ def endpoints_of(api: Api) -> list[str]:
 
 def running_image(api: Api) -> str:
     """The image of the members that run now, or "" if no pod shows one."""
-    for pod in _pods(api):
+    for pod in pods_of(api):
         for container in pod["spec"]["containers"]:
             if container["name"] == "etcd":
                 return str(container["image"])
     return ""
 
 
-def _pods(api: Api) -> list[Json]:
+def pods_of(api: Api) -> list[Json]:
+    """etcd's mirror pods, the ready ones first."""
+
     def is_down(pod: Json) -> bool:
         conditions = pod.get("status", {}).get("conditions") or []
         return not any((condition["type"], condition["status"]) == ("Ready", "True") for condition in conditions)

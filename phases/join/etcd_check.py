@@ -12,7 +12,8 @@ from joinctl.engine.changes import Changes
 from joinctl.engine.waiting import NotYet, until
 from joinctl.errors import DeadlineError, PreflightError, Problem
 from joinctl.etcd import members as etcd_members
-from joinctl.etcd.client import Etcd, credentials, endpoints_of, running_image
+from joinctl.etcd import peer_urls
+from joinctl.etcd.client import Etcd, credentials, endpoints_of, pods_of, running_image
 from joinctl.etcd.members import Member, removal_command, voters
 from joinctl.inputs.installed import with_data
 from joinctl.node import compare
@@ -97,6 +98,7 @@ def check_etcd(joiner: Joiner, machine: Preflight) -> None:
     def has_yet_to_join(members: list[Member]) -> bool:
         if (own := joiner.own_member(etcd, members)) and not own.learner:
             return False
+        machine.report.require(peer_urls.problems(voters(members), peer_urls.in_pods(pods_of(joiner.admin()))))
         refuse_dead(etcd, members)
         for member in members:
             if member != own and member.name == joiner.plan.name and not member.learner:
