@@ -86,11 +86,11 @@ def _check(target: str, path: Path, *, is_folder: bool) -> None:
 
 def _save_archive(etcd: Etcd, path: Path) -> Saved:
     from joinctl.phases.apply.base import ChangeOptions
-    from joinctl.phases.etcd.archive import ArchiveRun, carried
+    from joinctl.phases.etcd.archive import ArchiveRun, carried, of_kubelet
 
     run = ArchiveRun("etcd snapshot", Configuration(), Selection(), ChangeOptions(confirm=lambda *_: None))
     if "etcd" not in run.installed.pods:
         cause, fix = "--with-pki needs a control plane whose etcd is a static pod", "run it on one, or leave it out"
         raise PreflightError(Problem(code="EtcdNotHere", cause=cause, fix=fix))
     node = run.record()
-    return backup.save_archive(etcd, path, node, carried(run.plan))
+    return backup.save_archive(etcd, path, node, carried(run.plan), of_kubelet(run.plan))

@@ -5,6 +5,7 @@ An archive is a tar file of `snapshot.db`, `node.json`, `files/PATH` for each fi
 
 import hashlib
 import io
+import re
 import tarfile
 import time
 from collections.abc import Iterator, Sequence
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from joinctl.engine import files, stored, waiting
+from joinctl.engine.ownership import Owner
 from joinctl.engine.wants import File
 from joinctl.errors import InputError, Problem, Source
 from joinctl.etcd import snapshot
@@ -25,6 +27,7 @@ from joinctl.node.remembered import Remembered
 _SNAPSHOT, _NODE, _INDEX = "snapshot.db", "node.json", "index.json"
 MOST_FILE_BYTES = 16 << 20
 _PACKED = {b"\x1f\x8b": "gzip", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd", b"BZh": "bzip2", b"PK\x03\x04": "zip"}
+_PLAIN_PATH = re.compile(r"(?:(?!\.\.?(?:/|$))[^/\x00-\x1f]+(?:/(?!$)|$))+")
 _ANOTHER = "copy it again, or use an earlier snapshot"
 
 
@@ -40,6 +43,7 @@ class Backup:
     taken: float | None = None
     node: Remembered | None = None
     files: tuple[File, ...] = field(default=(), repr=False)
+    kubelet_files: tuple[File, ...] = field(default=(), repr=False)
 
     @contextmanager
     def database(self) -> Iterator[Database]:
@@ -51,17 +55,24 @@ class Backup:
             copy.writelines(_parts(file, self.start, self.size))
 
 
-def save_archive(etcd: Etcd, target: Path, node: Remembered, carried: Sequence[File]) -> Saved:
-    others = {_NODE: (node.file(target).content, 0o600), **{f"files{f.path}": (f.content, f.mode) for f in carried}}
-    index = {"takenAt": int(time.time()), "sha256": {name: _sha256(data) for name, (data, _) in others.items()}}
-    others[_INDEX] = (stored.file(target, index).content, 0o600)
+def save_archive(
+    etcd: Etcd, target: Path, node: Remembered, carried: Sequence[File], of_kubelet: Sequence[File] = ()
+) -> Saved:
+    others = {_NODE: node.file(target), **{f"files{file.path}": file for file in (*carried, *of_kubelet)}}
+    index = {
+        "takenAt": int(time.time()),
+        "sha256": {name: _sha256(file.content) for name, file in others.items()},
+        "kubelet": [f"files{file.path}" for file in of_kubelet],
+        "owners": {name: [file.owner.uid, file.owner.gid] for name, file in others.items() if file.owner},
+    }
+    others[_INDEX] = stored.file(target, index)
     with snapshot.saving(etcd, target) as (file, stream):
         file.seek(tarfile.BLOCKSIZE)  # The header has the size, so it is written afterwards.
         saved = stream()
         file.write(bytes(-saved.size % tarfile.BLOCKSIZE))
         with tarfile.open(fileobj=file, mode="w") as tar:
-            for name, (data, mode) in others.items():
-                tar.addfile(_header(name, len(data), mode), io.BytesIO(data))
+            for name, each in others.items():
+                tar.addfile(_header(name, len(each.content), each.mode), io.BytesIO(each.content))
         size = file.tell()
         file.seek(0)
         file.write(_header(_SNAPSHOT, saved.size, 0o600).tobuf(tarfile.GNU_FORMAT))
@@ -101,7 +112,7 @@ def _snapshot(path: Path, file: BinaryIO, start: int, size: int) -> Backup:
 def _archive(path: Path, file: BinaryIO) -> Backup:
     file.seek(0)
     with tarfile.open(fileobj=file, mode="r:") as tar:
-        entries = {entry.name.removeprefix("./"): entry for entry in tar if entry.isfile()}
+        entries = _entries(path, tar)
     if _SNAPSHOT not in entries:
         raise _invalid(path, "SnapshotUnreadable", f"this tar file has no {_SNAPSHOT}", "unpack the snapshot from it")
 
@@ -116,13 +127,43 @@ def _archive(path: Path, file: BinaryIO) -> Backup:
     with stored.opened(content(_INDEX), path, "archive", "restore it with the joinctl that wrote it") as index:
         taken, found = float(index["takenAt"]), {name: content(name, each) for name, each in index["sha256"].items()}
         node = Remembered.parse(found.pop(_NODE), path)
-    carried = (
-        File(path=Path(name.removeprefix("files")), content=data, mode=entries[name].mode, opaque=True)
+        of_kubelet = set(index.get("kubelet", ()))
+        owners = {name: Owner(uid=int(uid), gid=int(gid)) for name, (uid, gid) in index.get("owners", {}).items()}
+    carried = {
+        name: File(path=Path(name[5:]), content=data, mode=entries[name].mode, owner=owners.get(name), opaque=True)
         for name, data in found.items()
         if name.startswith("files/")
+    }
+    return replace(
+        _snapshot(path, file, entries[_SNAPSHOT].offset_data, entries[_SNAPSHOT].size),
+        taken=taken,
+        node=node,
+        files=tuple(each for name, each in carried.items() if name not in of_kubelet),
+        kubelet_files=tuple(each for name, each in carried.items() if name in of_kubelet),
     )
-    plain = _snapshot(path, file, entries[_SNAPSHOT].offset_data, entries[_SNAPSHOT].size)
-    return replace(plain, taken=taken, node=node, files=tuple(carried))
+
+
+def _entries(path: Path, tar: tarfile.TarFile) -> dict[str, tarfile.TarInfo]:
+    """The files, by name. Refuses any entry that joinctl would not have written, whether the index lists it or not."""
+    found: dict[str, tarfile.TarInfo] = {}
+    for entry in (entry for entry in tar if not entry.isdir() or ".." in entry.name.split("/")):
+        name = entry.name.removeprefix("./")
+        faults = {
+            "has a path that is absolute, or has `..` or a control character": not _PLAIN_PATH.fullmatch(name),
+            "is a link, a device or a sparse file": not entry.isfile() or entry.issparse(),
+            f"has the mode {entry.mode:04o}, with a setuid, setgid or sticky bit": entry.mode & 0o7000,
+            "lies in /proc, /sys or /dev": name.startswith(("files/proc/", "files/sys/", "files/dev/")),
+            "has the place of another entry": any(_overlap(name, other) for other in found),
+        }
+        if fault := next((fault for fault, applies in faults.items() if applies), None):
+            fix = "use an archive as `joinctl etcd snapshot --with-pki` wrote it"
+            raise _invalid(path, "SnapshotUnsafe", f"its entry {entry.name!r} {fault}", fix)
+        found[name] = entry
+    return found
+
+
+def _overlap(name: str, other: str) -> bool:
+    return f"{name}/".startswith(f"{other}/") or other.startswith(f"{name}/")
 
 
 @contextmanager

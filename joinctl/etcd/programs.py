@@ -1,25 +1,27 @@
 """The work on etcd's data, which etcd's own programs do. They only ever get a copy, in a folder of its own."""
 
+import re
 import secrets
 import shutil
+import socket
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from joinctl.engine import events, files
+from joinctl.engine import files
 from joinctl.engine.waiting import NotYet, until
 from joinctl.errors import JoinctlError, Problem
-from joinctl.etcd.store import contents_of
-from joinctl.etcd.wire import ETCD
+from joinctl.etcd import wal
 from joinctl.host.one_off import Ended, NotInImage
-from joinctl.host.rpc import Failed
 from joinctl.node.member import LocalMember
 
 BUMP = 1_000_000_000  # Over a week of 1,000 writes a second.
 _LONGEST = 1800
 _FAILED = "EtcdProgramFailed"
+_METRICS = "metrics:0"  # A socket in the program's working directory.
+_APPLIED = re.compile(rb"^etcd_server_proposals_applied_total (\S+)\n", re.MULTILINE)
 
 
 class Runner(Protocol):
@@ -30,12 +32,40 @@ class Runner(Protocol):
 
 
 @dataclass(frozen=True)
+class Restorer:
+    """A program of an image that can restore a snapshot and bump its revision."""
+
+    runner: Runner
+    program: str
+
+    @classmethod
+    def find(cls, runner: Runner) -> "Restorer | None":
+        """Many images of etcd 3.5 lack etcdutl, and 3.6 took the command from etcdctl.
+
+        A program that lacks the command or a flag ends with status 1. Raises NotYet if one was killed.
+        """
+        for found in (cls(runner, "etcdutl"), cls(runner, "etcdctl")):
+            with suppress(NotInImage):
+                status, words = found.run(BUMP, ["--help"], [])
+                if status not in (0, 1):
+                    raise NotYet(f"{found.program} ended with status {status}", code=_FAILED, detail=words)
+                if status == 0:
+                    return found
+        return None
+
+    def run(self, bump: int, arguments: Sequence[str], folders: Sequence[Path]) -> tuple[int, tuple[str, ...]]:
+        command = [self.program, "snapshot", "restore", f"--bump-revision={bump}", "--mark-compacted", *arguments]
+        with self.runner.running(command, folders) as ended:
+            return until(lambda: ended() or _busy(self.program), timeout=_LONGEST)
+
+
+@dataclass(frozen=True)
 class Workshop:
     """Each new folder is on the file system of the one whose place it will take."""
 
     local: LocalMember
     name: str
-    runner: Runner
+    runner: Runner  # For the image that the member runs.
 
     @property
     def folder(self) -> Path:
@@ -48,8 +78,8 @@ class Workshop:
     @property
     def replacements(self) -> dict[Path, Path]:
         """The new folder for each of the member's."""
-        wal, member = self.local.wal_dir, self.local.folder
-        apart = {wal: wal.with_name(".joinctl-wal")} if wal and not wal.is_relative_to(member) else {}
+        log, member = self.local.wal_dir, self.local.folder
+        apart = {log: log.with_name(".joinctl-wal")} if log and not log.is_relative_to(member) else {}
         return {member: self.folder / "data/member", **apart}
 
     def clear(self) -> None:
@@ -57,85 +87,90 @@ class Workshop:
             with files.explained("remove", folder):
                 shutil.rmtree(folder)
 
-    def restore(self, bump: int, *, hashed: bool = True) -> None:
+    def restore(self, restorer: Restorer, bump: int, *, hashed: bool = True) -> None:
         """From `snapshot`. A new token gives a new cluster ID, by which etcd turns the old members away."""
         url = self.local.peer_url
         arguments = [
-            *("snapshot", "restore", str(self.snapshot), *self._flags()),
+            *(str(self.snapshot), *self._flags(), f"--initial-cluster-token=joinctl-{secrets.token_hex(8)}"),
             *(f"--initial-cluster={self.name}={url}", f"--initial-advertise-peer-urls={url}"),
-            *(f"--initial-cluster-token=joinctl-{secrets.token_hex(8)}", f"--bump-revision={bump}", "--mark-compacted"),
             *([] if hashed else ["--skip-hash-check"]),
         ]
-        for program in ("etcdutl", "etcdctl"):  # Many images of 3.5 lack the first, and 3.6 took this from the second.
-            with suppress(NotInImage), self.runner.running([program, *arguments], self._mounts()) as ended:
-                status, words = until(lambda: ended() or _busy(program), timeout=_LONGEST)  # noqa: B023
-                if status:
-                    raise _failure(f"{program} could not restore the snapshot", words)
-                return
-        raise _failure("etcd's image has neither etcdutl nor etcdctl", ())
+        status, words = restorer.run(bump, arguments, self._mounts())
+        if status:
+            fix = "correct what it names, or try another snapshot or a later image of etcd"
+            raise _failure(f"{restorer.program} could not restore the snapshot", fix, words)
 
-    def make_sole_member(self) -> bool:
-        """From the member's own data. Tells whether the cluster has kept its ID, and so knows whom it has removed.
-
-        --force-new-cluster panics on a learner, and leaves members in a database that is ahead of its log, as one is
-        after a power cut. Then the database, with all that the log could add, is restored as a snapshot instead.
-        """
-        database = self.replacements[self.local.folder] / "snap/db"
+    def recover(self, restorer: Restorer, bump: int) -> None:
+        """Applies the member's whole log to a copy of its database, and restores that copy as a snapshot."""
         for live, new in self.replacements.items():
             with files.explained("copy", live):
-                shutil.copytree(live, new, ignore=shutil.ignore_patterns("*.tmp"), copy_function=_copy)
-        before = contents_of(database)
-        self._force()
-        after = contents_of(database)
-        if before and after and len(after.members) == 1 and after.applied_index > before.applied_index:
-            return True
-        events.note("--force-new-cluster left no clean member, so the database is restored as a snapshot")
-        files.move(database, self.snapshot)
+                shutil.copytree(live, new, ignore=shutil.ignore_patterns("*.tmp"))
+        try:
+            self._replay(wal.commit_all(self._new_wal))
+        except wal.Damaged as error:
+            raise self._unreadable_log((str(error),)) from None
+        files.move(self.replacements[self.local.folder] / "snap/db", self.snapshot)
         for new in self.replacements.values():
             shutil.rmtree(new)
-        self.restore(BUMP, hashed=False)
-        return False
+        self.restore(restorer, bump, hashed=False)
 
-    def _force(self) -> None:
-        """Nobody else can reach this etcd, and without certificates it reaches no peer."""
+    def _replay(self, last_index: int) -> None:
+        """etcd applies what is committed as it starts. Its metrics tell how far it is, and need no quorum or password.
+
+        Nobody else can reach this etcd, and without certificates it reaches no peer.
+        """
         command = [
-            *("etcd", *self._flags(), "--force-new-cluster"),
-            "--snapshot-count=1",  # Or its next start would replay the log, and for a moment know the old members.
-            "--quota-backend-bytes=-1",
+            *("etcd", *self._flags(), "--quota-backend-bytes=-1"),
+            "--backend-batch-limit=1",  # Without a quorum it ends abruptly, so each write must be on disk at once.
             *("--listen-peer-urls=unix://peer:0", "--listen-client-urls=unix://client:0"),
-            f"--advertise-client-urls={','.join(self.local.client_urls)}",
+            *(
+                f"--listen-metrics-urls=unix://{_METRICS}",
+                f"--advertise-client-urls={','.join(self.local.client_urls)}",
+            ),
         ]
-        channel = ETCD.at_socket(str(self.runner.folder / "client:0"))
 
-        def has_settled() -> None:
-            try:
-                if end := ended():
-                    events.note(f"etcd ended with status {end[0]}: {' '.join(end[1][-1:])}")
-                else:
-                    channel.call("MemberList", {"linearizable": True}, 5)
-            except Failed:
-                _busy("etcd")
+        def has_applied_all() -> None:
+            if _applied_index(self.runner.folder / _METRICS) >= last_index:
+                return
+            if end := ended():
+                raise self._unreadable_log(end[1])
+            _busy("etcd")
 
         with self.runner.running(command, self._mounts()) as ended:
-            until(has_settled, timeout=_LONGEST)
+            until(has_applied_all, timeout=_LONGEST)
+
+    def _unreadable_log(self, words: tuple[str, ...]) -> JoinctlError:
+        restore = f"joinctl etcd restore {self.local.folder}/snap/db --ignore-preflight-errors=SnapshotUnhashed"
+        fix = f"recover on another member; or give up the last writes, which only the log has, with `{restore}`"
+        return _failure("etcd cannot apply this member's log", fix, words)
+
+    @property
+    def _new_wal(self) -> Path:
+        member = self.local.folder
+        log = self.local.wal_dir or member / "wal"
+        return self.replacements.get(log) or self.replacements[member] / log.relative_to(member)
 
     def _flags(self) -> list[str]:
-        wal, member = self.local.wal_dir, self.local.folder
-        new_wal = wal and (self.replacements.get(wal) or self.replacements[member] / wal.relative_to(member))
-        return [f"--name={self.name}", f"--data-dir={self.folder / 'data'}", *([f"--wal-dir={new_wal}"] if wal else [])]
+        return [f"--name={self.name}", f"--data-dir={self.folder / 'data'}", f"--wal-dir={self._new_wal}"]
 
     def _mounts(self) -> list[Path]:
         return list(dict.fromkeys(live.parent for live in self.replacements))
 
 
-def _copy(source: str, target: str) -> None:
-    files.sync(Path(shutil.copy2(source, target)))
+def _applied_index(metrics: Path) -> int:
+    """0 while etcd does not answer."""
+    with suppress(OSError), socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(5)
+        connection.connect(str(metrics))
+        connection.sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
+        if found := _APPLIED.search(b"".join(iter(lambda: connection.recv(1 << 16), b""))):
+            return int(float(found[1]))
+    return 0
 
 
 def _busy(program: str) -> tuple[int, tuple[str, ...]]:
     raise NotYet(f"{program} is at work on the data", code=_FAILED, fix="check the disk's speed")
 
 
-def _failure(cause: str, words: tuple[str, ...]) -> JoinctlError:
-    fix = "correct what it names, or try another snapshot or a later image of etcd; the member's data is untouched"
-    return JoinctlError(Problem(code="EtcdProgramFailed", cause=cause, fix=fix, detail=words))
+def _failure(cause: str, fix: str, words: tuple[str, ...]) -> JoinctlError:
+    return JoinctlError(Problem(code=_FAILED, cause=f"{cause}; the member's data is untouched", fix=fix, detail=words))

@@ -1,6 +1,6 @@
 """Runs one program of an image through the container runtime, which needs neither a shell in it nor a kubelet.
 
-A kubelet ends every pod that it does not know, so it has to be stopped meanwhile.
+A kubelet ends every pod that it does not know within 2 s, so it has to be stopped for any longer work.
 """
 
 import uuid
@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from joinctl.engine import files, waiting
+from joinctl.errors import Problem
 from joinctl.host import crashes
 from joinctl.host.cri import Container, CriError, Runtime
 from joinctl.host.rpc import Channel, Messages, Protocol
@@ -24,13 +25,14 @@ _MESSAGES: Messages = {
     "Pod": {"metadata": (1, "PodMetadata"), "log_directory": (3, "string"), "linux": (8, "PodLinux")},
     "RunRequest": {"pod": (1, "Pod")},
     "Name": {"name": (1, "string")},
+    "Image": {"name": (1, "string"), "as_given": (18, "string")},  # CRI-O checks the signature by the second.
     "Mount": {"inside": (1, "string"), "on_host": (2, "string")},
     "Number": {"value": (1, "int64")},
     "Security": {"namespaces": (3, "Namespaces"), "user": (5, "Number")},
     "Linux": {"security": (2, "Security")},
     "Container": {
         "metadata": (1, "Name"),
-        "image": (2, "Name"),
+        "image": (2, "Image"),
         "command": (3, "*string"),
         "working_dir": (5, "string"),
         "mounts": (7, "*Mount"),
@@ -102,7 +104,7 @@ class OneOff:
         }
         container: dict[str, object] = {
             "metadata": {"name": _POD},
-            "image": {"name": self.image},
+            "image": {"name": self.image, "as_given": self.image},
             "command": command,
             "working_dir": str(self.folder),
             "mounts": [{"inside": str(path), "on_host": str(path)} for path in (self.folder, *folders)],
@@ -117,7 +119,10 @@ class OneOff:
             raise
 
     def _find(self, container_id: str) -> Container:
-        return next(container for container in self.runtime.containers() if container.id == container_id)
+        if found := next((each for each in self.runtime.containers() if each.id == container_id), None):
+            return found
+        cause = f"the container of the pod {_POD} was removed while it ran"
+        raise CriError(Problem(code="CRI", cause=cause, fix="run this again"), "NOT_FOUND", cause)
 
     def _ended(self, container: Container) -> tuple[int, tuple[str, ...]] | None:
         end = self.runtime.exit_of(container) if container.exited else None

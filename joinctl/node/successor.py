@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from joinctl.engine.wants import Json
+from joinctl import documents
+from joinctl.engine.wants import Json, parsed
 from joinctl.errors import Problem
 from joinctl.kubelet import per_node
 from joinctl.node.adopted import KUBELET_FLAGS
@@ -16,6 +17,7 @@ from joinctl.node.remembered import Remembered
 from joinctl.node.spec import NodeSpec
 
 _OWN_FLAGS = ("address", "container-runtime-endpoint", "hostname-override", "node-ip", "provider-id")
+_OWN_WORDS = re.compile(rb"""--(?:%b)(?:=| +)(?:"[^\s"]+"|'[^\s']+'|[^\s"'\\]*)""" % "|".join(_OWN_FLAGS).encode())
 
 
 def inheritable(spec: NodeSpec) -> NodeSpec:
@@ -46,10 +48,22 @@ def problems(plan: NodePlan, gone: Remembered, machine: Machine) -> Iterator[Pro
         fix = "give it that address; or add --ignore-preflight-errors=EndpointLost, and forward that address to it"
         yield Problem(code="EndpointLost", cause=cause, fix=fix)
     for name, pod in plan.pods.items():
-        if re.search(rf"(?<![\w.:]){re.escape(old)}(?![\w.])", json.dumps(pod["spec"])):
+        if names(json.dumps(pod["spec"]).encode(), old):
             cause = f"an argument, a patch or a hand edit gives {name} the old machine's address, {old}"
             fix = "give it that address, or correct this with --patches"
             yield Problem(code="OldAddress", cause=cause, fix=fix, warning=True)
+
+
+def names(content: bytes, address: str) -> bool:
+    return bool(address and re.search(rb"(?<![\w.:])%b(?![\w.])" % re.escape(address.encode()), content))
+
+
+def kubelet_file(content: bytes) -> bytes:
+    """An env file or a configuration file of the kubelet, without what was that one machine's."""
+    if isinstance(config := parsed(content), dict) and "kind" in config:
+        kept = _without_own("kubeletconfiguration", config)
+        return content if kept == config else documents.dump(kept).encode()
+    return _OWN_WORDS.sub(b"", content)
 
 
 def _without_own(target: str, value: Json) -> Json:

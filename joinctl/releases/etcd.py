@@ -29,11 +29,20 @@ _RENAMED = (
     "watch-progress-notify-interval",
 )
 
+# For each series, a tag of Kubernetes' own image that can restore a snapshot. 3.6.4-0 has no such program.
+_RESTORING = {(3, 5): "3.5.21-0", (3, 6): "3.6.5-0"}
+
 
 def in_image(image: str) -> Version | None:
     """A vendor's tag may hold a number of its own, such as a date, which says nothing of etcd."""
     version = Version.of_image(image)
     return version if version and version.major == 3 else None
+
+
+def restoring_image(image: str) -> str:
+    """The image of the same repository and series that stands in if `image` cannot restore. Empty if none is known."""
+    version, repository = in_image(image), image.partition("@")[0].rpartition(":")[0]
+    return f"{repository}:{_RESTORING[version.series]}" if version and version.series in _RESTORING else ""
 
 
 def too_old(version: Version) -> bool:

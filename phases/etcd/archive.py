@@ -1,14 +1,16 @@
 """What an archive has besides the snapshot: all from which a new machine can be made this control plane."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from joinctl.engine import disk
-from joinctl.engine.wants import File
+from joinctl.engine import disk, files
+from joinctl.engine.wants import File, Json, parsed
 from joinctl.errors import PreflightError, Problem, Source
 from joinctl.etcd.backup import MOST_FILE_BYTES
-from joinctl.manifests import reading
-from joinctl.manifests.program import WRITTEN, Program
+from joinctl.host import kubelet_unit, systemd
+from joinctl.kubelet import flags
+from joinctl.manifests import named
 from joinctl.node import compare
 from joinctl.node.layout import KUBECONFIGS
 from joinctl.node.plan import NodePlan
@@ -29,26 +31,62 @@ class ArchiveRun(AdoptRun):
 
 
 def carried(plan: NodePlan) -> list[File]:
-    """The shared keys, and each file that a flag names, unless a new machine makes its own."""
+    """The shared keys, the files that the components read, and other static pods; not what a new machine makes."""
     own = {
         *map(plan.host.layout.kubeconfig, KUBECONFIGS),
         *(path for name in plan.certificates for path in CATALOG[name].paths(plan.cp)),
     }
-    named = (
-        reading.on_host(pod, component, flag.value)
-        for component, pod in plan.pods.items()
-        for flag, _ in Program.of(component, pod).paths()
-        if flag.name not in WRITTEN
-    )
-    paths = {*shared.paths(plan.cp.cluster).values(), *filter(None, named)} - own
+    read = (path for component, pod in plan.pods.items() for path in named.files_of(component, pod, files.read))
+    paths = {*shared.paths(plan.cp.cluster).values(), *read, *_other_pods(plan)} - own
     # Keys come first, so that a restore that is cut short never leaves what looks like an external CA.
     return [_file(path) for path in sorted(paths, key=lambda path: (path.suffix != ".key", path)) if path.is_file()]
 
 
+def of_kubelet(plan: NodePlan) -> list[File]:
+    """The env files and configuration files that the kubelet's unit reads, and that joinctl does not write."""
+    unit, layout = plan.host.unit, plan.host.layout
+    layers = (*systemd.environment("kubelet", files.read).values(), *unit.config_drop_ins, *filter(None, [unit.config]))
+    providers = flags.last(kubelet_unit.effective_flags(), "image-credential-provider-config")
+    paths = {Path(providers), *(Path(source.name) for _, source in layers)}
+    return [
+        _file(path)
+        for path in sorted(paths - {layout.kubelet_flags, *layout.supplement})
+        if path.is_absolute() and path.is_file() and not any(map(path.is_relative_to, systemd.UNIT_PATH))
+    ]
+
+
+def _other_pods(plan: NodePlan) -> Iterator[Path]:
+    """Their manifests, and the settings that they mount from /etc, such as a load balancer's."""
+    folder = plan.host.layout.manifests
+    taken = [folder, *(path for pod in plan.pods.values() for path in _host_paths(pod))]
+    for manifest in (path for path in files.entries(folder) if path.is_file() and not path.name.startswith(".")):
+        pod = parsed(files.read(manifest) or b"")
+        # A stray copy of a component's manifest would compete with the one that the restore writes.
+        if isinstance(pod, dict) and pod.get("kind") == "Pod" and _get(pod, "metadata", "name") not in tuple(plan.pods):
+            yield manifest
+            for mounted in _host_paths(pod):
+                if mounted.is_relative_to("/etc") and not any(path.is_relative_to(mounted) for path in taken):
+                    found = (path for path in (mounted, *mounted.rglob("*")) if path.is_file())
+                    yield from (path for path in found if path.stat().st_size <= MOST_FILE_BYTES)
+
+
+def _host_paths(pod: Json) -> list[Path]:
+    volumes = _get(pod, "spec", "volumes")
+    paths = (_get(volume, "hostPath", "path") for volume in (volumes if isinstance(volumes, list) else ()))
+    return [Path(path) for path in paths if isinstance(path, str) and ".." not in Path(path).parts]
+
+
+def _get(value: object, *keys: str) -> object:
+    """Nothing has validated another static pod's manifest."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
 def _file(path: Path) -> File:
     if path.stat().st_size > MOST_FILE_BYTES:
-        cause = f"a flag names this file, and an archive takes none of over {MOST_FILE_BYTES >> 20} MiB"
+        cause = f"the control plane reads this file, and an archive takes none of over {MOST_FILE_BYTES >> 20} MiB"
         fix = "take a plain snapshot, and keep the keys and this file by other means"
         raise PreflightError(Problem(code="InputTooLarge", cause=cause, fix=fix, source=Source(str(path))))
-    found = disk.look(path)
-    return File(path=path, content=found.content or b"", mode=found.mode, opaque=True)
+    found, place = disk.look(path), path.resolve() if ".." in path.parts else path
+    return File(path=place, content=found.content or b"", mode=found.mode & 0o777, owner=found.owner, opaque=True)

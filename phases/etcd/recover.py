@@ -2,6 +2,7 @@
 
 from joinctl.engine.runner import AlreadyDone
 from joinctl.errors import PreflightError, Problem, Source
+from joinctl.etcd.programs import BUMP
 from joinctl.phases.etcd.run import SoleMemberRun
 
 
@@ -22,12 +23,12 @@ class RecoverRun(SoleMemberRun):
         own = [
             file for folder in self.swap.workshop.replacements for file in folder.rglob("*") if file.suffix != ".tmp"
         ]
-        database = local.folder / "snap/db"  # Twice, in case it has to be restored.
+        database = local.folder / "snap/db"  # Twice, since the copy is restored.
         self.check_room(sum(file.stat().st_size for file in (*own, database)))
         others = [seen.host for seen in survey.others]
-        self.report.result["etcd"] = {"revision": self.revision, "others": others, "othersShutOut": True}
+        self.report.result["etcd"] = {"revision": self.revision, "bump": BUMP, "others": others, "othersShutOut": False}
         return [
-            f"any write after revision {self.revision}, the last that reached this member",
+            f"any write that never reached this member, which is at revision {self.revision}",
             *([f"the membership of {', '.join(others)}, which can only come back by a reset"] if others else []),
         ]
 
@@ -37,8 +38,8 @@ class RecoverRun(SoleMemberRun):
         super().begin()
 
     def make_data(self) -> None:
-        kept_id = self.changes.act("make a cluster of one from a copy of the data", self.swap.workshop.make_sole_member)
-        self.report.result["etcd"]["othersShutOut"] = kept_id is not False
+        what = "make a cluster of one from a copy of the data"
+        self.changes.act(what, lambda: self.swap.workshop.recover(self.restorer, BUMP))
 
     def finish(self) -> None:
         self.swap.give_up() if self.is_done else super().finish()

@@ -10,12 +10,13 @@ from urllib.parse import urlsplit
 
 from joinctl.config.kubeconfig import Access
 from joinctl.engine import files
-from joinctl.engine.wants import File, Json, parsed
+from joinctl.engine.wants import File, Json
 from joinctl.errors import PreflightError, Problem, Source
 from joinctl.etcd import backup, fitness, programs
 from joinctl.etcd.backup import Backup
 from joinctl.etcd.client import credentials
 from joinctl.etcd.survey import Survey
+from joinctl.host import facts
 from joinctl.kubelet import node as nodes
 from joinctl.node import compare, conflicts, successor
 from joinctl.node.facts import HostFacts
@@ -26,7 +27,8 @@ from joinctl.node.spec import NodeSpec
 from joinctl.phases.common.files import NodeFiles
 from joinctl.phases.common.run import once
 from joinctl.phases.etcd.run import SoleMemberRun
-from joinctl.pki import certificates, named_files
+from joinctl.phases.etcd.unpacking import Unpacking
+from joinctl.pki import certificates
 from joinctl.releases import Version, etcd
 
 _WRITES_A_SECOND = 1000
@@ -46,7 +48,8 @@ class RestoreRun(SoleMemberRun):
         return self.backup.sha256
 
     def examine(self) -> list[str]:
-        self.report.require([*fitness.problems(self.backup, self.pins, self._etcd_version()), *self._other_keys()])
+        self.report.require(fitness.problems(self.backup, self.pins, self._etcd_version()))
+        self.report.require(self.unpacking.problems(self.api_server))
         self.check_room(2 * self.backup.size)
         self.report.require(self.survey.against_restore())
         revision, others = self.backup.contents.revision, [seen.host for seen in self.survey.others]
@@ -66,6 +69,15 @@ class RestoreRun(SoleMemberRun):
     def pins(self) -> frozenset[str]:
         return self.installed.pins
 
+    @property
+    def api_server(self) -> Json:
+        """Its pod, as it will run on the restored data."""
+        return self.installed.pods.get("kube-apiserver") or {}
+
+    @once
+    def unpacking(self) -> Unpacking:
+        return Unpacking(self.backup, self.installed.machine, is_new_machine=isinstance(self, RebuildRun))
+
     @once
     def survey(self) -> Survey:
         return Survey.take(self.access(), self.local, self.backup.contents.members)
@@ -77,25 +89,16 @@ class RestoreRun(SoleMemberRun):
             files.make_directory(self.local.data_dir, 0o700)
             files.make_directory(workshop.folder, 0o700)
             self.backup.copy_snapshot(workshop.snapshot)
-            workshop.restore(self.report.result["etcd"]["bump"], hashed=self.backup.hashed)
+            workshop.restore(self.restorer, self.report.result["etcd"]["bump"], hashed=self.backup.hashed)
 
         self.changes.act(f"restore {self.file} beside the member's data", restore)
 
     def write_files(self) -> None:
-        """A file that is there stays. An empty one is what a volume of type FileOrCreate leaves."""
-        self.changes.apply(*(file for file in self.backup.files if not self.changes.read(file.path)))
+        self.changes.apply(*self.unpacking.missing)
 
     def _etcd_version(self) -> Version | None:
         status = self.survey.own.status
         return Version.parse(status.version) if status else etcd.in_image(self.image)
-
-    def _other_keys(self) -> Iterator[Problem]:
-        path = named_files.in_pods(self.installed.pods).get(named_files.ENCRYPTION)
-        for file in self.backup.files:
-            if file.path == path and parsed(self.changes.read(file.path) or file.content) != parsed(file.content):
-                cause = "it differs from the archive's, so the API server may lack a key to what is restored"
-                fix = f"add the keys that `tar -xOf {self.file} files{path}` shows"
-                yield Problem(code="EncryptionDiffers", cause=cause, fix=fix, source=Source(str(path)), warning=True)
 
 
 class RebuildRun(RestoreRun):
@@ -112,7 +115,7 @@ class RebuildRun(RestoreRun):
         own = bool(self.unfinished.get("newMachine"))
         self.preflight.refuse(self._moved_on() if own else ())
         found = successor.problems(self.plan, self.archived, self.installed.machine)
-        written = [file.path for file in self.backup.files]
+        written = [file.path for file in self.unpacking.missing]
         self.preflight.check_host(
             self.plan, found, url=self.plan.cp.shared_url, own=own, own_data=True, checked=written
         )
@@ -122,6 +125,7 @@ class RebuildRun(RestoreRun):
 
     def begin(self) -> None:
         self.preflight.pull(self.plan.images(*self.plan.pods))
+        self.changes.then(lambda: self.restorer)
         self.unfinished.set("workflow", self.changes.command)
         self.unfinished.set("newMachine", True)
         self.swap.begin(self.job)
@@ -145,6 +149,14 @@ class RebuildRun(RestoreRun):
     @property
     def pins(self) -> frozenset[str]:
         return self.installed.pins or self.archived.pins
+
+    @property
+    def api_server(self) -> Json:
+        return self.plan.pods["kube-apiserver"]
+
+    @once
+    def host(self) -> HostFacts:
+        return facts.read_facts(self.spec, self.layout, self._kubelet_version, self.unpacking.read)
 
     def expected_version(self) -> Version:
         return self.archived.settings.configuration.version
@@ -189,7 +201,7 @@ class RebuildRun(RestoreRun):
 
     def _read(self, path: Path) -> bytes | None:
         """As it will be once the archive's files are written."""
-        return self.changes.read(path) or next((file.content for file in self.backup.files if file.path == path), None)
+        return self.changes.read(path) or self.unpacking.read(path)
 
     def _moved_on(self) -> Iterator[Problem]:
         """The data of an earlier try names its peer URL."""

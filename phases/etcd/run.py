@@ -13,7 +13,7 @@ from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError, PreflightError, Problem
 from joinctl.etcd import snapshot
 from joinctl.etcd.client import credentials
-from joinctl.etcd.programs import Workshop
+from joinctl.etcd.programs import Restorer, Workshop
 from joinctl.etcd.store import contents_of
 from joinctl.etcd.survey import LEAVE, Survey
 from joinctl.host import checks, kubelet_unit
@@ -27,6 +27,7 @@ from joinctl.node import conflicts
 from joinctl.node.member import LocalMember
 from joinctl.node.spec import NodeSpec
 from joinctl.phases.common.run import once
+from joinctl.phases.etcd import restorer
 from joinctl.phases.etcd.swap import Swap, hidden_manifest
 from joinctl.phases.init.options import InitOptions
 from joinctl.phases.init.run import InitRun
@@ -91,6 +92,7 @@ class SoleMemberRun(InitRun):
 
     def begin(self) -> None:
         self.preflight.pull([self.image])
+        self.changes.then(lambda: self.restorer)
         self.swap.begin(self.job)
 
     def commit(self) -> None:
@@ -155,6 +157,10 @@ class SoleMemberRun(InitRun):
         workshop = Workshop(self.local, reading.flag(self.pod, "etcd", "name") or "default", one_off)
         return Swap(workshop, one_off, self.layout, self.changes, self.unfinished)
 
+    @once
+    def restorer(self) -> Restorer:
+        return restorer.find(self.swap.one_off, self.preflight.pull)
+
     def _summarize(self) -> None:
         told, nodes = self.report.result["etcd"], self._other_control_planes()
         told["oldData"] = kept = [str(aside) for aside in self.swap.asides.values() if aside.exists()]
@@ -162,7 +168,7 @@ class SoleMemberRun(InitRun):
         lines[0] += f" Its old data is in {' and '.join(kept)}; delete that once all is well." if kept else ""
         if lost := self.installed.lost_address:
             lines.append(f"It cannot start at {lost}. Run `joinctl apply --apiserver-advertise-address NEW` next.")
-        if told["others"] and not told["othersShutOut"]:
+        if told["others"]:
             lines.append(
                 f"Keep the old control planes ({', '.join(told['others'])}) out of the load balancer until they are "
                 "reset: together they could still serve the old data."

@@ -83,7 +83,7 @@ def test_an_old_member_after_a_recovery(cluster):
     cp2.stop()
     cp1.run(*commands(finding(cp1, "EtcdMemberDead"))[0], "--yes")
     cp2.start()
-    assert "cp2" in finding(cp1, "EtcdOldMember", "warning")["cause"]
+    assert finding(cp1, "EtcdOldMember")["cause"].startswith("cp2 ")
     cp2.run(*commands(finding(cp2, "EtcdOldMember"))[0])
     cluster.join(cp2, control_plane=True)
     assert (found(cp1), found(cp2), voters(cluster)) == ([], [], ["cp1", "cp2"])

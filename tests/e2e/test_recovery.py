@@ -3,12 +3,11 @@
 import json
 import re
 import signal
-import time
 from pathlib import Path
 
 import pytest
 
-from lab import etcdutl, late_etcd
+from lab import etcdutl
 from lab.cluster import Cluster
 from lab.lab import together
 from lab.process import wait_for
@@ -19,6 +18,7 @@ from tests.e2e.writer import start_writer, writes
 
 ROOT = Path(__file__).parents[2]
 KEYS = "/etc/encryption/config.yaml"
+ALL = "--ignore-preflight-errors=all"
 MANIFEST = "/etc/kubernetes/manifests/etcd.yaml"
 BLOCKS = {
     section.partition("\n")[0]: re.findall(r"(?s)```sh\n(.*?)```", section)
@@ -85,7 +85,7 @@ def test_two_of_three_are_lost_and_rejoin(lab):
     cluster.first = cp1
     cp1.run("joinctl", "etcd", "snapshot", "/root/etcd.db")
     assert refusal(cp1, "etcd", "recover", "--yes")[:2] == (2, "EtcdHasQuorum")
-    assert refusal(cp1, "etcd", "restore", "/root/etcd.db", "--yes")[:2] == (2, "EtcdMembersRunning")
+    assert refusal(cp1, "etcd", "restore", "/root/etcd.db", "--yes", ALL)[:2] == (2, "EtcdMembersRunning")
 
     start_writer(cluster, cp1, cp1.endpoint(), every=0.05)
     wait_for("twenty writes", lambda: len(writes(cp1)) > 20)
@@ -102,19 +102,16 @@ def test_two_of_three_are_lost_and_rejoin(lab):
     steps = "".join(BLOCKS["Rejoining the others"]).splitlines()
     assert [step for step in steps if step not in printed] == []
 
-    # Together they would be a quorum of the old cluster.
     before = processes(cp1)
-    lab.start(cp2, cp3)
-    ended = "grep -rl 'permanently removed' /var/log/pods"
-    for old in (cp2, cp3):
-        wait_for(f"the etcd of {old.name} to learn of its removal", lambda old=old: old.sh(ended))
-        assert cluster.kubectl("get", "--raw=/readyz", "--request-timeout=3s", via=old, check=False).returncode
+    lab.start(cp2, cp3)  # Together they are a quorum of the old cluster.
+    wait_for("doctor", lambda: "EtcdSplitBrain" in cp1.run("joinctl", "doctor", check=False).output, every=2)
     assert (voters(cluster), processes(cp1)) == (["cp1"], before)
     assert refusal(cp2, "etcd", "recover", "--yes")[:2] == (2, "EtcdHasQuorum")
-    assert "cp2 runs an old etcd member" in cp2.run("joinctl", "doctor", check=False).output
 
+    together(lambda old: manual(old, "Rejoining the others", 1), [cp2, cp3])
+    wait_for("the load balancer", lambda: all(config_maps(cluster) for _ in nodes))
     join = manual(cp1, "Rejoining the others").stdout.splitlines()[-1]
-    together(lambda old: manual(old, "Rejoining the others", 1) and old.sh(join), [cp2, cp3])
+    together(lambda old: old.sh(join), [cp2, cp3])
     cluster.wait_ready(*nodes)
     assert voters(cluster) == ["cp1", "cp2", "cp3"]
     assert writes(cp1).keys() <= config_maps(cluster)
@@ -128,7 +125,7 @@ def test_only_one_comes_back_from_a_power_cut_and_the_others_later(lab):
     cluster = three_control_planes(lab, nodes)
     cluster.first = cp3
     cluster.kubectl("create", "configmap", "before", via=cp1)
-    time.sleep(1)  # For etcd's next write to disk.
+    cluster.kubectl("get", "configmap", "before", via=cp3)
     together(lambda node: node.stop(), nodes)
     cp3.start()
     recovered = outcome(cp3, "etcd", "recover", "--yes")
@@ -139,27 +136,13 @@ def test_only_one_comes_back_from_a_power_cut_and_the_others_later(lab):
     assert_settled(cp3)
 
     lab.start(cp1, cp2)
-    finding = "EtcdOldMember" if recovered["etcd"]["othersShutOut"] else "EtcdSplitBrain"
-    wait_for(finding, lambda: finding in cp3.run("joinctl", "doctor", check=False).output, every=2)
+    wait_for("doctor", lambda: "EtcdSplitBrain" in cp3.run("joinctl", "doctor", check=False).output, every=2)
     *_, leave, ask = recovered["rejoin"]
     for old in (cp1, cp2):
         print(old.sh(leave))
     cp1.sh(cp3.sh(ask).stdout)
     assert voters(cluster) == ["cp1", "cp3"]
     assert {"before", "after"} <= config_maps(cluster)
-
-
-@pytest.mark.slow
-def test_an_image_that_cannot_restore_leaves_the_control_plane_running(lab):
-    node = lab.node("cp1")
-    tag = late_etcd.load(node)  # It has only etcd itself.
-    cluster = Cluster.init(lab, node, tool="joinctl", cluster={"etcd": {"local": {"imageTag": tag}}})
-    node.run("joinctl", "etcd", "snapshot", "/root/etcd.db")
-    before = node.run("pidof", "etcd", "kube-apiserver").stdout
-    assert refusal(node, "etcd", "restore", "/root/etcd.db", "--yes")[:2] == (1, "EtcdProgramFailed")
-    cluster.let_scheduler_try(node)
-    assert node.run("pidof", "etcd", "kube-apiserver").stdout == before
-    assert_settled(node)
 
 
 @pytest.mark.slow

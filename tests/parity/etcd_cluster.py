@@ -9,7 +9,7 @@ from pathlib import Path
 from joinctl.config.kubeconfig import Access
 from joinctl.engine.waiting import until
 from joinctl.etcd.client import Etcd
-from joinctl.etcd.programs import Workshop
+from joinctl.etcd.programs import BUMP, Restorer, Workshop
 from joinctl.host.one_off import NotInImage
 from joinctl.inputs.installed import with_data
 from joinctl.node.member import LocalMember
@@ -37,7 +37,7 @@ class HostPrograms:
         log = self.folder / "log"
         with (
             log.open("w") as output,
-            subprocess.Popen([program, *command[1:]], cwd=self.folder, stderr=output) as child,
+            subprocess.Popen([program, *command[1:]], cwd=self.folder, stdout=output, stderr=output) as child,
         ):
             try:
                 yield lambda: None if child.poll() is None else (child.returncode, tuple(log.read_text().splitlines()))
@@ -84,6 +84,10 @@ class Member:
 
     def workshop(self, tool="etcdutl"):
         return Workshop(self.local, self.name, HostPrograms(self.folder.parent / "run", tool == "etcdutl"))
+
+    def recover(self):
+        workshop = self.workshop("etcdctl")
+        workshop.recover(Restorer.find(workshop.runner), BUMP)
 
     def start_on_new_data(self):
         for live, new in self.workshop().replacements.items():

@@ -1,20 +1,31 @@
 """Making one member the only one, and when that is refused, with real members on loopback."""
 
 import hashlib
+import json
+import shutil
+from base64 import b64encode
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from http.client import HTTPConnection
 
 import pytest
 
 from joinctl.engine.waiting import until
 from joinctl.errors import JoinctlError
 from joinctl.etcd import snapshot
-from joinctl.etcd.programs import BUMP
-from joinctl.etcd.store import contents_of
+from joinctl.etcd.programs import BUMP, Restorer
+from joinctl.etcd.store import Database, contents_of
 from joinctl.etcd.survey import Survey
 from lab.process import wait_for
 from tests.parity.etcd_cluster import PLAIN, Member, etcdctl, running
 
 KEYS = {f"key{number}" for number in range(5)}
+UNSAVED = "--backend-batch-interval=1h"  # Writes stay in the log alone, as those of the last 100 ms always do.
+ROOT = "--user=root:secret"
+
+
+def last_segment(member):
+    return max((member.wal or member.folder / "member/wal").glob("*.wal"))
 
 
 def fill(writer, reader):
@@ -28,47 +39,93 @@ def digests(member):
     return {path: hashlib.sha1(path.read_bytes()).digest() for path in found}
 
 
-@pytest.mark.parametrize("wal_apart", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_a_survivor_keeps_all_and_shuts_the_others_out(tmp_path, wal_apart):
-    with running(tmp_path, 3, wal_apart=wal_apart) as (survivor, *lost):
-        fill(lost[0], survivor)
-        cluster = survivor.header()["cluster_id"]
-        for member in lost:
-            member.stop()
-        survivor.stop(gently=True)
-        before = digests(survivor)
-        assert survivor.workshop().make_sole_member()
-        assert digests(survivor) == before
-        assert [member.name for member in survivor.start_on_new_data()] == [survivor.name]
-        for member in lost:
-            member.start()
-        wait_for("the old members to end", lambda: all(member.process.poll() is not None for member in lost))
-        assert survivor.put("new")
-        assert (survivor.keys(), survivor.header()["cluster_id"]) == ({*KEYS, "new"}, cluster)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("how", ["killed", "learner"])
-def test_where_the_flag_fails_the_database_is_restored(tmp_path, how):
-    with running(tmp_path, 3 if how == "killed" else 1) as members:
-        if how == "learner":
+@pytest.mark.parametrize("survivor_is", ["voter", pytest.param("learner", marks=pytest.mark.slow)])
+def test_all_are_killed_and_a_survivor_keeps_every_acknowledged_write(tmp_path, survivor_is):
+    with running(tmp_path, 3 if survivor_is == "voter" else 1, UNSAVED, wal_apart=survivor_is == "voter") as members:
+        if survivor_is == "learner":
             members.append(Member(tmp_path, "learner", False))
             until(lambda: members[0].etcd.add_learner(members[1].peer), timeout=20)
             peers = ",".join(f"{member.name}={member.peer}" for member in members)
-            members[1].start(f"--initial-cluster={peers}", "--initial-cluster-state=existing")
-            wait_for("the learner", lambda: contents_of(members[1].folder / "member/snap/db"))
+            members[1].start(f"--initial-cluster={peers}", "--initial-cluster-state=existing", UNSAVED)
         *lost, survivor = members
-        fill(lost[0], survivor)
-        for member in (survivor, *lost):  # A follower has not yet written down that the last entry is committed.
+        keys = [f"key{number:02}" for number in range(20)]
+        assert all(lost[0].put(key) for key in keys)
+        seen = lost[0].header()
+        wait_for("the last write to reach the survivor", lambda: b"key19" in last_segment(survivor).read_bytes())
+        for member in (survivor, *lost):
             member.stop()
-        assert not survivor.workshop().make_sole_member()
-        assert len(survivor.start_on_new_data()) == len(survivor.local.stored) == 1
+        before = digests(survivor)
+        survivor.recover()
+        assert digests(survivor) == before
+        assert [member.name for member in survivor.start_on_new_data()] == [survivor.name]
+        assert (sorted(survivor.keys()), survivor.header()["revision"]) == (keys, seen["revision"] + BUMP)
+        assert b"compacted" in etcdctl("--endpoints", survivor.url, "get", "key01", "--rev=21", check=False).stderr
         for member in lost:
             member.start()
-        assert lost[0].members()  # The old cluster lives on, apart.
+        assert lost[0].members()  # The old cluster lives on, and cannot change the new one.
         assert (lost[0].put("old"), survivor.put("new")) == (True, True)
-        assert survivor.keys() == {*KEYS, "new"}
-        assert survivor.header()["revision"] > BUMP
+        assert survivor.keys() == {*keys, "new"}
+
+
+@pytest.mark.slow
+def test_entries_that_a_new_leader_has_overwritten_stay_lost(tmp_path):
+    with running(tmp_path, 3, UNSAVED, "--election-timeout=1500") as members:
+        leader = next(each for each in members if (own := each.etcd.status_at(each.url)).leader == own.member_id)
+        others = [member for member in members if member is not leader]
+        host, port = leader.url.removeprefix("http://").split(":")
+        for member in others:
+            member.stop()
+        with ExitStack() as stack:  # It logs these before it notices that it is alone.
+            for _ in range(30):
+                connection = stack.enter_context(closing(HTTPConnection(host, int(port))))
+                connection.request("POST", "/v3/kv/put", json.dumps({"key": b64encode(b"refused").decode()}))
+            wait_for("the entries", lambda: last_segment(leader).read_bytes().count(b"refused") == 30)
+        leader.stop()
+        for member in others:
+            member.start()
+        others[0].members()
+        others[1].stop()
+        leader.start(UNSAVED)
+        wait_for("a write that needs the old leader", lambda: others[0].put("kept"))
+        for member in (leader, others[0]):
+            member.stop()
+        leader.recover()
+        leader.start_on_new_data()
+        assert leader.keys() == {"kept"}
+
+
+@pytest.fixture(scope="module")
+def crashed(tmp_path_factory):
+    """The folder of a killed member with two segments and etcd's own auth. Its log ends with the write of `last`."""
+    with running(tmp_path_factory.mktemp("crashed"), 1, UNSAVED) as (member,):
+        while len(list(member.folder.glob("member/wal/*.wal"))) < 2:
+            assert member.put("big", b"x" * 1_500_000)
+        shutil.copytree(member.folder, member.folder.with_name("just-cut"), ignore=shutil.ignore_patterns("*.tmp"))
+        assert member.put("zeros", bytes(3000))
+        for words in ("user add root:secret", "user grant-role root root", "auth enable"):
+            etcdctl("--endpoints", member.url, *words.split())
+        etcdctl("--endpoints", member.url, ROOT, "put", "last", input=b"y" * 3000)
+    return member.folder
+
+
+@pytest.mark.parametrize("tail", ["whole", "just cut", "empty sector", "cut short", "damaged"])
+def test_a_torn_write_is_dropped_and_other_damage_is_named(crashed, tmp_path, tail):
+    member = Member(tmp_path, "m0", False)
+    source = crashed.with_name("just-cut") if tail == "just cut" else crashed
+    shutil.copytree(source, member.folder, ignore=shutil.ignore_patterns("*.tmp"))
+    with last_segment(member).open("r+b") as file:
+        file.seek(sector := (file.read(1 << 16).find(b"y" * 3000) // 512 + 2) * 512)
+        file.write({"empty sector": bytes(512), "damaged": b"z"}.get(tail, b""))
+        file.truncate(sector) if tail == "cut short" else None
+    if tail == "damaged":
+        with pytest.raises(JoinctlError, match="cannot apply this member's log") as caught:
+            member.recover()
+        assert "crc mismatch" in " ".join(caught.value.problems[0].detail)
+        return
+    member.recover()
+    expected = {"whole": {"big", "zeros", "last"}, "just cut": {"big"}}.get(tail, {"big", "zeros"})
+    with (member.workshop().replacements[member.local.folder] / "snap/db").open("rb") as file:
+        assert {key.decode() for key, _ in Database(file).current()} - {""} == expected
 
 
 @pytest.mark.parametrize(("tool", "wal_apart"), [("etcdctl", False), ("etcdutl", True)])
@@ -76,15 +133,16 @@ def test_a_restore_bumps_compacts_and_makes_another_cluster(tmp_path, tool, wal_
     with running(tmp_path, 1, wal_apart=wal_apart) as (member,):
         fill(member, member)
         before, workshop = member.header(), member.workshop(tool)
+        restorer = Restorer.find(workshop.runner)
         workshop.folder.mkdir()
         workshop.snapshot.write_bytes(bytes(4096))
         with pytest.raises(JoinctlError, match=f"{tool} could not restore"):
-            workshop.restore(BUMP)
+            workshop.restore(restorer, BUMP)
         workshop.clear()
         workshop.folder.mkdir()
         snapshot.save(member.etcd, workshop.snapshot)
         member.put("later")
-        workshop.restore(BUMP)
+        workshop.restore(restorer, BUMP)
         member.stop()
         member.start_on_new_data()
         after = member.header()

@@ -6,6 +6,7 @@ import json
 import random
 import stat
 import subprocess
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from joinctl.cli.etcd_snapshot import prune
 from joinctl.config.load import Configuration
 from joinctl.config.model import ClusterConfiguration
 from joinctl.engine.changes import Changes
+from joinctl.engine.ownership import Owner
 from joinctl.engine.wants import File
 from joinctl.errors import JoinctlError
 from joinctl.etcd import backup, fitness, snapshot, space
@@ -24,9 +26,11 @@ from joinctl.node.spec import NodeSpec
 from joinctl.pki import keys, signing
 from joinctl.releases import Version
 from lab import etcdutl
+from lab.sandbox import Sandbox
 from tests.parity.etcd_cluster import etcdctl, running
 
 CA, OTHER_CA = (signing.self_signed(keys.new_key(), "kubernetes", 3600) for _ in range(2))
+ALL = "--ignore-preflight-errors=all"
 PINS = frozenset({keys.pin(CA)})
 KEY = File(path=Path("/etc/kubernetes/pki") / ("long name é " * 12) / "ca.key", content=b"secret", opaque=True)
 NODE = Remembered(
@@ -88,6 +92,48 @@ def test_tar_unpacks_an_archive_and_what_it_packs_again_is_still_one(member, tmp
         assert (found.files, found.node.pins, found.sha256) == ((KEY,), PINS, saved.sha256)
         found.copy_snapshot(tmp_path / "copy")
         assert (tmp_path / "copy").read_bytes() == (tmp_path / "out/snapshot.db").read_bytes()
+
+
+def test_an_archive_with_an_unsafe_entry_is_refused_before_anything_changes(member, tmp_path):
+    def saved(name, mode=0o600):
+        file = File(path=Path(name), content=b"x", mode=mode)
+        return backup.save_archive(member.etcd, tmp_path / "a.tar", NODE, [KEY, file]).path
+
+    def added(name, kind=tarfile.REGTYPE):
+        entry = tarfile.TarInfo(name)
+        entry.type, entry.linkname = kind, "/etc/passwd"
+        with tarfile.open(saved("/etc/a"), "a") as tar:
+            tar.addfile(entry)
+        return tmp_path / "a.tar"
+
+    assert codes(saved("/etc/..a/b..")) == []
+    for mode in (0o4755, 0o2755, 0o1644):
+        assert codes(saved("/etc/a", mode)) == ["SnapshotUnsafe"]
+    for name in (
+        "/etc/a",
+        "../a",
+        "files/etc/./b",
+        "files//etc/b",
+        "files/etc/a",
+        "files/etc/a/b",
+        "files/dev/a",
+        "a\n",
+    ):
+        assert codes(added(name)) == ["SnapshotUnsafe"], name
+    for kind in (tarfile.SYMTYPE, tarfile.LNKTYPE, tarfile.CHRTYPE, tarfile.FIFOTYPE):
+        assert codes(added("files/etc/b", kind)) == ["SnapshotUnsafe"]
+    with Sandbox(tmp_path / "box") as box:
+        before = set(box.path("/etc").rglob("*"))
+        result = box.run("joinctl", "etcd", "restore", saved("/etc/kubernetes/../a"), "-y", "-ojson", ALL, check=False)
+        assert (result.returncode, json.loads(result.stdout)["error"]["code"]) == (3, "SnapshotUnsafe")
+        assert "'files/etc/kubernetes/../a'" in result.stderr
+        assert set(box.path("/etc").rglob("*")) == before
+
+
+def test_an_archive_keeps_a_files_owner_and_tells_the_kubelets_files_apart(member, tmp_path):
+    env = File(path=Path("/etc/default/kubelet"), content=b"A=b", mode=0o640, owner=Owner(uid=0, gid=7), opaque=True)
+    found = backup.read(backup.save_archive(member.etcd, tmp_path / "a.tar", NODE, [KEY], [env]).path)
+    assert (found.files, found.kubelet_files) == ((KEY,), (env,))
 
 
 @pytest.mark.parametrize("name", ["a.db", "a.tar"])

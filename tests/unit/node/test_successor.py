@@ -58,3 +58,16 @@ def test_what_still_leads_to_the_old_address_is_named(endpoint, argument, addres
     new = planned(control_plane_endpoint=endpoint, api_server=server)
     gone = Remembered(spec=GONE, pins=frozenset(), machine_id="", settings=new.settings)
     assert [each.code for each in successor.problems(new, gone, Machine(addresses=frozenset(addresses)))] == codes
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ('A="--node-ip=10.0.0.1 --v=2"\nB="--hostname-override old"\n', 'A=" --v=2"\nB=""\n'),
+        ("A=--provider-id='aws:///a/i-1' --healthz-bind-address=::1\n", "A= --healthz-bind-address=::1\n"),
+        ("kind: KubeletConfiguration\nproviderID: a://b\nmaxPods: 7\n", "kind: KubeletConfiguration\nmaxPods: 7\n"),
+        ("# Ours.\nkind: KubeletConfiguration\naddress: 0.0.0.0\n",) * 2,
+    ],
+)
+def test_a_kubelet_file_loses_only_what_was_the_old_machines(content, expected):
+    assert successor.kubelet_file(content.encode()).decode() == expected

@@ -1,0 +1,92 @@
+"""Which of an archive's files a restore writes, and whether the API server can then read the restored data."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from joinctl.engine import files
+from joinctl.engine.wants import File, Json, parsed
+from joinctl.errors import Problem, Source
+from joinctl.etcd import encryption
+from joinctl.etcd.backup import Backup
+from joinctl.manifests import reading
+from joinctl.node import successor
+from joinctl.node.facts import Machine
+
+_SERVER, _FLAG = "kube-apiserver", "encryption-provider-config"
+_SETS_NOTHING = re.compile(rb"""\s*([#;].*|\w+=(""|'')?\s*)?""")  # A line of an env file as a package ships it.
+
+
+@dataclass(frozen=True)
+class Unpacking:
+    """A file that this machine has stays as it is, so no restore takes a key away."""
+
+    backup: Backup
+    machine: Machine
+    is_new_machine: bool
+
+    @cached_property
+    def missing(self) -> list[File]:
+        """An empty file is what a volume of type FileOrCreate leaves."""
+        return [file for file in self._offered if not files.read(file.path) or self._is_packages(file.path)]
+
+    def read(self, path: Path) -> bytes | None:
+        """The file as it will be once the missing ones are written."""
+        return next((file.content for file in self.missing if file.path == path), None) or files.read(path)
+
+    def problems(self, server: Json) -> Iterator[Problem]:
+        """`server` is the API server's pod, as it will run."""
+        value = reading.flag(server, _SERVER, _FLAG)
+        keys = reading.on_host(server, _SERVER, value) if value else None
+        yield from self._missing_keys(keys, reading.flag(server, _SERVER, "etcd-prefix") or "/registry")
+        old = self.backup.node.spec.endpoint.advertise_address if self.backup.node else ""
+        for file in self._offered:
+            source = Source(str(file.path))
+            if parsed(self.read(file.path) or b"") != parsed(file.content):
+                code = "EncryptionDiffers" if file.path == keys else "SharedFileDiffers"
+                cause, fix = "it differs from the archive's, and stays", f"compare it with `{self._shown(file.path)}`"
+                yield Problem(code=code, cause=cause, fix=fix, source=source, warning=True)
+            elif file in self.missing and old not in self.machine.addresses and successor.names(file.content, old):
+                cause, fix = f"it names the old machine's address, {old}", "correct that after the restore"
+                yield Problem(code="OldAddress", cause=cause, fix=fix, source=source, warning=True)
+
+    def _missing_keys(self, keys: Path | None, prefix: str) -> Iterator[Problem]:
+        archived = next((file for file in self.backup.files if encryption.entries_in(file.content)), None)
+        archived = next((file for file in self.backup.files if file.path == keys), archived)
+        with self.backup.database() as database:
+            found = encryption.unreadable(database.current(), (self.read(keys) if keys else b"") or b"", prefix=prefix)
+        whence = f"`{self._shown(archived.path)}` shows it" if archived else "it is in that file as it was at the time"
+        for each in found:
+            what = f"the {each.provider} key {each.key}" if each.key else "the provider identity"
+            if not keys:
+                lack, fix = f"the API server has no --{_FLAG}", "give it that flag, and a file with that key"
+            elif each.name_is_known:
+                lack, fix = "the key of that name here has another secret", "add the old key under the same name"
+            else:
+                lack, fix = "this file lacks it", f"add it to the providers of {each.resource}"
+            yield Problem(
+                code="EncryptionKeyMissing",
+                cause=f"{each.count} of the snapshot's {each.resource} need {what}, and {lack}",
+                fix=f"{fix}; {whence}" if each.key else fix,
+                source=Source(str(keys or self.backup.path)),
+            )
+
+    @cached_property
+    def _offered(self) -> list[File]:
+        """On another machine than the archive's, the kubelet's files lose what was that machine's own."""
+        is_same = self.backup.node and self.backup.node.machine_id == self.machine.id
+        of_kubelet = (
+            file if is_same else replace(file, content=successor.kubelet_file(file.content))
+            for file in self.backup.kubelet_files
+        )
+        return [*self.backup.files, *of_kubelet]
+
+    def _is_packages(self, path: Path) -> bool:
+        is_kubelets = self.is_new_machine and any(file.path == path for file in self.backup.kubelet_files)
+        return is_kubelets and all(map(_SETS_NOTHING.fullmatch, (files.read(path) or b"").splitlines()))
+
+    def _shown(self, path: Path) -> str:
+        return shlex.join(["tar", "-xOf", str(self.backup.path), f"files{path}"])
