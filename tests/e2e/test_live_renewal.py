@@ -105,6 +105,19 @@ def test_a_static_pod_that_does_not_run_with_the_new_file_takes_the_renewal_back
     assert (starts(node)["vip"], failed["warnings"]) == (before["vip"] + 1, [])
 
 
+@pytest.mark.parametrize("more", [[], ["--no-restart"]])
+def test_etcds_key_is_still_its_own_after_an_undo(cluster, more):
+    """A folder stands where the new certificate is drafted, so the run ends between a key and its certificate."""
+    node, draft = cluster.first, f"{PKI}/etcd/.server.crt.joinctl"
+    key = f"stat -c '%u:%g %a' {PKI}/etcd/server.key; sha256sum {PKI}/etcd/server.key"
+    before = node.sh(key).stdout
+    node.run("mkdir", draft)
+    failed = run(node, "joinctl", "certs", "renew", "etcd-server", *more)
+    node.run("rmdir", draft)
+    assert (failed["error"]["code"], failed["changed"], node.sh(key).stdout) == ("FileAccess", True, before)
+    assert before.startswith("2379:2379 600")
+
+
 @pytest.mark.parametrize("shift", ["+2y", "-2y"])
 def test_the_timer_believes_the_api_server_rather_than_its_own_clock(cluster, shift):
     node = cluster.first
