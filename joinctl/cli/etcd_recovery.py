@@ -80,7 +80,8 @@ def _recover(flags: RecoverFlags) -> None:
 
 def _restore(flags: RestoreFlags) -> None:
     from joinctl.phases.etcd import REBUILDING, RESTORATION
-    from joinctl.phases.etcd.restore import RebuildRun, RestoreRun
+    from joinctl.phases.etcd.rebuild import RebuildRun
+    from joinctl.phases.etcd.restore import RestoreRun
 
     layout, node = Layout(), {name: value for name in _OF_NEW_MACHINE if (value := getattr(flags, name))}
     if unfinished.read(layout.unfinished, forgiving=True).get("newMachine") or not read_installed(layout).is_node:

@@ -5,8 +5,9 @@ from itertools import pairwise
 from typing import Any
 
 from joinctl.engine.graph import Condition, Phase, Workflow
+from joinctl.phases.etcd.rebuild import RebuildRun
 from joinctl.phases.etcd.recover import RecoverRun
-from joinctl.phases.etcd.restore import RebuildRun, RestoreRun
+from joinctl.phases.etcd.restore import RestoreRun
 from joinctl.phases.etcd.run import RECOVER, RESTORE, SoleMemberRun
 from joinctl.phases.init import INIT
 

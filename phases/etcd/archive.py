@@ -30,14 +30,18 @@ class ArchiveRun(AdoptRun):
         return replace(compare.remember(self.plan, self.installed), spec=self.spec.at(self.installed.endpoint))
 
 
-def carried(plan: NodePlan) -> list[File]:
-    """The shared keys, the files that the components read, and other static pods; not what a new machine makes."""
-    own = {
+def made_anew(plan: NodePlan) -> set[Path]:
+    """The certificates and kubeconfigs that a new machine makes for itself."""
+    return {
         *map(plan.host.layout.kubeconfig, KUBECONFIGS),
         *(path for name in plan.certificates for path in CATALOG[name].paths(plan.cp)),
     }
+
+
+def carried(plan: NodePlan) -> list[File]:
+    """The shared keys, the files that the components read, and the other static pods."""
     read = (path for component, pod in plan.pods.items() for path in named.files_of(component, pod, files.read))
-    paths = {*shared.paths(plan.cp.cluster).values(), *read, *_other_pods(plan)} - own
+    paths = {*shared.paths(plan.cp.cluster).values(), *read, *_other_pods(plan)} - made_anew(plan)
     # Keys come first, so that a restore that is cut short never leaves what looks like an external CA.
     return [_file(path) for path in sorted(paths, key=lambda path: (path.suffix != ".key", path)) if path.is_file()]
 

@@ -1,40 +1,27 @@
-"""`joinctl etcd restore`: a cluster of one from a snapshot, on a control plane or on a new machine."""
+"""`joinctl etcd restore`: a cluster of one from a snapshot."""
 
 import time
-from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
-from joinctl.config.kubeconfig import Access
 from joinctl.engine import files
-from joinctl.engine.wants import File, Json
-from joinctl.errors import PreflightError, Problem, Source
+from joinctl.engine.wants import Json
 from joinctl.etcd import backup, fitness, programs
 from joinctl.etcd.backup import Backup
-from joinctl.etcd.client import credentials
 from joinctl.etcd.survey import Survey
-from joinctl.host import facts
-from joinctl.kubelet import node as nodes
-from joinctl.node import compare, conflicts, successor
-from joinctl.node.facts import HostFacts
-from joinctl.node.plan import EtcdMembers, NodePlan
-from joinctl.node.remembered import Remembered
-from joinctl.node.settings import ClusterSettings
-from joinctl.node.spec import NodeSpec
-from joinctl.phases.common.files import NodeFiles
 from joinctl.phases.common.run import once
 from joinctl.phases.etcd.run import SoleMemberRun
 from joinctl.phases.etcd.unpacking import Unpacking
-from joinctl.pki import certificates
 from joinctl.releases import Version, etcd
 
 _WRITES_A_SECOND = 1000
 
 
 class RestoreRun(SoleMemberRun):
+    is_new_machine = False
+
     def __init__(self, *arguments: Any, file: Path, **others: Any) -> None:
         super().__init__(*arguments, **others)
         self.file = file
@@ -76,7 +63,7 @@ class RestoreRun(SoleMemberRun):
 
     @once
     def unpacking(self) -> Unpacking:
-        return Unpacking(self.backup, self.installed.machine, is_new_machine=isinstance(self, RebuildRun))
+        return Unpacking(self.backup, self.installed.machine, is_new_machine=self.is_new_machine)
 
     @once
     def survey(self) -> Survey:
@@ -94,118 +81,9 @@ class RestoreRun(SoleMemberRun):
         self.changes.act(f"restore {self.file} beside the member's data", restore)
 
     def write_files(self) -> None:
-        self.changes.apply(*self.unpacking.missing)
+        """Looks again, since a file may have been put there while the run waited for its answer."""
+        self.changes.apply(*replace(self.unpacking).missing)
 
     def _etcd_version(self) -> Version | None:
         status = self.survey.own.status
         return Version.parse(status.version) if status else etcd.in_image(self.image)
-
-
-class RebuildRun(RestoreRun):
-    """An init from the archive's configuration and keys, with etcd's data in place before anything starts."""
-
-    def check_machine(self) -> None:
-        if not self.backup.node:
-            cause = "this machine is no control plane, and a plain snapshot has no keys or configuration to make one"
-            fix = "restore an archive from `joinctl etcd snapshot --with-pki`, or run this on a control plane"
-            raise PreflightError(Problem(code="EtcdNotHere", cause=cause, fix=fix, source=Source(str(self.file))))
-        self.preflight.refuse(conflicts.half_reset(self.installed))
-        self.check_input()
-        self.preflight.check_input(self.plan)
-        own = bool(self.unfinished.get("newMachine"))
-        self.preflight.refuse(self._moved_on() if own else ())
-        found = successor.problems(self.plan, self.archived, self.installed.machine)
-        written = [file.path for file in self.unpacking.missing]
-        self.preflight.check_host(
-            self.plan, found, url=self.plan.cp.shared_url, own=own, own_data=True, checked=written
-        )
-        for name in self.plan.certificates:
-            if certificates.is_external(self.plan.cp, self._read, certificates.CATALOG[name].issuer or ""):
-                compare.wanted(self.plan, f"certs/{name}", self._read)  # Raises unless it is here already.
-
-    def begin(self) -> None:
-        self.preflight.pull(self.plan.images(*self.plan.pods))
-        self.changes.then(lambda: self.restorer)
-        self.unfinished.set("workflow", self.changes.command)
-        self.unfinished.set("newMachine", True)
-        self.swap.begin(self.job)
-
-    def replace_node(self) -> None:
-        """The snapshot may have a Node of this name. Its provider ID cannot change, and is that of a dead machine."""
-        node, wanted = self.node_object, nodes.provider_id_of(self.plan.kubelet.node)
-        held = self.changes.then(lambda: nodes.provider_id_of(node.get() or {}))
-        if held and held != wanted:
-            self.changes.act(f"delete Node {node.name} of {held}", lambda: self.admin.api.delete(node.target))
-
-    def finish(self) -> None:
-        self.changes.then(self._remember)
-        super().finish()
-
-    @property
-    def archived(self) -> Remembered:
-        assert self.backup.node
-        return self.backup.node
-
-    @property
-    def pins(self) -> frozenset[str]:
-        return self.installed.pins or self.archived.pins
-
-    @property
-    def api_server(self) -> Json:
-        return self.plan.pods["kube-apiserver"]
-
-    @once
-    def host(self) -> HostFacts:
-        return facts.read_facts(self.spec, self.layout, self._kubelet_version, self.unpacking.read)
-
-    def expected_version(self) -> Version:
-        return self.archived.settings.configuration.version
-
-    @once
-    def spec(self) -> NodeSpec:
-        asked = NodeSpec.of(self.configuration, self.workflow, self._flags, self._patches)
-        return asked.over(successor.inheritable(self.archived.spec), self.configuration)
-
-    @once
-    def settings(self) -> ClusterSettings:
-        return self.archived.settings
-
-    def host_with_ca(self) -> HostFacts:
-        is_external = self._read(Path(self.settings.configuration.certificates_dir, "ca.key")) is None
-        proxies = self.host.proxy_environment or self.archived.proxy_environment
-        return replace(self.host, external_ca=is_external, proxy_environment=proxies)
-
-    def planned(self, members: EtcdMembers | None = None) -> NodePlan:
-        return super().planned(EtcdMembers(names_and_urls=(), image=self.archived.etcd_image))
-
-    @once
-    def files(self) -> NodeFiles:
-        """Certificates that are here already may be for another name or address."""
-        return NodeFiles(self.plan, self.installed, self.changes, self.report, lambda _: True)
-
-    @once
-    def pod(self) -> Json:
-        return self.plan.pods["etcd"]
-
-    @once
-    def cgroup_driver(self) -> str:
-        return self.plan.kubelet.setting("cgroup-driver", "cgroupDriver", "cgroupfs")
-
-    def access(self) -> Access:
-        """With a certificate that is made for the occasion, and never written."""
-        made = {file.path: file.content for file in self._client_certificate()}
-        return credentials(self.plan.cp.cluster.certificates_dir, lambda path: made.get(path) or self._read(path))
-
-    def _client_certificate(self) -> list[File]:
-        return certificates.ensure("etcd-healthcheck-client", self.plan.cp, self._read, reissue=True)
-
-    def _read(self, path: Path) -> bytes | None:
-        """As it will be once the archive's files are written."""
-        return self.changes.read(path) or self.unpacking.read(path)
-
-    def _moved_on(self) -> Iterator[Problem]:
-        """The data of an earlier try names its peer URL."""
-        had, asked = self.unfinished.get("etcdPeerURL"), self.local.peer_url
-        pairs = {"the address": (urlsplit(had or asked).hostname or "", urlsplit(asked).hostname or "")}
-        pairs["the node's name"] = (self.installed.name or self.plan.name, self.plan.name)
-        return conflicts.other_cluster(pairs, "this restore was begun with other settings")

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from joinctl.engine.wants import File, Json, parsed
 from joinctl.errors import Problem, Source
 from joinctl.etcd import encryption
 from joinctl.etcd.backup import Backup
-from joinctl.manifests import reading
+from joinctl.manifests import named, reading
 from joinctl.node import successor
 from joinctl.node.facts import Machine
 
@@ -52,6 +52,14 @@ class Unpacking:
             elif file in self.missing and old not in self.machine.addresses and successor.names(file.content, old):
                 cause, fix = f"it names the old machine's address, {old}", "correct that after the restore"
                 yield Problem(code="OldAddress", cause=cause, fix=fix, source=source, warning=True)
+
+    def lacking(self, server: Json, made_anew: Collection[Path]) -> Iterator[Problem]:
+        """The files without which the API server cannot start, and that nothing will provide."""
+        provided = {*made_anew, *(file.path for file in self.missing)}
+        for path, flag in named.files_of(_SERVER, server, self.read).items():
+            if flag.endswith(("-file", "-config", "-key")) and path not in provided and not path.exists():
+                cause = f"{_SERVER} --{flag} leads to this file, and neither this machine nor the archive has it"
+                yield Problem(code="SharedFileMissing", cause=cause, fix="put it there", source=Source(str(path)))
 
     def _missing_keys(self, keys: Path | None, prefix: str) -> Iterator[Problem]:
         archived = next((file for file in self.backup.files if encryption.entries_in(file.content)), None)

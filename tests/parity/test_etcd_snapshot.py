@@ -7,13 +7,14 @@ import random
 import stat
 import subprocess
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from joinctl.cli.etcd_snapshot import prune
 from joinctl.config.load import Configuration
-from joinctl.config.model import ClusterConfiguration
+from joinctl.config.model import APIServer, Arg, ClusterConfiguration
 from joinctl.engine.changes import Changes
 from joinctl.engine.ownership import Owner
 from joinctl.engine.wants import File
@@ -128,6 +129,18 @@ def test_an_archive_with_an_unsafe_entry_is_refused_before_anything_changes(memb
         assert (result.returncode, json.loads(result.stdout)["error"]["code"]) == (3, "SnapshotUnsafe")
         assert "'files/etc/kubernetes/../a'" in result.stderr
         assert set(box.path("/etc").rglob("*")) == before
+
+
+def test_a_file_that_an_archive_lacks_is_named_before_anything_changes(member, tmp_path):
+    names = ("/etc/kubernetes/pki/old.pub", "/etc/kubernetes/pki/sa.pub")
+    flags = tuple(Arg(name="service-account-key-file", value=name) for name in names)
+    cluster = ClusterConfiguration(kubernetes_version="v1.34.3", api_server=APIServer(extra_args=flags))
+    node = replace(NODE, settings=ClusterSettings.of(Configuration(), cluster))
+    archive = backup.save_archive(member.etcd, tmp_path / "a.tar", node, [File(path=Path(names[1]), content=b"x")]).path
+    with Sandbox(tmp_path / "box") as box:
+        result = json.loads(box.run("joinctl", "etcd", "restore", archive, "-y", "-ojson", check=False).stdout)
+    named = {each["source"] for each in result["error"]["problems"] if each["code"] == "SharedFileMissing"}
+    assert (named & set(names), result["changed"]) == ({names[0]}, False)
 
 
 def test_an_archive_keeps_a_files_owner_and_tells_the_kubelets_files_apart(member, tmp_path):
