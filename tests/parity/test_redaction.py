@@ -49,7 +49,8 @@ def plant(box, planter):
     """In the cluster's ConfigMap, in hand edits, and in a configuration and patches that are yet to be applied."""
     config_map = json.loads(kubectl(box, "get", "cm/kubeadm-config", "-nkube-system", "-ojson"))
     cluster = yaml.safe_load(config_map["data"]["ClusterConfiguration"])
-    config_map["data"]["ClusterConfiguration"] = yaml.safe_dump(cluster | {"controllerManager": component(planter)})
+    uploaded = component(planter)
+    config_map["data"]["ClusterConfiguration"] = yaml.safe_dump(cluster | {"controllerManager": uploaded})
     kubectl(box, "replace", "-f-", input=json.dumps(config_map))
 
     edit(box, f"{MANIFESTS}/kube-scheduler.yaml", lambda pod: pod["spec"]["containers"].append(planter.sidecar()))
@@ -58,6 +59,8 @@ def plant(box, planter):
     box.write(env_file, box.read(env_file).replace('="', f'="{flag}'))
 
     cluster["scheduler"] = component(planter)
+    changed = {"value": planter.secret()}  # Under names that stay, so that only a value differs.
+    cluster["controllerManager"] = {key: [entries[0] | changed, *entries[1:]] for key, entries in uploaded.items()}
     cluster["apiServer"]["extraArgs"] += [{"name": name, "value": value} for name, value in READABLE.items()]
     init = {"apiVersion": API_VERSION, "kind": "InitConfiguration"}
     init["nodeRegistration"] = {"kubeletExtraArgs": planter.flags()}
