@@ -1,9 +1,11 @@
-"""Upgrades of a lone control plane that go wrong, on a node that remembers nothing."""
+"""Upgrades of a lone control plane that go wrong."""
 
 import pytest
+import yaml
 
 from lab import binaries, late_etcd
 from lab.cluster import Cluster
+from lab.process import wait_for
 from tests.e2e.changing import MANIFESTS, files, flag, is_settled, patches
 from tests.e2e.unattended import kill, outcome, refusal
 
@@ -31,6 +33,29 @@ def test_one_that_is_killed_is_undone_by_rollback_or_finished_by_the_same_comman
     result = outcome(node, *APPLY)
     assert (result["error"], result["upgrade"]["from"], is_settled(node)) == (None, "v1.33.4", True)
     assert "joinctl/replacing" not in files(node)
+
+
+def test_under_kubeadms_name_one_that_is_killed_still_keeps_the_audit_log_that_was_added_by_hand(open_lab):
+    lab, server = open_lab("1.33.4"), f"{MANIFESTS}/kube-apiserver.yaml"
+    node, log = lab.node("cp1"), "/var/log/audit/api.log"
+    cluster = Cluster.init(lab, node, tool="joinctl")
+    node.install("1.34.3", programs=[])
+    node.sh("ln -s $(command -v joinctl) /root/kubeadm")
+    node.write("/var/log/audit/policy.yaml", "{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: Metadata}]}")
+    pod = yaml.safe_load(node.read(server))
+    (container,) = pod["spec"]["containers"]
+    container["command"] += [f"--audit-log-path={log}", "--audit-policy-file=/var/log/audit/policy.yaml"]
+    container["volumeMounts"].append({"name": "audit", "mountPath": "/var/log/audit"})
+    pod["spec"]["volumes"].append({"name": "audit", "hostPath": {"path": "/var/log/audit"}})
+    node.write(server, yaml.safe_dump(pod), mode=0o600)
+    wait_for("the audit log", lambda: node.exists(log) and cluster.kubectl("get", "--raw=/readyz"), timeout=120)
+
+    kill(node, f"write {server}", *APPLY, tool="/root/kubeadm")
+    node.run("/root/kubeadm", *APPLY, timeout=300)
+    assert '"v1.34.3"' in cluster.kubectl("get", "--raw=/version").stdout
+    cluster.kubectl("get", "configmap", "after-the-upgrade", "--ignore-not-found")
+    wait_for("the request in the audit log", lambda: node.run("grep", "-q", "after-the-upgrade", log))
+    assert is_settled(node)
 
 
 if WITH_ETCD_3_6:
