@@ -29,14 +29,15 @@ def merged(earlier: tuple[Flag, ...], given: tuple[Flag, ...]) -> tuple[Flag, ..
 
 
 def left_to(earlier: "NodeSpec", later: "NodeSpec") -> tuple[Flag, ...]:
-    """The flags of `earlier`, less those that `later` newly asks for in its configuration or patches.
+    """The flags of `earlier`, less those that the configuration or patches of `later` newly ask for, or have dropped.
 
     From then on the configuration decides, so deleting the line there removes the label, the taint or the flag.
     """
     if not earlier.flags:
         return ()
-    moved = {_key(flag) for flag in {*_configured(later)} - {*_configured(earlier)}}
-    return tuple(flag for flag in earlier.flags if _key(flag) not in moved)
+    had, has = {*_configured(earlier)}, {*_configured(later)}
+    moved, deleted = {_key(flag) for flag in has - had}, {flag.word for flag in had - has}
+    return tuple(flag for flag in earlier.flags if _key(flag) not in moved and flag.word not in deleted)
 
 
 def _key(flag: Flag) -> tuple[str, ...]:
