@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from joinctl import documents
-from joinctl.config import kubeconfig
 from joinctl.config.model import Arg
 from joinctl.drift.hand_edits import TOOLS_FLAGS
 from joinctl.drift.pending import Item
@@ -19,7 +18,7 @@ from joinctl.node.plan import KUBELET, EtcdMembers, NodePlan
 from joinctl.node.settings import ClusterSettings
 from joinctl.node.spec import NodeSpec
 from joinctl.objects import versions
-from joinctl.pki import kubeconfigs
+from joinctl.pki import contexts, kubeconfigs
 from joinctl.releases import Version, skew
 from joinctl.releases.etcd import in_image
 
@@ -66,7 +65,7 @@ def local_kubelet(plan: NodePlan, read: Reader) -> list[Item]:
     if not plan.spec.control_plane or server == plan.cp.shared_url:
         return []
     config = documents.load(read(path) or b"", str(path))
-    cluster, _ = kubeconfig.current(config)
+    cluster, _ = contexts.entries(config, path, read)
     if cluster.get("server") != plan.cp.shared_url:
         return []
     found, cluster["server"] = Difference("server", cluster["server"], server), server

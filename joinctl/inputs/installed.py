@@ -8,7 +8,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from joinctl import documents
-from joinctl.config import kubeconfig
 from joinctl.config.kubeconfig import Access
 from joinctl.config.model import DEFAULT_CERTIFICATES_DIR, LocalEtcd
 from joinctl.engine import files, unfinished
@@ -22,7 +21,7 @@ from joinctl.node.installed import Installed
 from joinctl.node.layout import KUBECONFIGS, Layout
 from joinctl.node.member import LocalMember
 from joinctl.node.remembered import Remembered
-from joinctl.pki import checks, keys
+from joinctl.pki import checks, contexts, keys
 
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
 
@@ -79,9 +78,9 @@ def read_installed(layout: Layout, certificates_dir: str | Path = DEFAULT_CERTIF
 
 
 def access_in(path: Path, read: Reader) -> Access | None:
-    """What a kubeconfig gives, if it is there and whole."""
+    """What a kubeconfig gives for this cluster, if it is there and whole."""
     with suppress(JoinctlError):
-        return kubeconfig.parse(data, str(path), read) if (data := read(path)) else None
+        return contexts.access(data, path, read) if (data := read(path)) else None
     return None
 
 

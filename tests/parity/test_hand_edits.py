@@ -169,6 +169,15 @@ def test_what_was_adopted_and_then_configured_goes_when_it_is_deleted(node, reco
 # What the commands need of the cluster and the node.
 
 
+def test_another_clusters_context_in_admin_conf_is_not_used(node):
+    config = yaml.safe_load(node.box.read("/etc/kubernetes/admin.conf"))
+    config["clusters"].append({"name": "other", "cluster": {"server": "https://127.0.0.1:9"}})
+    config["users"].append({"name": "other", "user": {"token": "other"}})
+    config["contexts"].append({"name": "other", "context": {"cluster": "other", "user": "other"}})
+    node.box.path("/etc/kubernetes/admin.conf").write_text(yaml.safe_dump(config | {"current-context": "other"}))
+    assert fields(node.upgrade())["kubeadm-config", "ClusterConfiguration.kubernetesVersion"][1] == NEW
+
+
 @pytest.mark.slow
 def test_the_add_ons_follow_a_new_repository(node):
     node.store("kubeadm-config", {"imageRepository": MIRROR})
