@@ -91,6 +91,17 @@ def test_a_dry_run_changes_nothing(box):
     assert not box.path(JOURNAL).exists()
 
 
+def test_this_cluster_is_asked_although_anothers_context_is_current(box):
+    config = ("kubectl", f"--kubeconfig={KUBECONFIGS[0]}", "config")
+    box.run(*config, "set-cluster", "staging", "--server=https://127.0.0.1:1")
+    box.run(*config, "set-context", "staging", "--cluster=staging")
+    box.run(*config, "use-context", "staging")
+    result = joinctl(box, "certs", "renew", "admin.conf")
+    current = box.run(*config, "current-context").stdout
+    box.run(*config, "use-context", "kubernetes-admin@kubernetes")
+    assert (result["changed"], result["warnings"], current) == (True, [], "staging\n")
+
+
 def test_another_folder_never_signs_this_nodes_kubeconfigs(box):
     refused = joinctl(box, "certs", "renew", "all", "--no-restart", "--cert-dir=/etc/other", check=False)
     assert (refused["error"]["exitCode"], refused["changed"]) == (3, False)
