@@ -25,6 +25,8 @@ _GROUPS = {
     "Role": _RBAC,
     "RoleBinding": _RBAC,
 }
+# The server has to read every Secret to answer this, and sends none.
+NO_SECRETS = "/api/v1/secrets?labelSelector=joinctl/no-such-label"
 
 
 class ApiError(JoinctlError):
@@ -81,6 +83,11 @@ class Api:
         if response.status >= 300 or not isinstance(decoded, dict):
             raise self._failure(f"{method} {target.partition('?')[0]}", response)
         return decoded
+
+    def check(self, method: str, target: str, body: Any = None) -> None:
+        """Raises unless the server says yes, whatever it answers with. For use inside a wait."""
+        if (response := self.transport.request(method, target, body, timeout=5)).status >= 300:
+            raise self._failure(f"{method} {target.partition('?')[0]}", response)
 
     def watch(self, kind: str, name: str, wanted: Callable[[Json], bool]) -> Json | None:
         """The object as soon as it is as `wanted`, or None if that takes over two seconds. For use inside a wait."""

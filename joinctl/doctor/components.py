@@ -1,11 +1,15 @@
 """Containers in kube-system that keep crashing or cannot start, as their pods' status shows them."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from urllib.parse import urlencode
 
+from joinctl.cluster.api import Api, path
 from joinctl.doctor.report import some
+from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import Json
-from joinctl.errors import Problem
+from joinctl.errors import JoinctlError, Problem
 from joinctl.host import logs
 
 _NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
@@ -56,6 +60,19 @@ def problem(found: Failing, log: Iterable[str]) -> Problem:
     if found.static or crash.code == "DiskFull":
         return crash
     return replace(crash, fix=f"see `kubectl -n kube-system logs --previous {found.pods[0]} -c {name}`")
+
+
+def log(api: Api, found: Failing) -> list[str]:
+    """Empty if it never ran, or if the node's kubelet does not answer; the finding stands without it."""
+    previous = "terminated" not in found.status["state"]
+    options = {"previous": str(previous).lower(), "tailLines": 1000, "timestamps": "true"}
+    target = (
+        f"{path('Pod', found.pods[0], 'kube-system')}/log?{urlencode({'container': found.status['name'], **options})}"
+    )
+    with suppress(NotYet, JoinctlError):
+        if found.end and (answer := api.transport.request("GET", target, timeout=5)).status == 200:
+            return logs.from_container(answer.body, logs.moment(found.end.get("finishedAt") or ""))
+    return []
 
 
 def _failing_containers(pod: Json) -> Iterator[Json]:

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from urllib.parse import urlencode
 
 from joinctl import documents
 from joinctl.cluster.api import Api, Forbidden, path
@@ -21,7 +20,7 @@ from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError, Problem
 from joinctl.etcd import client as etcd
 from joinctl.etcd import peer_urls
-from joinctl.host import logs
+from joinctl.node import conflicts
 from joinctl.node.member import LocalMember
 from joinctl.objects import revisions, versions
 
@@ -58,10 +57,13 @@ class ClusterExamination:
             yield Problem(code="ClockSkew", cause=cause, fix="synchronise both clocks with NTP", warning=True)
 
     def shared_config(self) -> Iterator[Problem]:
+        for name in revisions.SHARED:
+            if not (self._api.get(path("ConfigMap", name, _SYSTEM)) or {}).get("data"):
+                yield replace(conflicts.not_stored(name), warning=True)
         config = documents.load(self._config_map("kubelet-config", "kubelet"), str(nodes.CONFIG_MAP))
         if not isinstance(config, dict):
             raise Skipped(f"{nodes.CONFIG_MAP} holds no configuration")
-        return nodes.shared_values(config)
+        yield from nodes.shared_values(config)
 
     def followers(self) -> Iterator[Problem]:
         stored = (self._api.get(path("ConfigMap", name, _SYSTEM)) for name in revisions.SHARED)
@@ -99,7 +101,7 @@ class ClusterExamination:
     def crashing(self, reported: Collection[str]) -> Iterator[Problem]:
         """`reported` are the pods that this machine's runtime has already explained."""
         for found in components.failing(pod for pod in self._system_pods if nodes.name_of(pod) not in reported):
-            yield components.problem(found, self._log(found) if found.end else [])
+            yield components.problem(found, components.log(self._api, found))
 
     def daemon_sets(self) -> Iterator[Problem]:
         for daemon_set in self._api.items(path("DaemonSet")):
@@ -213,14 +215,3 @@ class ClusterExamination:
         about = f"involvedObject.uid={uid},reason=FailedCreate"
         refusals = [] if pods else self._api.items(path("Event", namespace=namespace), fieldSelector=about)
         return daemonsets.not_running(daemon_set, pods, refusals)
-
-    def _log(self, found: components.Failing) -> list[str]:
-        """Empty if the node's kubelet does not answer; the finding stands without it."""
-        previous = "terminated" not in found.status["state"]
-        options = {"previous": str(previous).lower(), "tailLines": 1000, "timestamps": "true"}
-        query = urlencode({"container": found.status["name"], **options})
-        with suppress(NotYet, JoinctlError):
-            answer = self._api.transport.request("GET", f"{path('Pod', found.pods[0], _SYSTEM)}/log?{query}", timeout=5)
-            if answer.status == 200:
-                return logs.from_container(answer.body, logs.moment(found.end.get("finishedAt") or ""))
-        return []

@@ -10,22 +10,23 @@ from datetime import datetime, timedelta, timezone
 from functools import cached_property
 from pathlib import Path
 
-from joinctl import documents
-from joinctl.config import kubeconfig
-from joinctl.doctor import expiry
+from joinctl.cluster.api import Api
+from joinctl.doctor import expiry, loaded, serving
 from joinctl.doctor.report import Skipped
 from joinctl.engine import files
-from joinctl.engine.wants import Json
 from joinctl.errors import InputError, JoinctlError, Problem, Source
 from joinctl.host import crashes, kubelet_unit, logs, systemd
 from joinctl.host.checks.vacancy import room
 from joinctl.host.cri import Container, CriError, Runtime, detect_socket
+from joinctl.inputs.component_files import ComponentFiles
 from joinctl.inputs.installed import read_installed
 from joinctl.kubelet import flags
+from joinctl.manifests import health
 from joinctl.node import conflicts
 from joinctl.node.control_plane import COMPONENTS
 from joinctl.node.installed import Installed
 from joinctl.node.layout import Layout
+from joinctl.pki import contexts
 
 _RECENT_SECONDS = 600
 _SETTLED_SECONDS = 30
@@ -84,6 +85,18 @@ class HostExamination:
                 self.reported_pods.add(f"{component}-{name}")
                 yield problem
 
+    def loaded(self) -> Iterator[Problem]:
+        self._need_node()
+        return loaded.findings(ComponentFiles(self._layout, Runtime(self._socket()), self._node_name()))
+
+    def own_api_server(self) -> Iterator[Problem]:
+        """One that does not run at all is a finding of `static_pods`."""
+        self._need_node()
+        pod, access = self.installed.pods.get("kube-apiserver"), self.installed.credentials("admin")
+        if not (pod and access):
+            raise Skipped("this machine has none, or no admin.conf that is valid")
+        return serving.findings(Api(health.local_access(access, pod), timeout=2, direct=True), self.installed.name)
+
     def disks(self) -> Iterator[Problem]:
         self._need_node()
         folders = self.installed.etcd.folders if self.installed.etcd else []
@@ -102,7 +115,7 @@ class HostExamination:
         own = [self._layout.kubeconfig(name) for name in _KUBECONFIGS if self.is_node and not os.geteuid()]
         for file in dict.fromkeys([*own, *([in_use] if in_use else [])]):
             try:
-                access = (data := files.read(file)) and kubeconfig.parse(data, str(file), files.read)
+                access = (data := files.read(file)) and contexts.access(data, file, files.read)
             except InputError as error:
                 yield from error.problems
                 continue
@@ -116,6 +129,7 @@ class HostExamination:
         for name, pem in found.items():
             is_own = name != str(in_use) or in_use in own
             yield from expiry.findings(pem, name, now, within, rotates=name == rotating, own=is_own)
+        yield from expiry.loopback_findings(self.installed.pods.get("kube-apiserver"), now, within)
 
     def _unreached_address(self) -> Iterator[Problem]:
         """With external etcd nothing binds the address, and behind NAT it is rightly another machine's."""
@@ -176,17 +190,10 @@ class HostExamination:
         return kubelet_unit.effective_flags()
 
     def _socket(self) -> str:
-        configured = self._document(self._layout.kubelet_config).get("containerRuntimeEndpoint")
+        configured = kubelet_unit.settings(self._layout).get("containerRuntimeEndpoint", "")
         return flags.last(self._flags, "container-runtime-endpoint") or configured or detect_socket()
 
     def _node_name(self) -> str:
         """A cloud provider may have named the node, so its certificate knows best."""
         installed = self.installed
         return installed.name or flags.last(self._flags, "hostname-override").lower() or installed.machine.hostname
-
-    def _document(self, file: Path) -> Json:
-        """A file that is broken shows in the log of the component that reads it."""
-        with suppress(JoinctlError):
-            if isinstance(value := documents.load(files.read(file) or b"", str(file)), dict):
-                return value
-        return {}

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from joinctl import documents
 from joinctl.config import write
 from joinctl.config.kinds import CLUSTER, KUBELET, PROXY
 from joinctl.drift import sources
@@ -20,7 +21,7 @@ from joinctl.node.merging import Difference
 from joinctl.node.plan import ADD_ONS, NodePlan
 from joinctl.node.settings import ClusterSettings
 from joinctl.objects import coredns, kube_proxy, kubelet_config, revisions, uploads
-from joinctl.objects.core import describe
+from joinctl.objects.core import describe, resource
 
 OBJECTS = "objects"
 
@@ -33,15 +34,32 @@ class Delta:
     new: Json
     item: Item | None = field(default=None, compare=False)
     yielding: bool = False
+    by_field: bool = False  # A ConfigMap's document that is no longer the old one is merged, and not taken whole.
 
     def onto(self, live: Json) -> Json:
-        return dict(merging.merged(self.old, self.new, live, yielding=self.yielding))
+        body = dict(merging.merged(self.old, self.new, live, yielding=self.yielding))
+        if self.by_field and all("data" in each for each in (self.old, self.new, live)):
+            for key, (old, new, has) in _documents(self.old, self.new, live):
+                value = _merged(old, new, has, yielding=self.yielding)
+                if has != old:
+                    text = (
+                        live["data"][key]
+                        if value == _filled(has, old, new)
+                        else documents.dump(_pruned(value, new, has))
+                    )
+                    body["data"] = body["data"] | {key: text}
+        return body
 
     def undoing(self) -> "Delta":
         """A Node's provider ID can never be unset."""
         lasting = {key: value for key, value in self.new.get("spec", {}).items() if key == "providerID"}
         back = self.old | {"spec": self.old.get("spec", {}) | lasting} if lasting else self.old
-        return Delta(self.new, back, yielding=True)
+        return Delta(self.new, back, yielding=True, by_field=True)
+
+    def contested(self, live: Json) -> list[str]:
+        """The fields that this would change, and leaves since `live` has yet another value there."""
+        forced = replace(self, yielding=False).onto(live)
+        return [each.field for each in merging.differences(readable(self.onto(live)), readable(forced))]
 
 
 def of_node(plan: NodePlan, last: Json, live: Json) -> Iterator[Delta]:
@@ -69,6 +87,68 @@ def of_cluster(plan: NodePlan, before: NodePlan, now: datetime) -> Iterator[Delt
             found = list(merging.differences(readable(old), readable(body))) if old else []
             shown = tuple((each, _add_on_source(plan, target, each)) for each in found)
             yield Delta(old, body, Item(part=OBJECTS, subject=describe(body), differences=shown))
+    yield from _proxy_restart(plan, before, now)
+
+
+def undone(plan: NodePlan, stored: NodePlan, followed: ClusterSettings) -> Iterator[tuple[str, list[Difference]]]:
+    """For each ConfigMap, the changes since the node last `followed` the cluster that the plan's file would lose."""
+    found = {
+        kind: [value for _, value in each] for kind, each in _shared(followed, stored.settings, plan.settings).items()
+    }
+    found[PROXY] = [
+        kube_proxy.configuration(plan.cp, each.proxy) for each in (followed, stored.settings, plan.settings)
+    ]
+    for kind in sorted(plan.settings.from_file & found.keys()):
+        had, has, given = found[kind]
+        if lost := list(merging.differences(_merged(had, has, given), _filled(given, had, has))):
+            yield kind, lost
+
+
+def _proxy_restart(plan: NodePlan, before: NodePlan, now: datetime) -> Iterator[Delta]:
+    """kube-proxy reads its configuration as it starts, so a change of that alone needs a rollout too."""
+    old, new = ({describe(body): body for body in _add_ons(each)} for each in (before, plan))
+    config_map, workload = "ConfigMap kube-system/kube-proxy", "DaemonSet kube-system/kube-proxy"
+    if config_map in old.keys() & new.keys() and old[config_map]["data"] != new[config_map]["data"]:  # noqa: SIM102
+        if old[workload]["spec"]["template"] == new[workload]["spec"]["template"]:
+            stamp = {"kubectl.kubernetes.io/restartedAt": f"{now:%Y-%m-%dT%H:%M:%SZ}"}
+            pair = (
+                resource("apps/v1", "DaemonSet", "kube-proxy", spec={"template": {"metadata": {"annotations": each}}})
+                for each in ({}, stamp)
+            )
+            shown = ((Difference("pods", "running", "restarted"), None),)
+            yield Delta(next(pair), next(pair), Item(part=OBJECTS, subject=workload, differences=shown))
+
+
+def _documents(*config_maps: Json) -> Iterator[tuple[str, list[Json]]]:
+    """The keys that hold a YAML document in all of them."""
+    for key in config_maps[0]["data"]:
+        values = [parsed(each["data"].get(key, "").encode()) for each in config_maps]
+        if len(found := [value for value in values if isinstance(value, dict)]) == len(values):
+            yield key, found
+
+
+def _merged(old: Json, new: Json, live: Json, *, yielding: bool = False) -> Json:
+    """Down to single settings, also where one of the documents lacks their whole section."""
+    filled = (_filled(each, old, new, live) for each in (old, new, live))
+    return dict(merging.merged(next(filled), next(filled), next(filled), yielding=yielding))
+
+
+def _pruned(value: Json, *originals: Json) -> Json:
+    """Without the empty sections that `_filled` added. An original's stays: `{}` can mean that something is on."""
+    inner = {
+        key: _pruned(item, *(each.get(key) or {} for each in originals)) if isinstance(item, dict) else item
+        for key, item in value.items()
+    }
+    return {key: item for key, item in inner.items() if item != {} or {} in (each.get(key) for each in originals)}
+
+
+def _filled(value: Json, *others: Json) -> Json:
+    sections = {key for each in others for key, item in each.items() if isinstance(item, dict)}
+    return value | {
+        key: _filled(own, *(each[key] for each in others if isinstance(each.get(key), dict)))
+        for key in sections
+        if isinstance(own := value.get(key, {}), dict)
+    }
 
 
 def _shared(*both: ClusterSettings) -> dict[str, list[tuple[Json, Json]]]:

@@ -42,6 +42,11 @@ def problems(
         cause = f"the API server's address cannot change from {old} to {new} together with anything else"
         yield Problem(code="NotLive", cause=cause, fix=f"give {old}, as it is now; or first run `{move_command(new)}`")
         return
+    if (stored := last.cp.cluster.version) > (given := plan.cp.cluster.version) and not upgrading:
+        cause = f"the cluster has been upgraded to {stored}, and this would set its kubernetesVersion back to {given}"
+        fix = f"{'run `joinctl upgrade node`, and ' * (installed.version != stored)}give {stored}"
+        yield Problem(code="NotLive", cause=cause, fix=fix)
+        return
     has, asked = _of(last), _of(plan)
     has["the node's name"] = installed.name or last.name
     has["kubernetesVersion"] = str(installed.version or plan.cp.cluster.version).replace("_", "+")

@@ -61,14 +61,14 @@ def of_files(old: bytes | None, new: bytes | None, path: Path) -> list[Differenc
 
 
 def _differences(plan: NodePlan, part: str, change: Change) -> Iterator[tuple[Difference, Source | None]]:
-    want, held, layout = change.want, change.found.content, plan.host.layout
+    want, held = change.want, change.found.content
     assert isinstance(want, File)
     if part != KUBELET:
         pod: Json | None = compare.pod_from(held or b"", plan.cp.cluster.version)
         found, target = list(merging.differences(pod, plan.pods[part])) if pod else [], part
     else:
         found = of_files(held, want.content, want.path)
-        target = KUBELET_FLAGS if want.path == layout.kubelet_flags else "kubeletconfiguration"
+        target = KUBELET_FLAGS if want.path.suffix == ".env" else "kubeletconfiguration"
     return ((each, sources.of(plan, target, each)) for each in found)
 
 

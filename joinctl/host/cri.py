@@ -45,6 +45,14 @@ class Container:
     created: float
     running: bool
     exited: bool
+    sandbox: str = ""
+    image: str = ""  # As the kubelet gave it: an ID or a digest.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sandbox:
+    created: float
+    annotations: dict[str, str]  # The pod's.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,12 +101,8 @@ class Runtime:
         answer = self._call("Status", verbose=True)
         # NetworkReady is false until a network add-on runs, which is after init and join.
         failed = [each for each in answer.status.conditions if each.type == "RuntimeReady" and not each.status]
-        try:
-            config = json.loads(_mapping(answer.info).get("config", "{}"))
-        except ValueError:
-            config = {}
         not_ready = "; ".join(each.message or each.reason or "no reason given" for each in failed)
-        return Status(not_ready=not_ready, config=config if isinstance(config, dict) else {})
+        return Status(not_ready=not_ready, config=_info(answer, "config"))
 
     def cgroup_driver(self) -> str | None:
         """The driver that the runtime tells a kubelet to use, or None if it is too old to tell."""
@@ -115,7 +119,11 @@ class Runtime:
         return [Path(mount) for mount in mounts if mount]
 
     def has_image(self, image: str) -> bool:
-        return bool(self._call("ImageStatus", image={"image": image}).image.id)
+        return bool(self.image_id(image))
+
+    def image_id(self, image: str) -> str:
+        """Empty if the runtime does not have it."""
+        return str(self._call("ImageStatus", image={"image": image}).image.id)
 
     def pull(self, image: str) -> None:
         self._call("PullImage", _PULL_SECONDS, image={"image": image})
@@ -133,6 +141,18 @@ class Runtime:
         log = Path(status.log_path) if status.log_path else None
         finished = status.finished_at / 1e9
         return Exit(finished=finished, code=status.exit_code, reason=status.reason, message=status.message, log=log)
+
+    def arguments(self, container: Container) -> list[str]:
+        """Its command line. containerd and CRI-O tell it; with a runtime that does not, it is empty."""
+        info = _info(self._call("ContainerStatus", id=container.id, verbose=True), "info")
+        return list(((info.get("runtimeSpec") or {}).get("process") or {}).get("args") or [])
+
+    def sandboxes(self) -> dict[str, Sandbox]:
+        """By their IDs."""
+        return {
+            each.id: Sandbox(created=each.created_at / 1e9, annotations=_mapping(each.annotations))
+            for each in self._call("ListPodSandbox").items
+        }
 
     def stop(self, container: Container, seconds: int) -> None:
         """Kills it if it has not ended after `seconds`. The kubelet starts it again."""
@@ -201,6 +221,15 @@ def _mapping(pairs: Any) -> dict[str, str]:
     return {pair.key: pair.value for pair in pairs}
 
 
+def _info(answer: Any, key: str) -> Json:
+    """A verbose answer's details, whose format is each runtime's own."""
+    try:
+        value = json.loads(_mapping(answer.info).get(key, "{}"))
+    except ValueError:
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
 def _container(message: Any) -> Container:
     labels = _mapping(message.labels)
     return Container(
@@ -213,4 +242,6 @@ def _container(message: Any) -> Container:
         created=message.created_at / 1e9,
         running=message.state == _RUNNING,
         exited=message.state == _EXITED,
+        sandbox=message.sandbox,
+        image=message.image.image,
     )

@@ -1,5 +1,9 @@
 """Where a static pod says whether it is healthy. Patches and `extraArgs` can move that, so its flags are read."""
 
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+from joinctl.config.kubeconfig import Access
 from joinctl.engine.wants import Json
 from joinctl.manifests import reading
 from joinctl.node.control_plane import https_url
@@ -29,3 +33,8 @@ def url(pod: Json) -> str:
         host = given("advertise-address") or _ANY_ADDRESS[host]
     port = given("secure-port")
     return https_url(host, int(port) if port.isdecimal() else PORTS[name]) + _PATHS[name]
+
+
+def local_access(access: Access, pod: Json) -> Access:
+    """Every API server's certificate has the name `kubernetes`, whichever address it is reached at."""
+    return replace(access, server=f"https://{urlsplit(url(pod)).netloc}", server_name="kubernetes", proxy="")

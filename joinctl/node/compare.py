@@ -88,7 +88,7 @@ def differing_kubelet_files(plan: NodePlan, read: Reader) -> list[Path]:
         layout.kubelet_config: _fields(parsed(read(layout.kubelet_config) or b"")) == _fields(plan.kubelet.config),
         layout.kubelet_flags: _flags(read(layout.kubelet_flags) or b"") == _flags(flags.env_file(plan.kubelet.flags)),
     }
-    return [path for path in same if not same[path]]
+    return [*(path for path in same if not same[path]), *plan.kubelet.supplement.differing(layout, read)]
 
 
 def _fields(config: object) -> Json:
@@ -135,7 +135,11 @@ def downgrades(plan: NodePlan, installed: Installed, parts: Iterable[str]) -> It
 
 
 def digest(file: File, content: bytes) -> str:
-    return hashlib.sha256(json.dumps(file.meaning(content), sort_keys=True, default=repr).encode()).hexdigest()
+    return digest_of(file.meaning(content))
+
+
+def digest_of(meaning: object) -> str:
+    return hashlib.sha256(json.dumps(meaning, sort_keys=True, default=repr).encode()).hexdigest()
 
 
 def written(plan: NodePlan) -> dict[str, str]:

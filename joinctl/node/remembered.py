@@ -34,6 +34,7 @@ class Remembered:
             "machineID": self.machine_id,
             "clusterConfiguration": write.document(cluster, cluster.version),
             "sharedKubelet": self.settings.kubelet.value,
+            "kubeProxy": self.settings.proxy,
             "etcdImage": self.etcd_image,
             "proxyEnvironment": self.proxy_environment,
             "node": self.node,
@@ -52,6 +53,7 @@ class Remembered:
                 settings=ClusterSettings(
                     configuration=stored_cluster(documents.dump(value["clusterConfiguration"])),
                     kubelet=SharedKubelet(value=dict(value["sharedKubelet"]), user_supplied=True),
+                    proxy=value.get("kubeProxy"),
                 ),
                 etcd_image=str(value["etcdImage"]),
                 proxy_environment=dict(value["proxyEnvironment"]),

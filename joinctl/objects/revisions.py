@@ -7,6 +7,7 @@ from datetime import datetime
 from joinctl.engine.wants import Json
 
 SHARED = ("kubelet-config", "kubeadm-config")  # A worker follows only the first.
+PLANNED_FROM = (*SHARED, "kube-proxy")
 _APPLIED = "joinctl/applied"
 _FORMAT = "v1:"
 

@@ -22,7 +22,7 @@ def replace(*groups: tuple[str, ...]) -> None:
     for name in names:
         layout.manifest(name).rename(layout.kubernetes / name)
     for name in reversed(names):
-        old[name].see_off(probes[name], wholly=True)
+        old[name].see_off(60, wholly=True)
     for group in groups:
         for name in group:
             (layout.kubernetes / name).rename(layout.manifest(name))

@@ -32,24 +32,28 @@ def _needs_turn(run: ApplyRun) -> bool:
     return run.spec.control_plane and bool(run.items or run.cluster_deltas or run.rollout.steps)
 
 
+def _check(run: ApplyRun) -> None:
+    deltas = [*run.node_deltas(run.live_node), *run.cluster_deltas]
+    steps.check(run.preflight, run.plan, run.items, deltas, run.api_changes)
+
+
+def _take_turn(run: ApplyRun) -> None:
+    if run.take_turn() and "preflight" in run.selection.chosen:
+        _check(run)
+
+
 APPLY = Workflow[ApplyRun](
     name="apply",
     phases=(
         Phase(
             name="preflight",
             help="Check that the change fits this machine and is allowed, and pull images",
-            run=lambda run: steps.check(
-                run.preflight,
-                run.plan,
-                run.items,
-                [*run.node_deltas(run.live_node), *run.cluster_deltas],
-                run.api_changes,
-            ),
+            run=_check,
         ),
         Phase(
             name="lease",
             help="Wait until no other control plane is changing",
-            run=lambda run: steps.take_turn(run.turn, run.changes),
+            run=_take_turn,
             after=("preflight",),
             when=Condition("on a control plane that changes", _needs_turn),
         ),
@@ -61,17 +65,17 @@ APPLY = Workflow[ApplyRun](
             after=(KUBELET,),
         ),
         Phase(
-            name="upload-config",
-            help="Store the cluster's settings, now that they have worked here",
-            run=lambda run: steps.upload(run.cluster_deltas, run.api_changes, run.turn, shared=True),
+            name="addon",
+            help="Change CoreDNS and kube-proxy, and wait for their rollout",
+            run=lambda run: steps.upload(run.cluster_deltas, run.api_changes, run.turn, shared=False),
             after=("node",),
             when=Condition("if they differ", lambda run: bool(run.cluster_deltas)),
         ),
         Phase(
-            name="addon",
-            help="Change CoreDNS and kube-proxy",
-            run=lambda run: steps.upload(run.cluster_deltas, run.api_changes, run.turn, shared=False),
-            after=("upload-config",),
+            name="upload-config",
+            help="Store the cluster's settings, now that they have worked here",
+            run=lambda run: steps.upload(run.cluster_deltas, run.api_changes, run.turn, shared=True),
+            after=("addon",),
             when=Condition("if they differ", lambda run: bool(run.cluster_deltas)),
         ),
     ),

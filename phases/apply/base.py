@@ -1,21 +1,25 @@
 """What the commands that change a running node share: its past, its journal, its turn, and the way back."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from joinctl.cluster import control_planes
 from joinctl.cluster.api import Api, path
 from joinctl.config.load import Configuration
 from joinctl.drift import adoption, upgrading
+from joinctl.drift.api_server import ApiServer
 from joinctl.drift.pending import Item
 from joinctl.engine import events
+from joinctl.engine.compare import compare
 from joinctl.engine.graph import Selection
 from joinctl.engine.journal import Journal
-from joinctl.engine.wants import Json
+from joinctl.engine.wants import Json, Want
 from joinctl.errors import JoinctlError, PreflightError, Problem
-from joinctl.host import checks, facts
+from joinctl.host import checks, facts, static_pods
 from joinctl.host.cri import Runtime
+from joinctl.inputs.component_files import ComponentFiles
 from joinctl.inputs.installed import read_installed
 from joinctl.kubelet.flags import Flag
 from joinctl.node import conflicts
@@ -24,11 +28,14 @@ from joinctl.node.installed import Installed
 from joinctl.node.layout import Layout
 from joinctl.node.settings import ClusterSettings
 from joinctl.node.spec import NodeSpec
+from joinctl.objects import revisions
 from joinctl.phases.apply import one_way
+from joinctl.phases.apply.guards import Guards
 from joinctl.phases.apply.objects import Objects
 from joinctl.phases.apply.rollout import Rollout
 from joinctl.phases.apply.turn import Turn
-from joinctl.phases.common import live
+from joinctl.phases.apply.working import API_SERVER, Working
+from joinctl.phases.common import live, mounting
 from joinctl.phases.common.files import GUESSED
 from joinctl.phases.common.node_run import NodeRun
 from joinctl.phases.common.run import once
@@ -86,25 +93,58 @@ class ChangeRun(NodeRun):
 
     def commit(self) -> None:
         """The journal becomes what `rollback` reads, with a digest of each file by which it sees a later edit."""
-        if self.rollout.steps or self.api_changes.noted:
+        self.restart_mounters(self.journal.before())
+        if self.rollout.steps or self.api_changes.noted or self.journal.before():
             files = (want.path for want in self.journal.before() if want.path != self.layout.remembered)
-            self.journal.note(after={str(file): fingerprint(self.changes.read(file)) for file in files})
+            after = {str(file): fingerprint(self.changes.read(file)) for file in files}
+            self.journal.note(after=after, steps=self.rollout.steps)
             self.journal.close(keep_as=self.layout.last_change)
         self.journal.close()
+        self._record_files()
         self.turn.end()
 
-    def go_back(self) -> None:
-        """Components first, since the objects need an API server."""
+    def way_back(self) -> list[Want]:
+        """What the journal would put back, less all that cannot be taken back."""
         self.spare_certificates()
         self.spare_etcd()
-        self.rollout.put_back()
+        steps = [step for step in self.rollout.steps if step["component"] == API_SERVER]
+        if not steps:
+            return self.journal.before()
+        earlier, problem = self.guards.way_back(self.journal.before(), has_served=any(step["done"] for step in steps))
+        if problem and (manifest := str(self.layout.manifest(API_SERVER))) not in self.report.result.get("kept", ()):
+            self.report.result.setdefault("kept", []).append(manifest)
+            events.warn([problem])
+        return earlier
+
+    def go_back(self, *, forced: bool = False) -> None:
+        """Components first, since the objects need an API server. Once all is back, the journal has done its job."""
+        earlier = self.way_back()
+        failures = self.rollout.put_back(earlier)
+        of_steps = [want for want in earlier if any(str(want.path) in step["paths"] for step in self.rollout.steps)]
+        if failures and compare(of_steps, self.changes.look):
+            raise JoinctlError(*(replace(each, fix=f"{each.fix}; then run `joinctl rollback`") for each in failures))
+        self.changes.apply(*earlier)
         if self.api_changes.noted and self.connect() is None:
-            self.changes.apply(*self.journal.before())
             cause = "the files are back, but no API server answers, so the API objects are not"
             events.warn([Problem(code="NotApplied", cause=cause, fix="run `joinctl rollback` again once one does")])
-            return
-        self.api_changes.put_back()
-        self.changes.put_back(self.journal)
+        else:
+            self.api_changes.put_back(forced=forced)
+            self.changes.then(self.journal.close)
+        if failures:
+            raise JoinctlError(*(replace(each, fix=f"the files are back; {each.fix}") for each in failures))
+        self.restart_mounters(earlier)
+        self.changes.then(self._record_files)
+
+    def restart_mounters(self, replaced: Sequence[Want]) -> None:
+        """Other static pods, such as kube-vip, have read admin.conf or a certificate once."""
+        paths, runtime = [want.path for want in replaced], self.guards.files.runtime
+        mounting.restart_mounters(paths, self.installed, self.layout, runtime, self.changes)
+
+    def check_restarts(self, pods: Mapping[str, Json]) -> None:
+        """Refuses, before anything changes, what would keep these pods from running as they are given."""
+        self.preflight.refuse(static_pods.duplicate_problems(self.layout, pods))
+        for component, pod in pods.items():
+            self.guards.check(component, pod)
 
     def spare_certificates(self) -> None:
         """Going back never brings a certificate that has expired, or one whose key has been replaced since."""
@@ -139,10 +179,19 @@ class ChangeRun(NodeRun):
     @once
     def stored(self) -> ClusterSettings:
         """The cluster's settings, or while it cannot be asked, the copy that the node remembers."""
-        remembered = self.installed.remembered
+        remembered, _ = self.installed.remembered, self.planned_from
         if found := (self.api and live.stored(self.api)) or (remembered and remembered.settings):
             return found
         raise PreflightError(replace(GUESSED, fix="bring the API server back; after `joinctl adopt` this needs none"))
+
+    @once
+    def planned_from(self) -> dict[str, Json]:
+        """The shared ConfigMaps, by name, read just before the settings in them."""
+        return self.shared_config_maps(self.api)
+
+    def shared_config_maps(self, api: Api | None) -> dict[str, Json]:
+        names = revisions.PLANNED_FROM if self.installed.is_control_plane else revisions.SHARED[:1]
+        return {name: found for name in names if api and (found := api.get(path("ConfigMap", name, "kube-system")))}
 
     @once
     def settings_followed(self) -> ClusterSettings:
@@ -182,12 +231,20 @@ class ChangeRun(NodeRun):
 
     @once
     def rollout(self) -> Rollout:
-        runtime = Runtime(self.node.cri_socket)
-        return Rollout(self.installed, runtime, self.health, self.kubelet, self.changes, self.journal)
+        guards, timeout = self.guards, self.spec.timeouts.kubernetes_api_call
+        working = Working(self.health, self.installed.name, timeout, self.report.ignored.__contains__)
+        parts = (self.health, self.kubelet, self.changes, self.journal, guards, working)
+        return Rollout(self.installed, guards.files.runtime, *parts)
+
+    @once
+    def guards(self) -> Guards:
+        files = ComponentFiles(self.layout, Runtime(self.node.cri_socket), self.installed.name)
+        return Guards(files, self.health, self.report, self.connect)
 
     @once
     def api_changes(self) -> Objects:
-        return Objects(self.connect, self.changes, self.journal, self.spec.timeouts.kubernetes_api_call)
+        timeouts = (self.spec.timeouts.kubernetes_api_call, self.health.timeout)
+        return Objects(self.connect, self.changes, self.journal, *timeouts, lambda: self.planned_from)
 
     @once
     def turn(self) -> Turn:
@@ -196,9 +253,18 @@ class ChangeRun(NodeRun):
     def _copied(self, installed: Installed) -> Iterable[Problem]:
         return conflicts.copied(installed, self.live_node)
 
+    def _record_files(self) -> None:
+        """Keeps the content that works, and tells the other control planes which encryption keys this one has."""
+        self.guards.files.record(serving := self.rollout.serving())
+        if API_SERVER in serving and (api := self.connect()):
+            server = ApiServer(self.health.pod(API_SERVER) or {}, self.guards.files.as_started(API_SERVER))
+            control_planes.report_keys(api, self.installed.name, server)
+
     def _undo(self) -> None:
         if self.changes.count and "steps" in self.journal.notes and not self.changes.dry_run:
             events.note("putting back what was there")
+            if self.turn.is_lost:
+                self.turn.take()
             self.go_back()
             self.report.result["rolledBack"] = True
             events.note(f"this node is as it was before{', but for those' if 'kept' in self.report.result else ''}")

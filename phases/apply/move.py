@@ -20,7 +20,7 @@ from joinctl.errors import InputError, JoinctlError, PreflightError, Problem, So
 from joinctl.etcd import members as etcd_members
 from joinctl.etcd.client import Etcd, credentials
 from joinctl.etcd.members import Member, removal_command
-from joinctl.host import checks, crashes, kubelet_unit, systemd
+from joinctl.host import checks, crashes, kubelet_unit, static_pods, systemd
 from joinctl.host.cri import Runtime
 from joinctl.inputs.installed import read_installed
 from joinctl.manifests import reading
@@ -35,8 +35,7 @@ from joinctl.phases.common.run import once
 
 _FLAG = Source("--apiserver-advertise-address")
 _SYSTEM = "kube-system"
-_CONFIG_MAPS = (*((name, _SYSTEM) for name in (*revisions.SHARED, "kube-proxy")), ("cluster-info", "kube-public"))
-_GRACE = 3
+_CONFIG_MAPS = (*((name, _SYSTEM) for name in revisions.PLANNED_FROM), ("cluster-info", "kube-public"))
 
 
 class MoveRun(ChangeRun):
@@ -50,6 +49,7 @@ class MoveRun(ChangeRun):
         if damage := installed.damage("UnreadableRecord"):
             raise JoinctlError(*damage)
         self.preflight.refuse(conflicts.half_reset(installed), conflicts.not_set_up(installed), self._copies())
+        self.preflight.refuse(static_pods.duplicate_problems(self.layout, installed.pods))
         self.check_input()
         self.report.require(self._unfit(), InputError)
         self.preflight.refuse(self._membership())
@@ -123,6 +123,7 @@ class MoveRun(ChangeRun):
             self.changes.act("restart kube-proxy on every node", partial(api.delete, pods))
 
     def finish(self) -> None:
+        self.restart_mounters([want for item in self._items for want in item.wants])
         self.changes.then(self.journal.close)
         self.turn.end()
         old, new, endpoint = self.move.old[0], self.move.new, self._endpoint
@@ -181,7 +182,7 @@ class MoveRun(ChangeRun):
         for component in reversed(list(self.installed.pods)):  # etcd last.
             for container in crashes.of_static_pod(runtime.containers(), component, name):
                 if container.running and self.is_up:
-                    runtime.stop(container, _GRACE)
+                    static_pods.stop(runtime, container, self.installed.pods[component])
             runtime.remove_pods(f"{component}-{name}")
 
     def _copies(self) -> Iterator[Problem]:

@@ -1,22 +1,27 @@
 """`joinctl rollback`: the journal of the last apply, read backwards."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+from joinctl.cluster.api import path_of
 from joinctl.drift import deltas, pending
+from joinctl.drift.deltas import Delta
 from joinctl.drift.pending import Item
 from joinctl.engine import files
 from joinctl.engine.compare import compare
 from joinctl.engine.graph import Condition, Phase, Workflow
 from joinctl.engine.journal import Journal
-from joinctl.engine.wants import File, parsed
+from joinctl.engine.wants import File, Json, Want, parsed
 from joinctl.errors import PreflightError, Problem, Source
+from joinctl.host import static_pods
 from joinctl.manifests import reading
 from joinctl.node import merging
+from joinctl.node.plan import KUBELET
 from joinctl.objects.core import describe
 from joinctl.phases.apply import steps
 from joinctl.phases.apply.base import ChangeRun, fingerprint
+from joinctl.phases.apply.objects import changed_since
 from joinctl.phases.common.run import once
 from joinctl.releases import skew
 
@@ -30,10 +35,17 @@ class RollbackRun(ChangeRun):
         self.spare_etcd()
         if (self.journal.path, self.journal.notes.get("job")) != (self.layout.journal, "upgrade"):
             self.report.require(self._downgrades())
-        self.spare_certificates()
-        if (edits := list(self._edits())) and not self.options.overwrite:
+        earlier = self.way_back()
+        items = list(self._items(earlier))
+        restarting = {item.part for item in items if item.restarts}
+        self.preflight.refuse(static_pods.duplicate_problems(self.layout, restarting))
+        self.preflight.refuse(static_pods.stopped_kubelet() if restarting and KUBELET not in restarting else ())
+        if version := self.host.kubelet_version:
+            changed = [change.want for change in compare(earlier, self.changes.look)]
+            self.report.require(self.guards.refused_by_kubelet(changed, version))
+        if (edits := [*self._edits(earlier), *self._contested()]) and not self.options.overwrite:
             raise PreflightError(*edits)
-        self.confirm(list(self._items()))
+        self.confirm(items)
         self.changes.on_failure(self.turn.end)
         self.changes.before_first = self._reopen
 
@@ -52,9 +64,9 @@ class RollbackRun(ChangeRun):
             files.move(self.journal.path, self.layout.journal)
             self.journal.path = self.layout.journal
 
-    def _edits(self) -> Iterator[Problem]:
+    def _edits(self, earlier: Sequence[Want]) -> Iterator[Problem]:
         after = self.journal.notes.get("after", {}) if self.journal.path == self.layout.last_change else {}
-        going_back = {str(want.path) for want in self.journal.before()}
+        going_back = {str(want.path) for want in earlier}
         for path, digest in after.items():
             if path in going_back and fingerprint(self.changes.read(Path(path))) != digest:
                 cause, fix = "it has changed since the last apply, and that would be lost", "add --overwrite"
@@ -70,20 +82,33 @@ class RollbackRun(ChangeRun):
                 fix = "if you do mean to go back, add --ignore-preflight-errors=Downgrade"
                 yield Problem(code="Downgrade", cause=cause, fix=fix)
 
-    def _items(self) -> Iterator[Item]:
+    def _items(self, earlier: Sequence[Want]) -> Iterator[Item]:
         for step in reversed(self.rollout.steps):
-            wants = (want for want in self.journal.before() if str(want.path) in step["paths"])
+            wants = (want for want in earlier if str(want.path) in step["paths"])
             for change in compare(wants, self.changes.look):
                 want, item = change.want, partial(Item, part=step["component"], restarts=step["restart"])
-                found = pending.of_files(
-                    change.found.content, want.content if isinstance(want, File) else None, want.path
-                )
+                contents = (change.found.content, want.content if isinstance(want, File) else None)
+                found = [] if str(want.path) in step.get("named", ()) else pending.of_files(*contents, want.path)
                 yield item(subject=str(want.path), differences=tuple((each, None) for each in found))
-        for delta in reversed(self.api_changes.noted):
-            found = list(merging.differences(deltas.readable(delta.new), deltas.readable(delta.undoing().new)))
-            yield Item(
-                part=deltas.OBJECTS, subject=describe(delta.new), differences=tuple((each, None) for each in found)
-            )
+        for delta, live in self._objects(forced=self.options.overwrite):
+            if found := list(merging.differences(deltas.readable(live), deltas.readable(delta.onto(live)))):
+                shown = tuple((each, None) for each in found)
+                yield Item(part=deltas.OBJECTS, subject=describe(delta.new), differences=shown)
+        if self.journal.notes.get("job") == "adopt":
+            yield Item(part=deltas.OBJECTS, subject=str(self.layout.remembered))
+
+    def _contested(self) -> Iterator[Problem]:
+        for delta, live in self._objects(forced=False):
+            yield from changed_since(delta, live)
+
+    def _objects(self, *, forced: bool) -> Iterator[tuple[Delta, Json]]:
+        """Each undoing with the object as it would find it; with no API server, as the change left it."""
+        found: dict[str, Json] = {}
+        for delta in self.api_changes.undoings(forced=forced):
+            target = path_of(delta.new)
+            live = found.get(target) or (self.api and self.api.get(target)) or delta.old
+            found[target] = delta.onto(live)
+            yield delta, live
 
 
 ROLLBACK = Workflow[RollbackRun](
@@ -98,7 +123,7 @@ ROLLBACK = Workflow[RollbackRun](
         Phase(
             name="put-back",
             help="Put back each component's files and wait until it serves, then the API objects",
-            run=lambda run: run.go_back(),
+            run=lambda run: run.go_back(forced=run.options.overwrite),
             after=("lease",),
         ),
     ),

@@ -1,24 +1,31 @@
 """The state of one apply, which is also that of a diff."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timezone
+from functools import partial
 from pathlib import Path
 
-from joinctl.cluster.api import path
+from joinctl.cluster.api import path_of
 from joinctl.config.kinds import CLUSTER, INIT, JOIN, KUBELET, PROXY
-from joinctl.drift import deltas, fixed, pending, showing
+from joinctl.drift import deltas, fixed, pending, showing, upgraded_objects
 from joinctl.drift.deltas import Delta
 from joinctl.drift.pending import Item
 from joinctl.engine import disk, events
 from joinctl.engine.wants import Json
 from joinctl.errors import InputError, PreflightError, Problem, Source
+from joinctl.host import static_pods
 from joinctl.node import compare
+from joinctl.node.merging import Difference
+from joinctl.node.plan import KUBELET as PART_KUBELET
 from joinctl.node.plan import NodePlan, plan
 from joinctl.node.settings import ClusterSettings
 from joinctl.node.spec import NodeSpec
 from joinctl.objects import kubelet_config, revisions
+from joinctl.objects.core import describe
 from joinctl.phases.apply.base import ChangeRun
+from joinctl.phases.apply.hand_edits import told_apart
+from joinctl.phases.common import live
 from joinctl.phases.common.run import once
 from joinctl.validation import config
 from joinctl.versions import Version
@@ -33,25 +40,57 @@ class ApplyRun(ChangeRun):
         self.preflight.check_input(self.plan)
         if refusals := list(fixed.problems(self.plan, self._before, self.installed, self.live_node)):
             raise InputError(*refusals)
+        self.check_items()
         if not self.api:
             cause = "no API server answers, so the cluster's settings are those that this node remembers"
             events.warn([Problem(code="Unreachable", cause=cause, fix="see `joinctl doctor`")])
         objects = (*self.node_deltas(self.live_node), *self.cluster_deltas)
         return [*self.items, *(delta.item for delta in objects if delta.item)]
 
+    def check_items(self) -> None:
+        """A kubelet that is down is restarted first if it changes too, since that may be the mending."""
+        restarting = {item.part for item in self.items if item.restarts}
+        pods = {name: pod for name, pod in self.plan.pods.items() if name in restarting}
+        self.check_restarts(pods)
+        self.preflight.refuse(static_pods.stopped_kubelet() if pods and PART_KUBELET not in restarting else ())
+
     def start(self) -> None:
-        items = self.examine()
-        if (edited := [item for item in items if item.edited]) and not self.options.overwrite:
-            raise PreflightError(*map(showing.refusal, edited))
-        self.confirm(items)
-        self.report.result["alreadyDone"] = not (items or "steps" in self.journal.notes)
+        self.decide()
         self.begin()
 
+    def decide(self) -> None:
+        """Plans, refuses what would lose someone's work, and asks."""
+        items = self.examine()
+        problems = [*(showing.refusal(item) for item in items if item.edited), *self._undone()]
+        if problems and not self.options.overwrite:
+            raise PreflightError(*problems)
+        self.confirm(items)
+        self.report.result["alreadyDone"] = not (items or "steps" in self.journal.notes)
+
+    def take_turn(self) -> bool:
+        """Plans again, and says so, if the cluster's settings have changed by the time that the Lease is held."""
+        self.changes.then(self.turn.take)
+        if self.changes.dry_run or not (now := self.shared_config_maps(self.connect())):
+            return False
+        if all(each.get("data") == self.planned_from.get(name, {}).get("data") for name, each in now.items()):
+            return False
+        events.note("the cluster's settings have changed meanwhile, so the plan is made again")
+        self.forget(keeping=("turn", "journal", "_patches"))
+        self.decide()
+        return True
+
     def finish(self) -> None:
+        if self._is_resumed:
+            self.api_changes.await_add_ons()
         self.changes.then(self._store)
 
     def expected_version(self) -> Version:
         return self.stored.configuration.version
+
+    @once
+    def stored(self) -> ClusterSettings:
+        _ = self.planned_from
+        return live.whole(self.api) if self.api else super().stored
 
     @once
     def spec(self) -> NodeSpec:
@@ -80,11 +119,17 @@ class ApplyRun(ChangeRun):
     def items(self) -> list[Item]:
         remembered, ours = self.installed.remembered, [want.path for want in self.journal.before()]
         last = self._plan_of(remembered.settings) if remembered else self._before
-        return pending.on_disk(self.plan, last, self._written, self.changes.look, ours)
+        found = pending.on_disk(self.plan, last, self._written, self.changes.look, ours)
+        found = list(told_apart(self, self._before, found))
+        return [*found, *(item for name in compare.components(self.plan) for item in self._not_running(name, found))]
 
     @once
     def cluster_deltas(self) -> list[Delta]:
-        return list(deltas.of_cluster(self.plan, self._before, datetime.now(timezone.utc)))
+        found, api = list(deltas.of_cluster(self.plan, self._before, datetime.now(timezone.utc))), self.api
+        if api:
+            moved = upgraded_objects.moved_add_ons(self.plan, lambda body: api.get(path_of(body)), self.installed)
+            found += [each for each in moved if path_of(each.new) not in {path_of(other.new) for other in found}]
+        return found
 
     def node_deltas(self, node: Json | None) -> list[Delta]:
         """What a killed apply had already given the Node counts as planned."""
@@ -98,13 +143,43 @@ class ApplyRun(ChangeRun):
     @once
     def followed(self) -> list[Json]:
         """The shared ConfigMaps that the plan was made from."""
-        names, api = revisions.SHARED[: 1 + self.earlier.control_plane], self.api
-        return [found for name in names if api and (found := api.get(path("ConfigMap", name, "kube-system")))]
+        return [each for name, each in self.planned_from.items() if name in revisions.SHARED]
 
     @once
     def _before(self) -> NodePlan:
-        _ = self.followed
         return self._plan_of(self.stored)
+
+    @property
+    def _is_resumed(self) -> bool:
+        return self.installed.changing
+
+    def _not_running(self, component: str, on_disk: Sequence[Item]) -> Iterator[Item]:
+        """What is on disk, and is not what the component has: a file that a flag names, or the manifest itself."""
+        files, restart = self.guards.files, partial(Item, part=component, restarts=True)
+        for edit in files.edits(component):
+            found = Difference("content", f"what {component} started with", "edited since")
+            yield restart(subject=str(edit.path), differences=((found, None),))
+        if not any(item.part == component and item.restarts for item in on_disk):  # noqa: SIM102
+            if differences := files.unloaded_manifest(component):
+                yield restart(
+                    subject=f"the running {component}", differences=tuple((each, None) for each in differences)
+                )
+
+    def _undone(self) -> Iterator[Problem]:
+        """Changes of the cluster's settings that this node has yet to apply, and that the given file lacks."""
+        remembered, changing = self.installed.remembered, {each.new["metadata"]["name"] for each in self.cluster_deltas}
+        fix = "put that into the file; or add --overwrite to drop it"
+        if remembered and not self._is_resumed:
+            is_known = "kubeProxy" in remembered.others
+            followed = remembered.settings if is_known else replace(remembered.settings, proxy=self.stored.proxy)
+            for kind, lost in deltas.undone(self.plan, self._before, followed):
+                cause = f"this would undo a change of the cluster's {kind} that this node has not applied yet"
+                detail, source = tuple(map(showing.line, lost)), self.configuration.locate(kind)
+                yield Problem(code="NodeBehind", cause=cause, fix=fix, source=source, detail=detail)
+        for each in self.followed if self.live_node and not remembered and not self._is_resumed else ():
+            if each["metadata"]["name"] in changing and revisions.is_behind(self.live_node or {}, each):
+                cause = f"this would replace {describe(each)}, whose latest change this node has not applied yet"
+                yield Problem(code="NodeBehind", cause=cause, fix="run `joinctl apply` alone first, or add --overwrite")
 
     def _plan_of(self, settings: ClusterSettings) -> NodePlan:
         """Under what the node was asked until now. A patch that no longer fits must not keep it from being replaced."""
@@ -121,7 +196,8 @@ class ApplyRun(ChangeRun):
         return {
             file: digest
             for file, digest in compare.written(self._before).items()
-            if Path(file) in edited or Path(file).parent != self.layout.kubelet
+            if (Path(file) in edited or Path(file).parent != self.layout.kubelet)
+            and Path(file) not in self.layout.supplement
         }
 
     @property

@@ -10,11 +10,12 @@ from joinctl.engine.changes import Changes
 from joinctl.engine.waiting import until
 from joinctl.engine.wants import Json
 from joinctl.errors import Problem
-from joinctl.node.plan import NodePlan
+from joinctl.host import static_pods
+from joinctl.node.plan import KUBELET, NodePlan
 from joinctl.objects.core import describe
 from joinctl.objects.revisions import SHARED
 from joinctl.phases.apply.objects import Objects
-from joinctl.phases.apply.rollout import Rollout
+from joinctl.phases.apply.rollout import ORDER, Rollout
 from joinctl.phases.apply.serving import wait_for_certificate
 from joinctl.phases.apply.turn import Turn
 from joinctl.phases.common.preflight import Preflight
@@ -43,9 +44,12 @@ def take_turn(turn: Turn, changes: Changes) -> None:
 def change(component: str, items: Sequence[Item], rollout: Rollout, turn: Turn) -> None:
     """A component reads a new certificate by itself, so that alone restarts nothing."""
     turn.check()
-    own = [item for item in items if item.part == component]
-    restart = any(item.restarts for item in own)
-    rollout.change(component, [want for item in own for want in item.wants], restart=restart)
+    own, restarting = [item for item in items if item.part == component], {each.part for each in items if each.restarts}
+    restart = component in restarting
+    if restart and component != KUBELET and KUBELET in restarting and any(static_pods.stopped_kubelet()):
+        change(KUBELET, items, rollout, turn)
+    later = restarting.intersection(ORDER[ORDER.index(component) :])
+    rollout.change(component, [want for item in own for want in item.wants], restart=restart, later=later)
     if component == "kube-apiserver" and own and not restart:
         rollout.changes.then(lambda: wait_for_certificate(component, rollout))
 

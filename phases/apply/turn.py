@@ -25,9 +25,11 @@ class Turn:
 
     def __init__(self, connect: Callable[[], Api | None], holder: str) -> None:
         self._connect, self._holder = connect, holder
-        self._over, self._lost = threading.Event(), ""
-        self._renewer = threading.Thread(target=self._renew, daemon=True)
+        self._over, self._lock = threading.Event(), threading.Lock()
+        self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
         self._seen: tuple[object, float] = (None, 0)
+        self._renewed = 0.0
+        self.is_lost = False
 
     def take(self) -> None:
         """With no API server at all it goes ahead, since mending that may be the very job."""
@@ -36,11 +38,15 @@ class Turn:
             events.warn([Problem(code="NoLease", cause=cause, fix="change one control plane at a time")])
             return
         until(self._claim, timeout=_LONGEST_WAIT, interval=0.5)
-        self._renewer.start()
+        if not self._renewer.is_alive():
+            self._renewer.start()
 
     def check(self) -> None:
-        if self._lost:
-            cause = f"this control plane could not renew its Lease, and {self._lost} has taken the turn"
+        """A process that was paused asks first: another may have had the turn meanwhile, and even given it back."""
+        if self._renewed and time.monotonic() - self._renewed > 2 * _RENEW_EVERY:
+            self._renew()
+        if self.is_lost:
+            cause = "this control plane could not renew its Lease in time, and another has had the turn since"
             raise DeadlineError(Problem(code="LeaseHeld", cause=cause, fix="run the same command again"))
 
     def end(self) -> None:
@@ -48,34 +54,40 @@ class Turn:
         if self._renewer.is_alive():
             self._renewer.join()
             with suppress(NotYet, JoinctlError):  # It then runs out by itself.
-                self._hold("")
+                self._hold("", may_take=False)
 
     def _claim(self) -> None:
         try:
-            if other := self._hold(self._holder, may_take=True):
-                raise NotYet(f"it is the turn of {other}", code="LeaseHeld", fix="run the same command again")
+            with self._lock:
+                if (other := self._hold(self._holder, may_take=True)) is not None:
+                    raise NotYet(f"it is the turn of {other}", code="LeaseHeld", fix="run the same command again")
+                self.is_lost = False
         except Conflict as conflict:
             raise NotYet(str(conflict), code="LeaseHeld") from None
 
-    def _renew(self) -> None:
-        while not self._lost and not self._over.wait(_RENEW_EVERY):
-            with suppress(NotYet, JoinctlError):
-                self._lost = self._hold(self._holder)
+    def _keep_renewing(self) -> None:
+        while not self._over.wait(_RENEW_EVERY):
+            self._renew()
 
-    def _hold(self, holder: str, *, may_take: bool = False) -> str:
-        """Writes the Lease, unless it is another's, whose name it then gives."""
+    def _renew(self) -> None:
+        with self._lock, suppress(NotYet, JoinctlError):
+            self.is_lost = self.is_lost or self._hold(self._holder, may_take=False) is not None
+
+    def _hold(self, holder: str, *, may_take: bool) -> str | None:
+        """Writes the Lease, unless it is not this node's to write. It then gives its holder, who may be nobody."""
         if (api := self._connect()) is None:
             raise NotYet("no API server answers", code="Unreachable")
         lease = api.once("GET", path_of(_LEASE))
         other = str((lease or {}).get("spec", {}).get("holderIdentity") or "")
-        if lease and other not in ("", self._holder) and not (may_take and self._has_run_out(lease)):
+        if lease and other != self._holder and not (may_take and (not other or self._has_run_out(lease))):
             return other
         now = f"{datetime.now(timezone.utc):%Y-%m-%dT%H:%M:%S.%fZ}"
         body = (lease or _LEASE) | {
             "spec": {"holderIdentity": holder, "leaseDurationSeconds": _DURATION, "renewTime": now}
         }
         api.once(*(("PUT", path_of(_LEASE)) if lease else ("POST", path("Lease", namespace="kube-system"))), body)
-        return ""
+        self._renewed = time.monotonic()
+        return None
 
     def _has_run_out(self, lease: Json) -> bool:
         """By how long it has stayed the same here, so that clocks need not agree."""

@@ -59,11 +59,6 @@ class RenewRun(ChangeRun):
             steps.note_old_readers([*readers, *["the kubelet"] * self.kubelet_is_due])
         self._due.tell(self.report, dry_run=self.changes.dry_run)
 
-    def go_back(self) -> None:
-        replaced = self.replaced
-        super().go_back()
-        mounting.restart_mounters(replaced, self.installed, self.layout, self.rollout.runtime, self.changes)
-
     def connect(self) -> Api | None:
         """With the credentials as they are now, since those that the run found may have expired."""
         return live.reachable(read_installed(self.layout), self.options.kubeconfig)

@@ -10,6 +10,7 @@ from joinctl.host import kubelet_unit
 from joinctl.node import compare
 from joinctl.node.installed import Installed
 from joinctl.node.plan import KUBELET, NodePlan
+from joinctl.phases.common.health import Health
 from joinctl.phases.common.phase_record import PhaseRecord
 from joinctl.phases.common.report import Report
 
@@ -36,8 +37,20 @@ class NodeFiles:
                 self.report.require(plan.problems[part], InputError)
                 guessed = [GUESSED] if plan.settings.guessed else []
                 self.report.require([*guessed, *compare.downgrades(plan, self.installed, [part])])
+            if part == "kube-apiserver" and self.installed.has_run and self.installed.pods.get(part):
+                self.report.require(self._stranded(plan))
             if self.record and part in compare.components(plan):
                 self.record.note(plan, part)
             self.changes.apply(*compare.wanted(plan, part, self.changes.read, self.reissue))
             if part == KUBELET:
                 kubelet_unit.reload(plan.host.layout, self.changes)
+
+    def _stranded(self, plan: NodePlan) -> list[Problem]:
+        """Whoever runs phases orders the control planes, so only what this one has stored or signed is looked at."""
+        from joinctl.drift.api_server import NAME, ApiServer
+        from joinctl.phases.common.stranding import Stranding
+
+        now, then = (ApiServer(pods[NAME], self.changes.read) for pods in (self.installed.pods, plan.pods))
+        differs = now.encryption != then.encryption
+        serves = differs and Health(plan.host.layout, self.changes, 0).is_serving(NAME)
+        return Stranding(now, then, serves, plan.name, lambda: None).problems()

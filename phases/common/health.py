@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
@@ -10,10 +11,11 @@ from joinctl.config.kubeconfig import Access
 from joinctl.engine.changes import Changes
 from joinctl.engine.waiting import NotYet, until
 from joinctl.engine.wants import Json
-from joinctl.errors import DeadlineError
+from joinctl.errors import DeadlineError, JoinctlError
 from joinctl.host.crashes import CrashWatch
 from joinctl.inputs.installed import access_in, pod_in
 from joinctl.manifests import health
+from joinctl.manifests.health import local_access as local_access
 from joinctl.node.control_plane import COMPONENTS
 from joinctl.node.layout import Layout
 
@@ -52,6 +54,11 @@ class Health:
         except DeadlineError as error:
             raise DeadlineError(replace(error.problems[0], detail=crashes.last_words(next(iter(pending))))) from None
 
+    def is_serving(self, component: str) -> bool:
+        with suppress(JoinctlError):  # Credentials that have expired are one way not to be serving.
+            return self.probe(component, self.pod(component) or {})()
+        return False
+
     def probe(self, component: str, pod: Json) -> Callable[[], bool]:
         """The API server may refuse anonymous requests. The others serve a certificate that they made themselves."""
         if not pod:
@@ -68,8 +75,3 @@ class Health:
                 return False
 
         return is_healthy
-
-
-def local_access(access: Access, pod: Json) -> Access:
-    """Every API server's certificate has the name `kubernetes`, whichever address it is reached at."""
-    return replace(access, server=f"https://{urlsplit(health.url(pod)).netloc}", server_name="kubernetes", proxy="")

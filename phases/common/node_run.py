@@ -18,6 +18,8 @@ from joinctl.engine.wants import Json
 from joinctl.errors import InputError, JoinctlError, PreflightError
 from joinctl.host import called, facts
 from joinctl.host.crashes import CrashWatch
+from joinctl.host.cri import Runtime
+from joinctl.inputs.component_files import ComponentFiles
 from joinctl.inputs.installed import read_installed
 from joinctl.inputs.patch_folder import read_patches
 from joinctl.kubelet.flags import Flag
@@ -238,6 +240,8 @@ class NodeRun(Run):
         if installed.pins:
             planned = self.planned(self.etcd_members(installed))
             disk.make(compare.remember(planned, installed).file(self.layout.remembered))
+            files = ComponentFiles(self.layout, Runtime(self.node.cri_socket), planned.name)
+            files.record(compare.components(planned) if self.has_node else ())
 
     def etcd_members(self, installed: Installed) -> EtcdMembers:
         return compare.members_of(installed, self.settings)

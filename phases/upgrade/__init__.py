@@ -42,7 +42,7 @@ def _component(name: str, after: str, change: Callable[[UpgradeRun], None] | Non
 def _add_on(target: str, name: str, after: str) -> Phase[UpgradeRun]:
     return Phase(
         name=PHASES[target],
-        help=f"Upgrade {name}, once every other control plane has the release",
+        help=f"Upgrade {name} and wait for its rollout, once every other control plane has the release",
         run=partial(steps.change_add_on, target),
         after=(after,),
         when=_ON_CONTROL_PLANE,
@@ -70,11 +70,14 @@ def _workflow(name: str, *own: Phase[UpgradeRun]) -> Workflow[UpgradeRun]:
             _component("kube-controller-manager", "control-plane/apiserver"),
             _component("kube-scheduler", "control-plane/apiserver"),
             _component(KUBELET, "control-plane"),
-            *own,
-            _add_on(COREDNS, "CoreDNS", own[-1].name if own else PHASES[KUBELET]),
+            _add_on(COREDNS, "CoreDNS", PHASES[KUBELET]),
             _add_on(PROXY, "kube-proxy", PHASES[COREDNS]),
+            *own,
             Phase(
-                name="post-upgrade", help="Update the Node, and say what is next", run=steps.conclude, after=("addon",)
+                name="post-upgrade",
+                help="Update the Node, and say what is next",
+                run=steps.conclude,
+                after=(own[-1].name if own else "addon",),
             ),
         ),
     )
@@ -87,18 +90,18 @@ UPGRADE_APPLY = _workflow(
         name="bootstrap-token",
         help="Make the roles and bindings that let nodes join",
         run=steps.grant_rights,
-        after=(PHASES[KUBELET],),
+        after=("addon",),
     ),
     Phase(
         name="upload-config/kubelet",
         help="Store the kubelets' configuration as the release lays it out",
-        run=lambda run: run.api_changes.apply(list(upgraded_objects.kubelet_configuration(run.plan, run.find))),
+        run=lambda run: steps.upload(upgraded_objects.kubelet_configuration(run.plan, run.find), run),
         after=("bootstrap-token",),
     ),
     Phase(
         name="upload-config/kubeadm",
         help="Store the cluster's version, now that it has worked here",
-        run=lambda run: run.api_changes.apply(list(upgraded_objects.cluster_configuration(run.plan, run.find))),
+        run=lambda run: steps.upload(upgraded_objects.cluster_configuration(run.plan, run.find), run),
         after=("upload-config/kubelet",),
     ),
 )

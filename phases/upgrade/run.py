@@ -83,6 +83,7 @@ class UpgradeRun(ApplyRun):
         if refusals := list(fixed.problems(self.plan, self._before, self.installed, self.live_node, upgrading=True)):
             raise InputError(*refusals)
         self.report.require(compare.downgrades(self.plan, self.installed, self.replaced))
+        self.check_items()
         return [*self.items, *(delta.item for delta in self._previewed() if delta.item)]
 
     def check_node(self) -> None:
@@ -102,15 +103,18 @@ class UpgradeRun(ApplyRun):
         self.changes.on_failure(self.turn.end)
         if self.installed.is_control_plane and not self.request.first:
             self.changes.then(self.turn.take)
+        self.decide()
+        if self.request.first:
+            self.take_turn()
+        self.begin()
+        self.journal.notes["upgrade"] = {"from": str(self.origin), "to": str(self.target), "first": self.request.first}
+
+    def decide(self) -> None:
         items = self.examine()
         self.refuse_edits()
         self.report.result["upgrade"] = {"from": str(self.origin), "to": str(self.target), "snapshot": None}
         self.confirm([*items, *self.renewals])
-        if self.request.first:
-            self.changes.then(self.turn.take)
         self.report.result["alreadyDone"] = not (items or self.is_resuming)
-        self.begin()
-        self.journal.notes["upgrade"] = {"from": str(self.origin), "to": str(self.target), "first": self.request.first}
 
     def refuse_edits(self) -> None:
         """Also names the hand edits that are kept."""
@@ -179,10 +183,6 @@ class UpgradeRun(ApplyRun):
 
     def others_behind(self) -> list[str]:
         return [name for name in versions.behind(self.running(), self.target) if name != self.installed.name]
-
-    @once
-    def stored(self) -> ClusterSettings:
-        return live.whole(self.api) if self.api else super().stored
 
     @once
     def settings(self) -> ClusterSettings:
@@ -335,5 +335,4 @@ class UpgradeRun(ApplyRun):
 
     @once
     def _before(self) -> NodePlan:
-        _ = self.followed
         return self._origins.plans[0]

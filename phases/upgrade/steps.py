@@ -6,6 +6,7 @@ from functools import partial
 
 from joinctl.cluster.objects import ApiObjects
 from joinctl.drift import add_on_images
+from joinctl.drift.deltas import Delta
 from joinctl.engine import events, files
 from joinctl.engine.waiting import NotYet, until
 from joinctl.errors import DeadlineError, Problem
@@ -41,9 +42,8 @@ def change_etcd(run: UpgradeRun) -> None:
     if {"etcd", _API_SERVER} <= {*run.replaced}:
         run.turn.check()
         run.changes.then(partial(quorum.make_way, run.installed, run.layout))
-        run.rollout.withdraw(
-            _API_SERVER, [want for item in run.work if item.part == _API_SERVER for want in item.wants]
-        )
+        wants = [want for item in run.work if item.part == _API_SERVER for want in item.wants]
+        run.rollout.withdraw(_API_SERVER, wants, later=run.replaced)
     steps.change("etcd", run.work, run.rollout, run.turn)
 
 
@@ -68,6 +68,11 @@ def change_add_on(target: str, run: UpgradeRun) -> None:
             cause = f"{add_on_images.NAMES[target]} keeps the image {image.running}: {image.stays}"
             fix = f"for the release's, set {image.asked} with kubectl"
             events.warn([Problem(code="NotApplied", cause=cause, fix=fix, warning=True)])
+
+
+def upload(deltas: Iterator[Delta], run: UpgradeRun) -> None:
+    run.turn.check()
+    run.api_changes.apply(list(deltas))
 
 
 def conclude(run: UpgradeRun) -> None:

@@ -18,16 +18,26 @@ from lab.services import load_balancer
 from tests.certificates import LEAVES
 from tests.e2e.changing import (
     JOURNAL,
+    KEYS,
     MANIFESTS,
+    applied,
+    config,
+    encrypting,
+    encryption,
     files,
+    findings,
     flag,
     instances,
     is_settled,
     patches,
     restarted,
+    running,
+    stored,
 )
 from tests.e2e.unattended import KILLED, POOL, interrupt, outcome, refusal
 from tests.e2e.writer import check_writes, start_writer
+
+CLUSTER = "ClusterConfiguration"
 
 
 @pytest.fixture(scope="module")
@@ -47,12 +57,6 @@ def cluster(shared):
     started = time.time()
     yield shared
     check_writes(shared, shared.lab["lb"], started)
-
-
-def applied(node, *args):
-    result = outcome(node, "apply", "--yes", *args)
-    assert result["ok"], result["error"]
-    return result
 
 
 def behind(node):
@@ -86,6 +90,18 @@ def test_adopt_keeps_the_hand_edits_of_a_node_that_kubeadm_made(cluster):
     assert "--v=3" in node.read("/root/adopted/kube-scheduler_adopted+json.yaml")
     later = outcome(node, "diff", patches(node, {"kubeletconfiguration.yaml": {"podPidsLimit": 4096}}))
     assert [field["field"] for item in later["differences"] for field in item["fields"]] == ["podPidsLimit"]
+
+
+def test_a_rollback_after_adopt_takes_back_the_adoption_alone(cluster):
+    node, kubelet = cluster.lab["w1"], "/var/lib/kubelet/config.yaml"
+    applied(node, "--node-label=earlier=apply")
+    text = node.read(kubelet)
+    node.write(kubelet, f"{text}podPidsLimit: 4000\n")
+    node.run("joinctl", "adopt", "--yes")
+    node.run("joinctl", "rollback", "--yes")
+    assert cluster.get("node", "w1")["metadata"]["labels"]["earlier"] == "apply"
+    assert [item["handEdit"] for item in outcome(node, "diff")["differences"]] == [True]
+    node.write(kubelet, text)
 
 
 @pytest.mark.slow
@@ -157,7 +173,7 @@ def _slow(*values):
 
 CRASHES = {
     "admission-plugin": ("kube-apiserver", flag("kube-apiserver", "--enable-admission-plugins=NodeRestricton")),
-    "audit-policy": ("kube-apiserver", flag("kube-apiserver", "--audit-policy-file=/etc/kubernetes/pki/ca.crt")),
+    "tracing": ("kube-apiserver", flag("kube-apiserver", "--tracing-config-file=/etc/kubernetes/pki/ca.crt")),
     "etcd-servers": ("kube-apiserver", flag("kube-apiserver", "--etcd-cafile=/etc/kubernetes/pki/ca.crt")),
     "election-timeout": ("etcd", flag("etcd", "--election-timeout=1")),
     "etcd-cipher": ("etcd", flag("etcd", "--cipher-suites=TLS_NONE")),
@@ -175,7 +191,7 @@ CRASHES = {
 @pytest.mark.parametrize("case", [name if name == "lock" else _slow(name) for name in CRASHES])
 def test_a_change_that_validates_and_then_crashes_is_undone(cluster, case):
     node, (component, contents) = cluster.lab["cp2"], CRASHES[case]
-    before, running = files(node), instances(node).keys()
+    before, programs = files(node), instances(node).keys()
     result = outcome(node, "apply", "--yes", patches(node, contents))
     (problem,) = result["error"]["problems"]
     print(f"{case}: undone after {result['seconds']:.0f} s; {problem['cause']}: {problem['detail'][-1:]}")
@@ -185,12 +201,12 @@ def test_a_change_that_validates_and_then_crashes_is_undone(cluster, case):
     )
     assert component in problem["cause"]
     assert problem["detail"]
-    assert (files(node), instances(node).keys(), is_settled(node)) == (before, running, True)
+    assert (files(node), instances(node).keys(), is_settled(node)) == (before, programs, True)
 
 
 @pytest.mark.slow
 def test_a_failure_takes_back_the_earlier_components_too_and_uploads_nothing(cluster):
-    node, stored = cluster.first, cluster.get("configmap", "kubeadm-config", namespace="kube-system")
+    node, had = cluster.first, stored(cluster)
     documents = list(yaml.safe_load_all(node.read("/root/audit.yaml")))
     documents[1]["controllerManager"] = {"extraArgs": [{"name": "v", "value": "1"}]}
     documents[1]["scheduler"] = {"extraArgs": [{"name": "leader-elect-resource-lock", "value": "endpoints"}]}
@@ -198,7 +214,7 @@ def test_a_failure_takes_back_the_earlier_components_too_and_uploads_nothing(clu
     result = outcome(node, "apply", "--yes", "--config", node.write("/root/bad.yaml", yaml.safe_dump_all(documents)))
     assert (result["error"]["phase"], result["rolledBack"], files(node)) == ("control-plane/scheduler", True, before)
     assert "--v=1" not in node.run("ps", "-C", "kube-controller-manager", "-o", "args=").stdout
-    assert cluster.get("configmap", "kubeadm-config", namespace="kube-system") == stored
+    assert stored(cluster) == had
 
 
 def test_other_nodes_follow_a_shared_change_and_doctor_names_those_that_have_not(cluster):
@@ -219,6 +235,69 @@ def test_other_nodes_follow_a_shared_change_and_doctor_names_those_that_have_not
     assert refusal(first, "rollback", "--yes")[1] == "NothingToRollBack"
     applied(worker)
     assert behind(first) == []
+
+
+def test_of_two_applies_that_contend_neither_loses_the_other(cluster):
+    """Both plan from the same settings, since neither gets the Lease until both wait for it."""
+    planes, own = {name: cluster.lab[name] for name in ("cp1", "cp2")}, {"cp1": "kube-api-qps", "cp2": "kube-api-burst"}
+
+    def asking(name, *flags):
+        base = yaml.safe_load(cluster.get("configmap", "kubeadm-config", namespace="kube-system")["data"][CLUSTER])
+        args = [{"name": each, "value": "70"} for each in flags]
+        return "--config=" + planes[name].write(
+            "/root/mine.yaml", yaml.safe_dump(base | {"scheduler": {"extraArgs": args}})
+        )
+
+    def hold(holder):
+        patch = json.dumps({"spec": {"holderIdentity": holder}})
+        cluster.kubectl("-n", "kube-system", "patch", "lease", "joinctl", "--type=merge", "-p", patch)
+
+    hold("someone")
+    for name, node in planes.items():
+        line = f"joinctl apply --yes -o json {asking(name, own[name])} >/root/out 2>/root/said; touch /root/ended"
+        node.service("apply", "sh", "-c", line)
+    wait_for("both to wait", lambda: all("turn of someone" in node.read("/root/said") for node in planes.values()))
+    hold("")
+    wait_for("both to end", lambda: all(node.exists("/root/ended") for node in planes.values()), timeout=180)
+    results = {name: json.loads(node.read("/root/out")) for name, node in planes.items()}
+    loser, winner = sorted(results, key=lambda name: results[name]["ok"])
+    assert (results[winner]["ok"], results[loser]["error"]["code"], results[loser]["changed"]) == (
+        True,
+        "NodeBehind",
+        False,
+    )
+    assert (own[winner] in stored(cluster), own[loser] in stored(cluster)) == (True, False)
+
+    applied(planes[loser], asking(loser, *own.values()))
+    planes[winner].run("joinctl", "rollback", "--yes")  # It takes back its own flag, and leaves the other's.
+    assert (own[winner] in stored(cluster), own[loser] in stored(cluster)) == (False, True)
+
+
+def test_no_control_plane_starts_to_encrypt_before_the_others_can_read_that(cluster):
+    node = cluster.first
+    node.write(KEYS, encryption("one", "identity"), mode=0o600)
+    code, identifier, problem = refusal(node, "apply", "--yes", "--overwrite", config(node, encrypting()))
+    assert (code, identifier, "which cp2 is not known to have" in problem["cause"]) == (2, "EncryptionDiffers", True)
+
+
+@pytest.mark.slow
+def test_a_holder_that_was_paused_past_its_lease_erases_nothing(cluster):
+    first, other = cluster.first, cluster.lab["cp2"]
+    base = yaml.safe_load(cluster.get("configmap", "kubeadm-config", namespace="kube-system")["data"][CLUSTER])
+    for node, key in ((first, "scheduler"), (other, "controllerManager")):
+        applied(node)
+        node.write("/root/mine.yaml", yaml.safe_dump(base | {key: {"extraArgs": [{"name": "v", "value": "1"}]}}))
+    before = files(first)
+    first.service(
+        "paused", "sh", "-c", "exec joinctl apply --yes -o json --config /root/mine.yaml >/root/out 2>/root/said"
+    )
+    wait_for("the change to begin", lambda: "stop kube-scheduler" in first.read("/root/said"), every=0.1)
+    first.run("systemctl", "kill", "--signal=STOP", "paused")
+    applied(other, "--config=/root/mine.yaml")
+    theirs = stored(cluster)
+    first.run("systemctl", "kill", "--signal=CONT", "paused")
+    result = wait_for("its result", lambda: json.loads(first.read("/root/out") or "null"), timeout=180)
+    assert (result["error"]["code"], stored(cluster), files(first)) == ("LeaseHeld", theirs, before)
 
 
 def test_labels_and_taints_change_without_a_restart_and_only_ours_are_removed(cluster):
@@ -242,6 +321,24 @@ def test_labels_and_taints_change_without_a_restart_and_only_ours_are_removed(cl
     assert refusal(worker, "apply", "--yes", "--node-name=other")[:2] == (3, "NotLive")
 
 
+@pytest.mark.slow
+def test_a_rollback_brings_back_no_flag_that_the_installed_kubelet_refuses(cluster):
+    node = cluster.lab["w1"]
+    node.install("1.33.4", ["kubelet"])
+    for args in ([{"name": "register-schedulable", "value": "true"}], []):
+        given = cluster.join_config({"nodeRegistration": {"kubeletExtraArgs": args}})
+        applied(node, "--config", node.write("/root/flags.yaml", given))
+    node.install(cluster.lab.version, ["kubelet"])
+    node.run("systemctl", "restart", "kubelet")
+    before, (code, identifier, problem) = files(node), refusal(node, "rollback", "--yes")
+    assert (code, identifier, "--register-schedulable" in problem["cause"], files(node)) == (
+        2,
+        "UnknownFlag",
+        True,
+        before,
+    )
+
+
 def kill_and_go_on(node, moment, number, then):
     """A worker has only its kubelet to change."""
     manifest, limit = f"{MANIFESTS}/kube-scheduler.yaml", 100 + number
@@ -258,8 +355,10 @@ def kill_and_go_on(node, moment, number, then):
     assert has if then == "same" else files(node) == before or (then == "bare" and has)
     assert "kubelet" in instances(node)
     if scheduler:
-        running = node.run("ps", "-C", "kube-scheduler", "-o", "args=").stdout.split()
-        assert (f"--v={number}" in running, f"--v={number}\n" in node.read(manifest)) == (has, has)
+        assert (f"--v={number}" in running(node, "kube-scheduler"), f"--v={number}\n" in node.read(manifest)) == (
+            has,
+            has,
+        )
     return killed, began
 
 
@@ -289,6 +388,23 @@ def test_etcd_is_not_restarted_while_another_member_is_down(cluster):
     finally:
         other.run("kill", "-CONT", stopped)
     assert (code, restarted(before, node) & {"etcd", "kubelet"}, is_settled(node)) == ("EtcdQuorumAtRisk", set(), True)
+
+
+@pytest.mark.slow
+def test_encryption_is_turned_on_in_two_rounds(cluster):
+    planes = [cluster.lab[name] for name in ("cp1", "cp2", "cp3")]
+    for node in planes:
+        node.write(KEYS, encryption("identity", "one"), mode=0o600)
+    for node in planes:
+        applied(node, *(["--overwrite", config(node, encrypting())] if node is cluster.first else []))
+    planes[0].write(KEYS, encryption("one", "identity"), mode=0o600)
+    applied(planes[0])
+    cluster.kubectl("create", "secret", "generic", "sealed", "--from-literal=a=b", via=planes[0])
+    for node in planes:
+        cluster.kubectl("get", "secret", "sealed", via=node)
+    assert not {"EncryptionDiffers", "EncryptionKeyMissing"} & findings(planes[1]).keys()
+    assert [each["code"] for each in outcome(planes[1], "rollback", "--yes")["warnings"]] == ["KeyStays"]
+    cluster.kubectl("get", "secret", "sealed", via=planes[1])
 
 
 @pytest.mark.slow

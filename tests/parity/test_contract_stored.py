@@ -61,7 +61,7 @@ def test_its_node_record_explains_the_whole_node(box):
 def test_its_rollback_file_has_every_file_and_object_of_the_apply(box):
     assert {field.partition("[")[0] for field, _ in fields(joinctl(box, "rollback", "--dry-run"))} == {
         *("maxPods", "--node-labels", "--v", "kubelet.maxPods"),
-        *("ClusterConfiguration.scheduler.extraArgs", "metadata.labels.example.com/tier"),
+        *("ClusterConfiguration.scheduler.extraArgs[v]", "metadata.labels.example.com/tier"),
     }
     box.run("sed", "-i", "s/maxPods: 77/maxPods: 1/", f"{stored.OWN}/config.yaml")
     assert joinctl(box, "rollback", "--yes")["error"]["code"] == "HandEdit"

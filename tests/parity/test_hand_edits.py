@@ -58,7 +58,9 @@ def test_a_setting_that_was_added_or_changed_in_a_config_map_is_no_hand_edit(nod
         ("config.yaml", "podPidsLimit"): (None, 999),
     }
     assert wanted.items() <= fields(node.upgrade()).items()
+    assert not any(item["handEdit"] for item in node.run("diff")["differences"])
     node.add_flag(SCHEDULER, "--profiling=false")
+    assert [item["subject"] for item in node.run("diff")["differences"] if item["handEdit"]] == [SCHEDULER]
     node.store("kubeadm-config", QUOTA | verbosity(3))
     adopt(node)
     shown = node.run("diff")
@@ -187,6 +189,8 @@ def test_the_add_ons_follow_a_new_repository(node):
         ("kube-proxy", f"{MIRROR}/kube-proxy:{NEW}"),
         ("coredns", f"{MIRROR}/coredns:v1.12.1"),
     }
+    applied = {new for (_, field), (_, new) in fields(node.run("diff")).items() if field.endswith(".image")}
+    assert applied >= {f"{MIRROR}/kube-proxy:v1.33.4", f"{MIRROR}/coredns:v1.12.0"}
 
 
 @pytest.mark.parametrize("name", ["kubeadm-config", pytest.param("kubelet-config", marks=pytest.mark.slow)])
@@ -196,5 +200,7 @@ def test_a_missing_config_map_is_named_and_the_fix_brings_it_back(node, name):
     node.kubectl("-n=kube-system", "delete", "configmap", name)
     (problem,) = node.upgrade()["error"]["problems"]
     assert (problem["code"], name in problem["cause"]) == ("NoClusterConfig", True)
+    assert node.run("apply", "--yes")["error"]["problems"] == [problem]
+    assert problem["cause"] in {each["cause"] for each in node.run("doctor")["findings"]}
     node.box.run(*problem["fix"].split("`")[1].split())
     assert fields(node.run("diff")) == {}

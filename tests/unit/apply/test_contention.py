@@ -1,0 +1,68 @@
+"""A control plane that was paused, or that planned from older settings, writes nothing over another's work."""
+
+import copy
+from types import SimpleNamespace
+
+import pytest
+
+from joinctl.cluster.api import path_of
+from joinctl.drift.deltas import Delta
+from joinctl.engine.changes import Changes
+from joinctl.engine.journal import Journal
+from joinctl.errors import DeadlineError
+from joinctl.objects.core import config_map
+from joinctl.phases.apply import turn
+from joinctl.phases.apply.objects import Objects
+
+
+class Server:
+    def __init__(self, *bodies):
+        self.stored = {path_of(body): body for body in bodies}
+
+    def get(self, target):
+        return copy.deepcopy(self.stored.get(target))
+
+    def replace(self, body):
+        self.stored[path_of(body)] = body
+
+    def once(self, method, target, body=None):
+        return self.get(target) if method == "GET" else self.replace(body)
+
+
+def settings(text):
+    return config_map("kubeadm-config", {"ClusterConfiguration": text})
+
+
+def objects(tmp_path, server, planned_from):
+    return Objects(lambda: server, Changes(), Journal(tmp_path / "journal"), 1, 1, lambda: planned_from)
+
+
+def test_an_upload_expects_what_the_plan_saw(tmp_path):
+    old, theirs = settings("a: 1\n"), settings("a: 1\nb: 2\n")
+    writer = objects(tmp_path, server := Server(theirs), {"kubeadm-config": old})
+    with pytest.raises(DeadlineError) as raised:
+        writer.apply([Delta(old, settings("a: 3\n"))])
+    assert (raised.value.code, server.get(path_of(old)), writer.noted) == ("ChangedMeanwhile", theirs, [])
+
+
+def test_a_plan_made_with_no_api_server_uploads_only_its_own_fields(tmp_path):
+    old = settings("a: 1\n")
+    objects(tmp_path, server := Server(settings("a: 1\nb: 2\n")), {}).apply([Delta(old, settings("a: 3\n"))])
+    assert server.get(path_of(old)) == settings("a: 3\nb: 2\n")
+
+
+@pytest.mark.parametrize("gives_it_back", [False, True])
+def test_a_holder_that_was_paused_finds_that_another_has_had_the_turn(monkeypatch, gives_it_back):
+    clock, server = SimpleNamespace(now=1), Server()
+    monkeypatch.setattr(turn, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    paused = turn.Turn(lambda: server, "cp1")
+    paused.take()
+    clock.now += 30
+    paused.check()
+    (lease,) = server.stored.values()
+    lease["spec"]["holderIdentity"] = "" if gives_it_back else "cp2"
+    clock.now += 90
+    with pytest.raises(DeadlineError, match="another has had the turn"):
+        paused.check()
+    paused.end()
+    assert next(iter(server.stored.values())) is lease
