@@ -142,7 +142,9 @@ class Working:
     def _static_pods_synced(self) -> None:
         """A new kubelet gives a pod its status just before it would end it, as for another cgroup driver."""
         listed = self.api("admin").once("GET", f"{path('Node', self.node)}/proxy/pods") or {}
-        own = (pod for pod in listed.get("items") or [] if pod["metadata"].get("annotations", {}).get(_SOURCE) == "file")
+        own = (
+            pod for pod in listed.get("items") or [] if pod["metadata"].get("annotations", {}).get(_SOURCE) == "file"
+        )
         if {bool(pod.get("status", {}).get("containerStatuses")) for pod in own} != {True}:
             raise NotYet("it has not looked at all of them since it started")
 
