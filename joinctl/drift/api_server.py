@@ -26,13 +26,15 @@ class ApiServer:
 
     pod: Json
     read: Reader
+    is_pod: bool = True  # A host process also sees the files that no volume holds.
 
     def values(self, flag: str) -> list[str]:
         flags = Program.of(NAME, self.pod).flags if self.pod.get("spec") else ()
         return [each.value for each in flags if each.name == flag and each.value]
 
     def files(self, flag: str) -> list[Path]:
-        return [path for value in self.values(flag) if (path := reading.on_host(self.pod, NAME, value))]
+        found = {each: reading.on_host(self.pod, NAME, each) for each in self.values(flag)}
+        return [path or Path(value) for value, path in found.items() if path or not self.is_pod]
 
     @property
     def encryption(self) -> bytes | None:

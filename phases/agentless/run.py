@@ -66,6 +66,8 @@ class AgentlessRun(InitRun):
             cause = f"it holds another cluster: {'; '.join(differences)}"
             fix = f"give the same settings as the first time, or run `{home.command('reset')}`"
             raise PreflightError(Problem(code="OtherCluster", cause=cause, fix=fix, source=Source(str(home.root))))
+        if before.started and (running := self.health.pod(API)):
+            self.files.keep_keys(self.plan, running)
         chosen = {"name": self.node.name, "address": self._address, "ports": self._ports, "bin_dir": self._bin_dir}
         self.changes.before_first = lambda: self._inventory.update(identity=identity, **chosen)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from joinctl.engine.changes import Changes
+from joinctl.engine.wants import Json
 from joinctl.errors import InputError, Problem
 from joinctl.host import kubelet_unit
 from joinctl.node import compare
@@ -37,20 +38,23 @@ class NodeFiles:
                 self.report.require(plan.problems[part], InputError)
                 guessed = [GUESSED] if plan.settings.guessed else []
                 self.report.require([*guessed, *compare.downgrades(plan, self.installed, [part])])
-            if part == "kube-apiserver" and self.installed.has_run and self.installed.pods.get(part):
-                self.report.require(self._stranded(plan))
+            if part == "kube-apiserver" and self.installed.has_run and (running := self.installed.pods.get(part)):
+                self.keep_keys(plan, running)
             if self.record and part in compare.components(plan):
                 self.record.note(plan, part)
             self.changes.apply(*compare.wanted(plan, part, self.changes.read, self.reissue))
             if part == KUBELET:
                 kubelet_unit.reload(plan.host.layout, self.changes)
 
-    def _stranded(self, plan: NodePlan) -> list[Problem]:
-        """Whoever runs phases orders the control planes, so only what this one has stored or signed is looked at."""
+    def keep_keys(self, plan: NodePlan, running: Json) -> None:
+        """Refuses to take from the `running` API server a key or an issuer that it has used.
+
+        Whoever runs phases orders the control planes, so the others are not looked at.
+        """
         from joinctl.drift.api_server import NAME, ApiServer
         from joinctl.phases.common.stranding import Stranding
 
-        now, then = (ApiServer(pods[NAME], self.changes.read) for pods in (self.installed.pods, plan.pods))
-        differs = now.encryption != then.encryption
-        serves = differs and Health(plan.host.layout, self.changes, 0).is_serving(NAME)
-        return Stranding(now, then, serves, plan.name, lambda: None).problems()
+        is_pod = plan.host.has_kubelet
+        now, then = (ApiServer(pod, self.changes.read, is_pod) for pod in (running, plan.pods[NAME]))
+        serves = now.encryption != then.encryption and Health(plan.host.layout, self.changes, 0).is_serving(NAME)
+        self.report.require(Stranding(now, then, serves, plan.name, lambda: None).problems())

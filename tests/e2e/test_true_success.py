@@ -38,7 +38,9 @@ POLICY = "/etc/keys/policy.yaml"
 
 @pytest.fixture(scope="module")
 def cluster(module_lab):
-    return Cluster.init(module_lab, module_lab.node("cp1"), tool="joinctl", addons=True)
+    made = Cluster.init(module_lab, module_lab.node("cp1"), tool="joinctl", addons=True)
+    made.first.run("joinctl", "etcd", "snapshot", "/root/first.db")
+    return made
 
 
 @pytest.fixture
@@ -77,6 +79,17 @@ def test_with_the_kubelet_stopped_nothing_is_reported_as_running(cluster, node):
     follow(cluster, node, problem)
     assert (code, identifier, "endpoints" in stored(cluster)) == (2, "KubeletStopped", False)
     assert unloaded["detail"] == ["~ --leader-elect=true -> false"]
+
+
+def test_an_undo_that_has_put_the_files_back_blocks_nothing(cluster, node):
+    before = files(node)
+    result = in_background(node, patches(node, flag("kube-scheduler", "--v=2")))
+    wait_for("the stand-in", lambda: "joinctl/replacing" in node.read(SCHEDULER), every=0.05)
+    node.run("systemctl", "stop", "kubelet")
+    found = result()
+    follow(cluster, node, found["error"]["problems"][0])
+    assert (found["error"]["code"], files(node), node.exists(JOURNAL)) == ("KubeletStopped", before, False)
+    assert outcome(node, "certs", "renew", "all", "--if-expiring-within=720h")["ok"]
 
 
 def test_a_controller_manager_that_fails_only_as_leader_is_undone(cluster, node):
@@ -225,6 +238,15 @@ def test_the_undo_keeps_a_key_that_has_encrypted_secrets(cluster, node):
     assert refusal(node, *phase)[:2] == (2, "EncryptionKeyMissing")
 
 
+def test_settings_from_before_the_encryption_do_not_take_the_key_away(cluster, node):
+    """The cluster has such settings after an older snapshot is restored."""
+    node.run("joinctl", "init", "phase", "upload-config", "kubeadm", "--config=/root/init.yaml")
+    commands = (["apply"], ["upgrade", "node"], ["upgrade", "apply", f"v{cluster.lab.version}"])
+    found = [refusal(node, *command, "--yes", "--overwrite")[:2] for command in commands]
+    applied(node, config(node, encrypting()), "--overwrite")
+    assert found == [(2, "EncryptionKeyMissing")] * 3
+
+
 def test_an_edit_of_the_keys_that_would_strand_data_is_refused(node):
     before = instances(node)
     for content, expected in (
@@ -270,3 +292,9 @@ def test_doctor_names_secrets_that_cannot_be_read(node):
     wait_for("the finding", lambda: findings(node).get("EncryptionKeyMissing"), every=2)
     node.write(KEYS, keys, mode=0o600)
     assert applied(node)["restarts"] == ["kube-apiserver"]
+
+
+@pytest.mark.slow
+def test_an_apply_after_an_older_snapshot_is_restored_keeps_the_key(cluster, node):
+    node.run("joinctl", "etcd", "restore", "/root/first.db", "--yes")
+    assert (KEYS in stored(cluster), refusal(node, "apply", "--yes")[:2]) == (False, (2, "EncryptionKeyMissing"))

@@ -9,6 +9,7 @@ import yaml
 from lab import binaries
 from lab.process import wait_for
 from lab.sandbox import Sandbox
+from tests.e2e.changing import encryption
 from tests.parity.ordinary_user import COMPONENTS, HOME, User
 
 ROOM = {"cpu": "4", "memory": "8Gi", "pods": "110"}
@@ -95,6 +96,14 @@ def test_a_second_run_changes_nothing_and_another_cluster_is_refused(user, first
     refused = user.init(*FIRST, "--service-cidr=10.7.0.0/16", check=False)
     assert (refused.returncode, codes(refused)) == (2, ["OtherCluster"])
     assert user.components("first") == before
+
+
+def test_a_second_run_does_not_take_an_encryption_key_away(user):
+    user.write("keys.yaml", encryption("one", "identity"))
+    user.init("sealed", f"--apiserver-extra-args=encryption-provider-config={HOME}/keys.yaml")
+    refused = user.init("sealed", "-o", "json", check=False)
+    user.joinctl("reset", "--data-dir=sealed", "--force")
+    assert (refused.returncode, codes(refused)) == (2, ["EncryptionKeyMissing"])
 
 
 def test_a_component_that_dies_is_started_again(user, first):
