@@ -41,7 +41,7 @@ def test_under_kubeadms_name_one_that_is_killed_still_keeps_the_audit_log_that_w
     cluster = Cluster.init(lab, node, tool="joinctl")
     node.install("1.34.3", programs=[])
     node.sh("ln -s $(command -v joinctl) /root/kubeadm")
-    node.write("/var/log/audit/policy.yaml", "{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: Metadata}]}")
+    node.write("/var/log/audit/policy.yaml", "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata}]")
     pod = yaml.safe_load(node.read(server))
     (container,) = pod["spec"]["containers"]
     container["command"] += [f"--audit-log-path={log}", "--audit-policy-file=/var/log/audit/policy.yaml"]
