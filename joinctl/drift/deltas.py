@@ -11,7 +11,7 @@ from datetime import datetime
 from joinctl import documents
 from joinctl.config import write
 from joinctl.config.kinds import CLUSTER, KUBELET, PROXY
-from joinctl.drift import sources
+from joinctl.drift import sections, sources
 from joinctl.drift.pending import Item
 from joinctl.engine.wants import Json, parsed
 from joinctl.errors import Source
@@ -40,12 +40,12 @@ class Delta:
         body = dict(merging.merged(self.old, self.new, live, yielding=self.yielding))
         if self.by_field and all("data" in each for each in (self.old, self.new, live)):
             for key, (old, new, has) in _documents(self.old, self.new, live):
-                value = _merged(old, new, has, yielding=self.yielding)
+                value = sections.merged(old, new, has, yielding=self.yielding)
                 if has != old:
                     text = (
                         live["data"][key]
-                        if value == _filled(has, old, new)
-                        else documents.dump(_pruned(value, new, has))
+                        if value == sections.filled(has, old, new)
+                        else documents.dump(sections.pruned(value, new, has))
                     )
                     body["data"] = body["data"] | {key: text}
         return body
@@ -100,7 +100,7 @@ def undone(plan: NodePlan, stored: NodePlan, followed: ClusterSettings) -> Itera
     ]
     for kind in sorted(plan.settings.from_file & found.keys()):
         had, has, given = found[kind]
-        if lost := list(merging.differences(_merged(had, has, given), _filled(given, had, has))):
+        if lost := list(merging.differences(sections.merged(had, has, given), sections.filled(given, had, has))):
             yield kind, lost
 
 
@@ -108,15 +108,15 @@ def _proxy_restart(plan: NodePlan, before: NodePlan, now: datetime) -> Iterator[
     """kube-proxy reads its configuration as it starts, so a change of that alone needs a rollout too."""
     old, new = ({describe(body): body for body in _add_ons(each)} for each in (before, plan))
     config_map, workload = "ConfigMap kube-system/kube-proxy", "DaemonSet kube-system/kube-proxy"
-    if config_map in old.keys() & new.keys() and old[config_map]["data"] != new[config_map]["data"]:  # noqa: SIM102
-        if old[workload]["spec"]["template"] == new[workload]["spec"]["template"]:
-            stamp = {"kubectl.kubernetes.io/restartedAt": f"{now:%Y-%m-%dT%H:%M:%SZ}"}
-            pair = (
-                resource("apps/v1", "DaemonSet", "kube-proxy", spec={"template": {"metadata": {"annotations": each}}})
-                for each in ({}, stamp)
-            )
-            shown = ((Difference("pods", "running", "restarted"), None),)
-            yield Delta(next(pair), next(pair), Item(part=OBJECTS, subject=workload, differences=shown))
+    is_changed = config_map in old.keys() & new.keys() and old[config_map]["data"] != new[config_map]["data"]
+    if is_changed and old[workload]["spec"]["template"] == new[workload]["spec"]["template"]:
+        stamp = {"kubectl.kubernetes.io/restartedAt": f"{now:%Y-%m-%dT%H:%M:%SZ}"}
+        was, has = (
+            resource("apps/v1", "DaemonSet", "kube-proxy", spec={"template": {"metadata": {"annotations": each}}})
+            for each in ({}, stamp)
+        )
+        shown = ((Difference("pods", "running", "restarted"), None),)
+        yield Delta(was, has, Item(part=OBJECTS, subject=workload, differences=shown))
 
 
 def _documents(*config_maps: Json) -> Iterator[tuple[str, list[Json]]]:
@@ -125,30 +125,6 @@ def _documents(*config_maps: Json) -> Iterator[tuple[str, list[Json]]]:
         values = [parsed(each["data"].get(key, "").encode()) for each in config_maps]
         if len(found := [value for value in values if isinstance(value, dict)]) == len(values):
             yield key, found
-
-
-def _merged(old: Json, new: Json, live: Json, *, yielding: bool = False) -> Json:
-    """Down to single settings, also where one of the documents lacks their whole section."""
-    filled = (_filled(each, old, new, live) for each in (old, new, live))
-    return dict(merging.merged(next(filled), next(filled), next(filled), yielding=yielding))
-
-
-def _pruned(value: Json, *originals: Json) -> Json:
-    """Without the empty sections that `_filled` added. An original's stays: `{}` can mean that something is on."""
-    inner = {
-        key: _pruned(item, *(each.get(key) or {} for each in originals)) if isinstance(item, dict) else item
-        for key, item in value.items()
-    }
-    return {key: item for key, item in inner.items() if item != {} or {} in (each.get(key) for each in originals)}
-
-
-def _filled(value: Json, *others: Json) -> Json:
-    sections = {key for each in others for key, item in each.items() if isinstance(item, dict)}
-    return value | {
-        key: _filled(own, *(each[key] for each in others if isinstance(each.get(key), dict)))
-        for key in sections
-        if isinstance(own := value.get(key, {}), dict)
-    }
 
 
 def _shared(*both: ClusterSettings) -> dict[str, list[tuple[Json, Json]]]:

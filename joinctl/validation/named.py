@@ -14,6 +14,7 @@ from joinctl.manifests import reading
 from joinctl.pki import keys
 
 _KINDS = {"audit-policy-file": "Policy", "encryption-provider-config": "EncryptionConfiguration"}
+_SPELT = {"EncryptionConfig": "EncryptionConfiguration"}  # The API server still takes the name of its first docs.
 _LEVELS = ("None", "Metadata", "Request", "RequestResponse")
 _KEY_BYTES = {"aescbc": (16, 24, 32), "aesgcm": (16, 24, 32), "secretbox": (32,), "identity": (), "kms": ()}
 _CERTIFICATES = re.compile(r"ca-?file$|certificate-authority$|^cluster-signing.*cert-file$")
@@ -43,7 +44,7 @@ def check(component: str, pod: Json, flag: str, path: Path, content: bytes | Non
             yield from (problem(each.cause, each.source) for each in error.problems)
             return
         value = found[0].value if found else None
-        if not isinstance(value, dict) or value.get("kind") != _KINDS[flag]:
+        if not isinstance(value, dict) or _SPELT.get(str(value.get("kind")), value.get("kind")) != _KINDS[flag]:
             yield problem(f"its kind is not {_KINDS[flag]}")
         else:
             faults = _audit_policy(value) if value["kind"] == "Policy" else _encryption(value)

@@ -12,7 +12,6 @@ from joinctl.drift import adoption, upgrading
 from joinctl.drift.api_server import ApiServer
 from joinctl.drift.pending import Item
 from joinctl.engine import events
-from joinctl.engine.compare import compare
 from joinctl.engine.graph import Selection
 from joinctl.engine.journal import Journal
 from joinctl.engine.wants import Json, Want
@@ -29,7 +28,7 @@ from joinctl.node.layout import Layout
 from joinctl.node.settings import ClusterSettings
 from joinctl.node.spec import NodeSpec
 from joinctl.objects import revisions
-from joinctl.phases.apply import one_way
+from joinctl.phases.apply import way_back
 from joinctl.phases.apply.guards import Guards
 from joinctl.phases.apply.objects import Objects
 from joinctl.phases.apply.rollout import Rollout
@@ -39,7 +38,6 @@ from joinctl.phases.common import live, mounting
 from joinctl.phases.common.files import GUESSED
 from joinctl.phases.common.node_run import NodeRun
 from joinctl.phases.common.run import once
-from joinctl.pki import restoring
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,40 +98,15 @@ class ChangeRun(NodeRun):
             self.journal.note(after=after, steps=self.rollout.steps)
             self.journal.close(keep_as=self.layout.last_change)
         self.journal.close()
-        self._record_files()
+        self.record_files()
         self.turn.end()
 
-    def way_back(self) -> list[Want]:
-        """What the journal would put back, less all that cannot be taken back."""
-        self.spare_certificates()
-        self.spare_etcd()
-        steps = [step for step in self.rollout.steps if step["component"] == API_SERVER]
-        if not steps:
-            return self.journal.before()
-        earlier, problem = self.guards.way_back(self.journal.before(), has_served=any(step["done"] for step in steps))
-        if problem and (manifest := str(self.layout.manifest(API_SERVER))) not in self.report.result.get("kept", ()):
-            self.report.result.setdefault("kept", []).append(manifest)
-            events.warn([problem])
-        return earlier
-
-    def go_back(self, *, forced: bool = False) -> None:
-        """Components first, since the objects need an API server. Once all is back, the journal has done its job."""
-        earlier = self.way_back()
-        failures = self.rollout.put_back(earlier)
-        of_steps = [want for want in earlier if any(str(want.path) in step["paths"] for step in self.rollout.steps)]
-        if failures and compare(of_steps, self.changes.look):
-            raise JoinctlError(*(replace(each, fix=f"{each.fix}; then run `joinctl rollback`") for each in failures))
-        self.changes.apply(*earlier)
-        if self.api_changes.noted and self.connect() is None:
-            cause = "the files are back, but no API server answers, so the API objects are not"
-            events.warn([Problem(code="NotApplied", cause=cause, fix="run `joinctl rollback` again once one does")])
-        else:
-            self.api_changes.put_back(forced=forced)
-            self.changes.then(self.journal.close)
-        if failures:
-            raise JoinctlError(*(replace(each, fix=f"the files are back; {each.fix}") for each in failures))
-        self.restart_mounters(earlier)
-        self.changes.then(self._record_files)
+    def record_files(self) -> None:
+        """Keeps the content that works, and tells the other control planes which encryption keys this one has."""
+        self.guards.files.record(serving := self.rollout.serving())
+        if API_SERVER in serving and (api := self.connect()):
+            server = ApiServer(self.health.pod(API_SERVER) or {}, self.guards.files.as_started(API_SERVER))
+            control_planes.report_keys(api, self.installed.name, server)
 
     def restart_mounters(self, replaced: Sequence[Want]) -> None:
         """Other static pods, such as kube-vip, have read admin.conf or a certificate once."""
@@ -145,24 +118,6 @@ class ChangeRun(NodeRun):
         self.preflight.refuse(static_pods.duplicate_problems(self.layout, pods))
         for component, pod in pods.items():
             self.guards.check(component, pod)
-
-    def spare_certificates(self) -> None:
-        """Going back never brings a certificate that has expired, or one whose key has been replaced since."""
-        for paths, fault in list(restoring.unfit(self.journal.before(), self.changes.read)):
-            self.journal.pass_over(paths)
-            self.report.result.setdefault("kept", []).append(str(paths[0]))
-            events.note(f"{paths[0]} stays as it is, since the earlier certificate {fault}")
-        self.journal.pass_over([want.path for want in self.journal.before() if restoring.is_kubelets(want.path)])
-
-    def spare_etcd(self) -> None:
-        """Going back never starts an etcd on data that a later one has made its own."""
-        manifest = self.layout.manifest("etcd")
-        old = next((want for want in self.journal.before() if want.path == manifest), None)
-        steps = [step for step in self.rollout.steps if step["component"] == "etcd"]
-        if problem := old and one_way.etcd(old, steps, read_installed(self.layout), self.layout):
-            self.journal.pass_over([Path(file) for step in steps for file in step["paths"]])
-            self.report.result.setdefault("kept", []).append(str(manifest))
-            events.warn([problem])
 
     def connect(self) -> Api | None:
         return live.reachable(self.installed, self.options.kubeconfig)
@@ -253,19 +208,12 @@ class ChangeRun(NodeRun):
     def _copied(self, installed: Installed) -> Iterable[Problem]:
         return conflicts.copied(installed, self.live_node)
 
-    def _record_files(self) -> None:
-        """Keeps the content that works, and tells the other control planes which encryption keys this one has."""
-        self.guards.files.record(serving := self.rollout.serving())
-        if API_SERVER in serving and (api := self.connect()):
-            server = ApiServer(self.health.pod(API_SERVER) or {}, self.guards.files.as_started(API_SERVER))
-            control_planes.report_keys(api, self.installed.name, server)
-
     def _undo(self) -> None:
         if self.changes.count and "steps" in self.journal.notes and not self.changes.dry_run:
             events.note("putting back what was there")
             if self.turn.is_lost:
                 self.turn.take()
-            self.go_back()
+            way_back.take(self)
             self.report.result["rolledBack"] = True
             events.note(f"this node is as it was before{', but for those' if 'kept' in self.report.result else ''}")
 

@@ -19,7 +19,7 @@ from joinctl.manifests import reading
 from joinctl.node import merging
 from joinctl.node.plan import KUBELET
 from joinctl.objects.core import describe
-from joinctl.phases.apply import steps
+from joinctl.phases.apply import steps, way_back
 from joinctl.phases.apply.base import ChangeRun, fingerprint
 from joinctl.phases.apply.objects import changed_since
 from joinctl.phases.common.run import once
@@ -32,10 +32,10 @@ class RollbackRun(ChangeRun):
         if "steps" not in self.journal.notes:
             cause, fix = "no apply has changed this node, or the last one has been undone", "see `joinctl diff`"
             raise PreflightError(Problem(code="NothingToRollBack", cause=cause, fix=fix))
-        self.spare_etcd()
+        way_back.spare_etcd(self)
         if (self.journal.path, self.journal.notes.get("job")) != (self.layout.journal, "upgrade"):
             self.report.require(self._downgrades())
-        earlier = self.way_back()
+        earlier = way_back.files(self)
         items = list(self._items(earlier))
         restarting = {item.part for item in items if item.restarts}
         self.preflight.refuse(static_pods.duplicate_problems(self.layout, restarting))
@@ -123,7 +123,7 @@ ROLLBACK = Workflow[RollbackRun](
         Phase(
             name="put-back",
             help="Put back each component's files and wait until it serves, then the API objects",
-            run=lambda run: run.go_back(forced=run.options.overwrite),
+            run=lambda run: way_back.take(run, forced=run.options.overwrite),
             after=("lease",),
         ),
     ),

@@ -80,7 +80,7 @@ class ApplyRun(ChangeRun):
         return True
 
     def finish(self) -> None:
-        if self._is_resumed:
+        if self.installed.changing:
             self.api_changes.await_add_ons()
         self.changes.then(self._store)
 
@@ -149,34 +149,28 @@ class ApplyRun(ChangeRun):
     def _before(self) -> NodePlan:
         return self._plan_of(self.stored)
 
-    @property
-    def _is_resumed(self) -> bool:
-        return self.installed.changing
-
     def _not_running(self, component: str, on_disk: Sequence[Item]) -> Iterator[Item]:
         """What is on disk, and is not what the component has: a file that a flag names, or the manifest itself."""
         files, restart = self.guards.files, partial(Item, part=component, restarts=True)
         for edit in files.edits(component):
             found = Difference("content", f"what {component} started with", "edited since")
             yield restart(subject=str(edit.path), differences=((found, None),))
-        if not any(item.part == component and item.restarts for item in on_disk):  # noqa: SIM102
-            if differences := files.unloaded_manifest(component):
-                yield restart(
-                    subject=f"the running {component}", differences=tuple((each, None) for each in differences)
-                )
+        restarts = any(item.part == component and item.restarts for item in on_disk)
+        if not restarts and (shown := tuple((each, None) for each in files.unloaded_manifest(component))):
+            yield restart(subject=f"the running {component}", differences=shown)
 
     def _undone(self) -> Iterator[Problem]:
         """Changes of the cluster's settings that this node has yet to apply, and that the given file lacks."""
         remembered, changing = self.installed.remembered, {each.new["metadata"]["name"] for each in self.cluster_deltas}
         fix = "put that into the file; or add --overwrite to drop it"
-        if remembered and not self._is_resumed:
+        if remembered:
             is_known = "kubeProxy" in remembered.others
             followed = remembered.settings if is_known else replace(remembered.settings, proxy=self.stored.proxy)
             for kind, lost in deltas.undone(self.plan, self._before, followed):
                 cause = f"this would undo a change of the cluster's {kind} that this node has not applied yet"
                 detail, source = tuple(map(showing.line, lost)), self.configuration.locate(kind)
                 yield Problem(code="NodeBehind", cause=cause, fix=fix, source=source, detail=detail)
-        for each in self.followed if self.live_node and not remembered and not self._is_resumed else ():
+        for each in self.followed if self.live_node and not remembered else ():
             if each["metadata"]["name"] in changing and revisions.is_behind(self.live_node or {}, each):
                 cause = f"this would replace {describe(each)}, whose latest change this node has not applied yet"
                 yield Problem(code="NodeBehind", cause=cause, fix="run `joinctl apply` alone first, or add --overwrite")

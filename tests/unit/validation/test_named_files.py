@@ -38,6 +38,10 @@ def test_a_good_file_passes_however_it_was_saved(flag, saved):
     assert check(flag, saved(GOOD[flag])) == []
 
 
+def test_the_old_name_of_the_encryption_configuration_passes():
+    assert check("encryption-provider-config", KEYS.replace("Configuration", "Config").encode()) == []
+
+
 @pytest.mark.parametrize(
     ("flag", "content", "line", "words"),
     [
