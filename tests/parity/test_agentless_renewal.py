@@ -124,6 +124,7 @@ def test_init_restarts_the_processes_whose_kubeconfig_it_has_issued_again(user):
     assert "kube-scheduler" in restarted(user, before)
 
 
+@pytest.mark.slow
 def test_a_stopped_one_gets_its_files_and_a_reset_leaves_nothing(user):
     user.joinctl("reset", "phase", "stop-processes", "--data-dir=cp")
     files = contents(user)
