@@ -145,8 +145,8 @@ class Working:
         own = (
             pod for pod in listed.get("items") or [] if pod["metadata"].get("annotations", {}).get(_SOURCE) == "file"
         )
-        if {bool(pod.get("status", {}).get("containerStatuses")) for pod in own} != {True}:
-            raise NotYet("it has not looked at all of them since it started")
+        if not any(pod.get("status", {}).get("containerStatuses") for pod in own):
+            raise NotYet("it has not looked at them since it started")
 
     def _ready(self) -> None:
         node = self.api(KUBELET).once("GET", path("Node", self.node)) or {}
