@@ -60,7 +60,7 @@ class AgentlessRenewRun(Run):
         self._readers = [name for name in ORDER if name in readers and name in installed.pods]
         self.restarts = self._readers if request.restart and self._services.were_up else []
         # With expired certificates nothing serves, and all of it has to afterwards.
-        serving = [name for name in installed.pods if due.is_repair or steps.is_serving(name, self._health)]
+        serving = [name for name in installed.pods if due.is_repair or self._health.is_serving(name)]
         self._serving = serving if request.restart and self._services.were_up and API in serving else []
         if self.restarts and self._services.supervised.is_present():
             self._services.supervised.check_reach()

@@ -13,12 +13,13 @@ from joinctl.engine import events
 from joinctl.engine.changes import Changes
 from joinctl.engine.waiting import NotYet, until
 from joinctl.engine.wants import File, Want
-from joinctl.errors import DeadlineError, JoinctlError, Problem
+from joinctl.errors import DeadlineError, Problem
+from joinctl.manifests.health import local_access
 from joinctl.node.plan import KUBELET
 from joinctl.phases.apply.replacing import Replacement
 from joinctl.phases.apply.rollout import Rollout
 from joinctl.phases.apply.serving import wait_for_certificate
-from joinctl.phases.common.health import Health, local_access
+from joinctl.phases.common.health import Health
 from joinctl.pki import checks, contexts, restoring
 
 _API_SERVER = "kube-apiserver"
@@ -50,7 +51,7 @@ def revive(rollout: Rollout, loopback: x509.Certificate | None) -> None:
         _restart_unchecked(_API_SERVER, rollout)
 
     def probe() -> None:
-        if not is_serving(_API_SERVER, rollout.health):
+        if not rollout.health.is_serving(_API_SERVER):
             fix = "the new certificates stay; see `joinctl doctor`"
             raise NotYet("the API server does not serve yet", code="ComponentUnhealthy", fix=fix)
 
@@ -71,7 +72,7 @@ def revive(rollout: Rollout, loopback: x509.Certificate | None) -> None:
 
 def replace_under(component: str, files: Sequence[File], rollout: Rollout, loopback: x509.Certificate | None) -> None:
     """For etcd and the API server, which take up new files while they run. Only a restart replaces `loopback`."""
-    was_serving = is_serving(component, rollout.health)
+    was_serving = rollout.health.is_serving(component)
     restart = bool(component == _API_SERVER and loopback) and loopback == loopback_certificate(
         rollout.health.pod(component)
     )
@@ -90,7 +91,7 @@ def replace_under(component: str, files: Sequence[File], rollout: Rollout, loopb
 def restart_with(component: str, files: Sequence[File], rollout: Rollout) -> None:
     """Without an API server there is nothing to wait for, but the old process must still go."""
     changes = rollout.changes
-    if is_serving(_API_SERVER, rollout.health):
+    if rollout.health.is_serving(_API_SERVER):
         rollout.change(component, files, restart=True)
         changes.then(partial(check_accepted, files, rollout.health))
     else:
@@ -105,12 +106,6 @@ def check_accepted(files: Sequence[File], health: Health) -> None:
         if pod := health.pod(_API_SERVER):
             access = contexts.access(file.content, file.path, health.changes.read)
             Api(local_access(access, pod), direct=True).get("/api")
-
-
-def is_serving(component: str, health: Health) -> bool:
-    with suppress(JoinctlError):
-        return health.probe(component, health.pod(component) or {})()
-    return False
 
 
 def warn_unchecked(component: str) -> None:

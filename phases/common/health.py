@@ -15,7 +15,7 @@ from joinctl.errors import DeadlineError, JoinctlError
 from joinctl.host.crashes import CrashWatch
 from joinctl.inputs.installed import access_in, pod_in
 from joinctl.manifests import health
-from joinctl.manifests.health import local_access as local_access
+from joinctl.manifests.health import local_access
 from joinctl.node.control_plane import COMPONENTS
 from joinctl.node.layout import Layout
 

@@ -13,13 +13,13 @@ from joinctl.config.load import stored_cluster
 from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError, PreflightError
+from joinctl.manifests.health import local_access
 from joinctl.node import conflicts
 from joinctl.node.installed import Installed
 from joinctl.node.settings import ClusterSettings
 from joinctl.objects import kubelet_config
 from joinctl.objects.components import checksum
 from joinctl.objects.kubelet_config import SharedKubelet
-from joinctl.phases.common.health import local_access
 
 
 def under(given: ClusterSettings, installed: Installed, kubeconfig: Path | None) -> ClusterSettings:

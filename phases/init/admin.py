@@ -9,9 +9,9 @@ from joinctl.config import kubeconfig
 from joinctl.engine.changes import Changes
 from joinctl.engine.waiting import NotYet, until
 from joinctl.inputs.installed import pod_in
+from joinctl.manifests.health import local_access
 from joinctl.node.layout import Layout
 from joinctl.objects import rbac
-from joinctl.phases.common.health import local_access
 from joinctl.phases.common.run import once
 
 
