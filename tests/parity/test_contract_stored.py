@@ -59,7 +59,7 @@ def test_its_node_record_explains_the_whole_node(box):
 
 
 def test_its_rollback_file_has_every_file_and_object_of_the_apply(box):
-    assert {field.partition("[")[0] for field, _ in fields(joinctl(box, "rollback", "--dry-run"))} == {
+    assert {field for field, _ in fields(joinctl(box, "rollback", "--dry-run"))} == {
         *("maxPods", "--node-labels", "--v", "kubelet.maxPods"),
         *("ClusterConfiguration.scheduler.extraArgs[v]", "metadata.labels.example.com/tier"),
     }
