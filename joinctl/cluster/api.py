@@ -1,5 +1,6 @@
 """The Kubernetes API, with objects as plain dicts."""
 
+import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -10,7 +11,7 @@ from joinctl.cluster.transport import Response, Transport, Unreachable
 from joinctl.config import kubeconfig
 from joinctl.config.kubeconfig import Access
 from joinctl.engine import files
-from joinctl.engine.waiting import until
+from joinctl.engine.waiting import NotYet, until
 from joinctl.engine.wants import Json
 from joinctl.errors import InputError, JoinctlError, Problem, Source, TrustError
 
@@ -25,6 +26,7 @@ _GROUPS = {
     "Role": _RBAC,
     "RoleBinding": _RBAC,
 }
+_LEARNS_ROLES = 10  # Seconds.
 # The server has to read every Secret to answer this, and sends none.
 NO_SECRETS = "/api/v1/secrets?labelSelector=joinctl/no-such-label"
 
@@ -144,7 +146,21 @@ class Api:
         return found
 
     def _retried(self, method: str, target: str, body: Any = None, kind: str = "application/json") -> Json | None:
-        return until(lambda: self.once(method, target, body, kind), timeout=self.timeout, interval=0.25)
+        """A server that has just come back knows no role yet, so its first refusals are tried again too."""
+        down_at = list[float]()
+
+        def attempt() -> Json | None:
+            try:
+                return self.once(method, target, body, kind)
+            except Unreachable:
+                down_at[:] = [time.monotonic()]
+                raise
+            except Forbidden as refusal:
+                if down_at and time.monotonic() - down_at[0] < _LEARNS_ROLES:
+                    raise NotYet(str(refusal), code=refusal.code) from None
+                raise
+
+        return until(attempt, timeout=self.timeout, interval=0.25)
 
     def _failure(self, request: str, response: Response) -> Exception:
         cause = f"{self.transport.server} answered {request} with: {response.message}"

@@ -59,6 +59,7 @@ def labels(cluster):
     return cluster.get("node", stored.NAME)["metadata"]["labels"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("release", stored.RELEASES)
 def test_its_restore_is_finished_and_its_applies_are_rolled_back(release, open_lab):
     lab, node = machine(open_lab, release)

@@ -156,6 +156,12 @@ def test_a_busy_server_is_left_alone_as_it_asks_up_to_the_deadline(serve, rests,
     assert rests == [rest, pytest.approx(rest, abs=5 if rest == 20 else 0.5)]
 
 
+def test_a_refusal_is_tried_again_only_if_the_server_has_just_come_back(serve, rests):
+    answers = (403, {}, {}), ok(FILE)
+    assert Api(Access(server=serve((503, {}, {}), *answers).url, ca=CA.pem)).get("/") == FILE
+    assert failure(Api(Access(server=serve(*answers).url, ca=CA.pem)).get, "/").code == "Forbidden"
+
+
 def test_a_list_whose_page_token_expires_is_read_again_whole(serve):
     page = ok({"items": [1], "metadata": {"continue": "next"}})
     server = serve(page, (410, {}, {"reason": "Expired"}), ok({"items": [1, 2], "metadata": {}}))
