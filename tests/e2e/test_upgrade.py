@@ -29,7 +29,8 @@ def cluster():
         registration = {"kubeletExtraArgs": [{"name": "node-ip", "value": worker.address}]}
         made.join(worker, tool="kubeadm", config={"nodeRegistration": registration})
         first.sh("ln -s $(command -v joinctl) /root/kubeadm")
-        first.install(NEW, programs=[])
+        for node in (first, worker):  # kube-proxy rolls out on both.
+            node.install(NEW, programs=[])
         wait_for("etcd's mirror pod", lambda: made.get("pod", "etcd-cp1", namespace="kube-system"))
         yield made
 
