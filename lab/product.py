@@ -1,6 +1,7 @@
 """joinctl as the nodes get it: a wheel, installed by pip into a virtual environment at /opt/joinctl."""
 
 import email
+import functools
 import shutil
 import sys
 import tempfile
@@ -23,6 +24,16 @@ def layers(source: Argument | None, scratch: Path) -> list[Path]:
 
     `source` is a wheel, or anything else that pip can make one of, such as a git URL. None is this checkout.
     """
+    folder, dependencies = _built(source)
+    run("cp", "-a", Path(folder.name, "layer"), scratch)
+    return [scratch, dependencies]
+
+
+@functools.cache
+def _built(source: Argument | None) -> tuple["tempfile.TemporaryDirectory[str]", Path]:
+    """Once for all the labs of a process, since it takes seconds."""
+    folder = tempfile.TemporaryDirectory()
+    scratch = Path(folder.name, "layer")
     with tempfile.TemporaryDirectory() as temporary:
         if source is None:
             _build_checkout(Path(temporary))
@@ -50,7 +61,7 @@ def layers(source: Argument | None, scratch: Path) -> list[Path]:
         (draft / "constraints.txt").write_text("\n".join(pins))
         _install(draft / "layer", "--constraint", draft / "constraints.txt", *needs)
 
-    return [scratch, cached(f"dependencies-{digest(debian.PYTHON, needs, pins)}", install_dependencies) / "layer"]
+    return folder, cached(f"dependencies-{digest(debian.PYTHON, needs, pins)}", install_dependencies) / "layer"
 
 
 def _build_checkout(target: Path) -> None:

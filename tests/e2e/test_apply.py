@@ -167,10 +167,6 @@ def test_certificates_are_renewed_everywhere_at_once(cluster):
     assert [is_settled(node) for node in planes] == [True] * 3
 
 
-def _slow(*values):
-    return pytest.param(*values, marks=pytest.mark.slow)
-
-
 CRASHES = {
     "admission-plugin": ("kube-apiserver", flag("kube-apiserver", "--enable-admission-plugins=NodeRestricton")),
     "tracing": ("kube-apiserver", flag("kube-apiserver", "--tracing-config-file=/etc/kubernetes/pki/ca.crt")),
@@ -188,7 +184,8 @@ CRASHES = {
 }
 
 
-@pytest.mark.parametrize("case", [name if name == "lock" else _slow(name) for name in CRASHES])
+@pytest.mark.slow
+@pytest.mark.parametrize("case", CRASHES)
 def test_a_change_that_validates_and_then_crashes_is_undone(cluster, case):
     node, (component, contents) = cluster.lab["cp2"], CRASHES[case]
     before, programs = files(node), instances(node).keys()

@@ -153,6 +153,7 @@ def killed_learner(cluster):
     return learner
 
 
+@pytest.mark.slow
 def test_two_control_planes_and_two_workers_join_at_once(cluster, killed_learner):
     for name in ("cp2", "cp3", "w1", "w2"):
         assert_finished(cluster, cluster.lab[name], control_plane=name.startswith("cp"))

@@ -51,6 +51,7 @@ def test_kubeadm_renews_every_certificate(cluster):
     node.run("kubectl", "--kubeconfig=/etc/kubernetes/admin.conf", "get", "nodes")
 
 
+@pytest.mark.slow
 def test_kubeadm_joins_a_worker_and_a_control_plane(cluster):
     lab = cluster.lab
     worker, control_plane = lab.nodes("worker2", "cp4")

@@ -30,6 +30,7 @@ def cluster_info(cluster):
     return cluster.get("configmap", "cluster-info", namespace="kube-public")["data"]["kubeconfig"]
 
 
+@pytest.mark.slow
 def test_the_client_certificate_rotates(cluster, worker):
     def certificate():
         return x509.load_pem_x509_certificate(worker.read(CERTIFICATE).encode())

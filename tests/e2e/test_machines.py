@@ -30,6 +30,7 @@ def cluster(module_lab):
     return Cluster(module_lab, first)
 
 
+@pytest.mark.slow
 def test_containerd_2_joins_without_a_warning_and_its_cgroup_driver_counts(cluster):
     node = containerd2.add(cluster.lab, "w1")
     config = node.folder / "upper/etc/containerd/config.toml"

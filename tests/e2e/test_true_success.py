@@ -68,6 +68,20 @@ def in_background(node, *args):
     return lambda: wait_for("its result", lambda: json.loads(node.read("/root/out") or "null"), timeout=240)
 
 
+def test_a_second_manifest_of_a_component_is_named(node):
+    node.run("systemctl", "stop", "kubelet")  # Or it would take the scheduler away with the copy, for up to 20 s.
+    node.run("cp", SCHEDULER, f"{SCHEDULER}.bak")
+    asked, upgrade = patches(node, flag("kube-scheduler", "--v=2")), ("upgrade", "node")
+    found = [refusal(node, *command, "--yes", asked)[2] for command in (["apply"], upgrade)]
+    found.append(findings(node)["DuplicateManifest"])
+    node.run("sed", "-i", "s/--leader-elect=true/&\\n    - --v=1/", f"{SCHEDULER}.bak")
+    shown = node.run("joinctl", "diff", check=False)
+    node.run("rm", f"{SCHEDULER}.bak")
+    node.run("systemctl", "start", "kubelet")
+    assert [(each["code"], each["source"]) for each in found] == [("DuplicateManifest", f"{SCHEDULER}.bak")] * 3
+    assert (shown.returncode, "kube-scheduler.yaml.bak" in shown.stderr) == (2, True)
+
+
 def test_with_the_kubelet_stopped_nothing_is_reported_as_running(cluster, node):
     node.run("systemctl", "stop", "kubelet")
     asked = config(node, {"scheduler": {"extraArgs": {"leader-elect-resource-lock": "endpoints"}}})
@@ -121,6 +135,7 @@ def add_on(cluster, kind, name):
     return cluster.get(kind, name, namespace="kube-system")["spec"]["template"]
 
 
+@pytest.mark.slow
 def test_an_add_on_that_does_not_roll_out_is_undone(cluster, node):
     before = add_on(cluster, "daemonset", "kube-proxy")
     problem = undone(cluster, config(node, proxy={"clientConnection": {"kubeconfig": "/no/such.conf"}}))
@@ -174,21 +189,6 @@ def test_an_api_server_gets_its_time_to_drain(node):
     node.service("log", "sh", "-c", "exec tail -f /var/log/pods/kube-system_kube-apiserver*/*/*.log >/root/drained")
     applied(node, patches(node, {}))
     assert "Stopped listening on [::]:6443" in node.read("/root/drained")
-
-
-def test_a_second_manifest_of_a_component_is_named(node):
-    node.run("cp", SCHEDULER, f"{SCHEDULER}.bak")
-    asked = patches(node, flag("kube-scheduler", "--v=2"))
-    found = [refusal(node, "apply", "--yes", asked)[2], findings(node)["DuplicateManifest"]]
-    node.run("sed", "-i", "s/--leader-elect=true/&\\n    - --v=1/", f"{SCHEDULER}.bak")
-    shown = node.run("joinctl", "diff", check=False)
-    node.run("rm", f"{SCHEDULER}.bak")
-    node.sh(
-        f"cp {SCHEDULER} /root/scheduler.yaml; mv /root/scheduler.yaml {SCHEDULER}"
-    )  # The kubelet sees this at once.
-    wait_for("the scheduler of the manifest", lambda: running(node, "kube-scheduler") and is_settled(node), every=1)
-    assert [(each["code"], each["source"]) for each in found] == [("DuplicateManifest", f"{SCHEDULER}.bak")] * 2
-    assert (shown.returncode, "kube-scheduler.yaml.bak" in shown.stderr) == (2, True)
 
 
 def test_an_issuer_that_has_signed_tokens_is_not_dropped(node):
