@@ -24,13 +24,13 @@ def layers(source: Argument | None, scratch: Path) -> list[Path]:
 
     `source` is a wheel, or anything else that pip can make one of, such as a git URL. None is this checkout.
     """
-    folder, dependencies = _built(source)
+    folder, dependencies = _built(None if source is None else str(source))
     run("cp", "-a", Path(folder.name, "layer"), scratch)
     return [scratch, dependencies]
 
 
 @functools.cache
-def _built(source: Argument | None) -> tuple["tempfile.TemporaryDirectory[str]", Path]:
+def _built(source: str | None) -> tuple["tempfile.TemporaryDirectory[str]", Path]:
     """Once for all the labs of a process, since it takes seconds."""
     folder = tempfile.TemporaryDirectory()
     scratch = Path(folder.name, "layer")
