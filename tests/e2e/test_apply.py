@@ -285,6 +285,7 @@ def test_a_holder_that_was_paused_past_its_lease_erases_nothing(cluster):
         applied(node)
         node.write("/root/mine.yaml", yaml.safe_dump(base | {key: {"extraArgs": [{"name": "v", "value": "1"}]}}))
     before = files(first)
+    first.sh(": >/root/out; : >/root/said")
     first.service(
         "paused", "sh", "-c", "exec joinctl apply --yes -o json --config /root/mine.yaml >/root/out 2>/root/said"
     )
