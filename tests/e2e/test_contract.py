@@ -10,8 +10,10 @@ from tests.e2e.changing import MANIFESTS, is_settled, patches
 from tests.e2e.unattended import KILLED, RECORD, assert_finished, interrupt, join_args, outcome, voters
 from tests.unit.contract import releases, stored
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.parametrize("release", releases.first_and_slow())
+
+@pytest.mark.parametrize("release", releases.RELEASES)
 def test_a_control_plane_join_that_it_began_is_finished(release, lab, tmp_path):
     cp1, node = lab.nodes("cp1", "cp2", kubeadm=True)
     cluster = Cluster.init(lab, cp1, tool="joinctl")
@@ -59,7 +61,6 @@ def labels(cluster):
     return cluster.get("node", stored.NAME)["metadata"]["labels"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("release", stored.RELEASES)
 def test_its_restore_is_finished_and_its_applies_are_rolled_back(release, open_lab):
     lab, node = machine(open_lab, release)
@@ -82,7 +83,6 @@ def test_its_restore_is_finished_and_its_applies_are_rolled_back(release, open_l
     assert is_settled(node)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("release", stored.RELEASES)
 def test_its_archive_makes_a_new_machine_and_its_apply_is_finished(release, open_lab):
     lab, node = machine(open_lab, release)

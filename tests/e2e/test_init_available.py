@@ -8,6 +8,8 @@ from lab.services import load_balancer
 
 OWN = {"providerID": "hcloud://1", "registerWithTaints": [{"key": "first", "effect": "PreferNoSchedule"}]}
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def founded(module_lab):
@@ -51,7 +53,6 @@ def test_kubeadm_renews_every_certificate(cluster):
     node.run("kubectl", "--kubeconfig=/etc/kubernetes/admin.conf", "get", "nodes")
 
 
-@pytest.mark.slow
 def test_kubeadm_joins_a_worker_and_a_control_plane(cluster):
     lab = cluster.lab
     worker, control_plane = lab.nodes("worker2", "cp4")
@@ -66,7 +67,6 @@ def test_kubeadm_joins_a_worker_and_a_control_plane(cluster):
     wait_for("the API server", lambda: cluster.kubectl("get", "--raw=/readyz"))
 
 
-@pytest.mark.slow
 def test_the_cluster_serves_without_its_first_control_plane(cluster):
     wait_for("three members", lambda: len(cluster.etcd_members()) == 3)
     cluster.first.stop()

@@ -63,6 +63,7 @@ def test_the_next_lab_sweeps_up_when_the_keeper_was_killed_too(owner):
         assert not (keeper.state() / "machines").exists()
 
 
+@pytest.mark.slow
 def test_power_cable_seed_and_services_all_without_touching_the_host():
     before = host_state()
     with Lab(family="dual") as lab:
@@ -94,6 +95,7 @@ def test_power_cable_seed_and_services_all_without_touching_the_host():
     assert host_state() == before
 
 
+@pytest.mark.slow
 def test_a_disk_is_cloned_a_machine_moves_and_kubeadm_comes_when_it_is_run(lab):
     original = lab.node("n1")
     original.write("/var/lib/kept", "data")

@@ -106,6 +106,7 @@ def test_a_static_pod_that_does_not_run_with_the_new_file_takes_the_renewal_back
 
 
 @pytest.mark.parametrize("more", [[], ["--no-restart"]])
+@pytest.mark.slow
 def test_etcds_key_is_still_its_own_after_an_undo(cluster, more):
     """A folder stands where the new certificate is drafted, so the run ends between a key and its certificate."""
     node, draft = cluster.first, f"{PKI}/etcd/.server.crt.joinctl"

@@ -45,6 +45,7 @@ def test_containerd_2_joins_without_a_warning_and_its_cgroup_driver_counts(clust
     assert 'cgroupDriver="cgroupfs"' in node.logs("kubelet", 1000)
 
 
+@pytest.mark.slow
 def test_an_rpm_machine_with_a_read_only_usr_and_no_systemd_resolved(cluster):
     shared = cluster.get("configmap", "kubelet-config", namespace="kube-system")
     shared["data"]["kubelet"] += "resolvConf: /run/systemd/resolve/resolv.conf\n"  # As kubeadm on Ubuntu leaves it.

@@ -193,6 +193,7 @@ def single(lab):
     return cluster
 
 
+@pytest.mark.slow
 def test_a_control_plane_goes_back_to_its_snapshot(single):
     node = single.first
     manual(node, "Taking a snapshot")

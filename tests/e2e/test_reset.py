@@ -154,6 +154,7 @@ def test_joinctl_resets_kubeadms_worker_but_not_through_a_mount(cluster, cp1, wo
 
 
 @pytest.mark.parametrize("name", ["cp2", "worker"])
+@pytest.mark.slow
 def test_joinctl_joins_after_either_tools_reset(cluster, name):
     node, control_plane = cluster.lab[name], name == "cp2"
     cluster.join(node, control_plane=control_plane)
@@ -168,6 +169,7 @@ def test_joinctl_joins_after_either_tools_reset(cluster, name):
     assert (name in members(cluster)) == control_plane
 
 
+@pytest.mark.slow
 def test_the_first_member_leaves_and_then_the_last(cluster, cp1, cp2):
     cp1.run("joinctl", "reset", "-f", "--delete-node")
     assert leftovers(cp1) == []

@@ -112,6 +112,7 @@ def test_a_component_that_dies_is_started_again(user, first):
     assert wait_for("a new one", lambda: user.components("first").get("kube-controller-manager", old) != old)
 
 
+@pytest.mark.slow
 def test_a_foreground_one_runs_beside_it_stops_in_order_and_comes_back(user, first, tmp_path):
     output = tmp_path / "output"
     with output.open("wb") as log:

@@ -101,7 +101,8 @@ def test_its_record_of_an_unfinished_run_is_taken_up(release, box):
     assert json.loads(box.read(RECORD))["fromTheFuture"] == [1]
 
 
-@later_ones_slow
+@every_release
+@pytest.mark.slow
 def test_its_data_folder_comes_back_and_its_user_data_joins(release, box):
     first = json.loads(as_released(box, release, *PLANE).stdout)
     kubectl(box, "create", "configmap", "kept", "--from-literal=a=b")
