@@ -5,7 +5,8 @@ from typing import Any
 
 import yaml
 
-from joinctl.releases import Version, release
+from joinctl.releases import release
+from joinctl.versions import Version
 from lab import binaries, images, network
 from lab.lab import Lab
 from lab.node import Node

@@ -18,8 +18,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from joinctl.releases import RELEASES, Version, release
+from joinctl.releases import RELEASES, release
 from joinctl.releases.flags import COMPONENTS, FORMAT
+from joinctl.versions import Version
 from lab import binaries
 from lab.process import wait_for
 from lab.sandbox import Sandbox

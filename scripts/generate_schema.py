@@ -16,8 +16,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from joinctl.releases import Version, release
+from joinctl.releases import release
 from joinctl.schema.types import FORMAT, SELF_PARSING
+from joinctl.versions import Version
 from lab import binaries
 
 DATA = Path(__file__).resolve().parent.parent / "joinctl/releases/data"

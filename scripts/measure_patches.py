@@ -7,7 +7,7 @@ import tracemalloc
 from pathlib import Path
 
 from joinctl.inputs.patch_folder import read_patches
-from joinctl.versions import NEWEST
+from joinctl.releases.table import NEWEST
 
 POD = {"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [{"name": "etcd", "image": "x", "command": ["etcd"]}]}}
 # Every file grows the one pod, which is the costly case.

@@ -6,7 +6,7 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from joinctl.node.layout import Layout
+from joinctl.config.layout import Layout
 
 
 @dataclass(frozen=True, kw_only=True)

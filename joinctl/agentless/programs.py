@@ -9,25 +9,26 @@ from pathlib import Path
 
 from joinctl.errors import JoinctlError, PreflightError, Problem
 from joinctl.host import commands, facts
-from joinctl.versions import NEWEST, Version
+from joinctl.releases.table import NEWEST
+from joinctl.versions import Version
 
 
 @dataclass(frozen=True, kw_only=True)
-class Program:
+class Binary:
     path: Path
     version: Version
 
 
-def find(names: Sequence[str], bin_dir: str) -> dict[str, Program]:
+def find(names: Sequence[str], bin_dir: str) -> dict[str, Binary]:
     """Each from `bin_dir` if it is there, else from PATH. All that are missing or broken are raised at once."""
     with ThreadPoolExecutor(len(names)) as pool:
         found = dict(zip(names, pool.map(lambda name: _program(name, bin_dir), names), strict=True))
     if problems := [each for each in found.values() if isinstance(each, Problem)]:
         raise PreflightError(*problems)
-    return {name: each for name, each in found.items() if isinstance(each, Program)}
+    return {name: each for name, each in found.items() if isinstance(each, Binary)}
 
 
-def _program(name: str, bin_dir: str) -> Program | Problem:
+def _program(name: str, bin_dir: str) -> Binary | Problem:
     own = Path(bin_dir, name)
     located = str(own) if bin_dir and os.path.lexists(own) else shutil.which(name)
     if not located:
@@ -35,7 +36,7 @@ def _program(name: str, bin_dir: str) -> Program | Problem:
         return Problem(code="ProgramMissing", cause=cause, fix=f"{_how_to_get(name)}; put it in --bin-dir or on PATH")
     path = Path(located).absolute()
     try:
-        return Program(path=path, version=Version.find(commands.run(str(path), "--version").stdout))
+        return Binary(path=path, version=Version.find(commands.run(str(path), "--version").stdout))
     except JoinctlError as error:
         cause, detail = error.problems[0].cause, error.problems[0].detail
     except ValueError:

@@ -3,10 +3,10 @@
 from joinctl.cli import workflow
 from joinctl.cli.arguments import command_of, listed
 from joinctl.cli.changing import ApplyFlags
+from joinctl.config.layout import Layout
 from joinctl.drift import address
 from joinctl.drift.address import Move
 from joinctl.inputs.installed import read_installed
-from joinctl.node.layout import Layout
 from joinctl.phases.apply import APPLY
 from joinctl.phases.apply.base import ChangeOptions
 from joinctl.phases.apply.move import MOVE, MoveRun

@@ -27,10 +27,10 @@ def generate_csr(
     """
     from dataclasses import replace
 
+    from joinctl.config.layout import Layout
     from joinctl.engine.changes import Changes
     from joinctl.inputs.config_file import read_config
     from joinctl.inputs.installed import read_installed
-    from joinctl.node.layout import Layout
     from joinctl.phases.certs.settings import control_plane, settings_of
     from joinctl.pki import requests
 

@@ -35,9 +35,9 @@ def command(
     _managed_fields: printing.ManagedFields = False,
 ) -> None:
     """Show when this control plane's certificates expire. It needs no API server, and exits 0 for expired ones too."""
+    from joinctl.config.layout import Layout
     from joinctl.inputs.config_file import read_config
     from joinctl.inputs.installed import read_installed
-    from joinctl.node.layout import Layout
     from joinctl.phases.certs.settings import files_of, settings_of
     from joinctl.phases.common import live
     from joinctl.pki import renewal

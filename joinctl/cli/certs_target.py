@@ -16,7 +16,7 @@ DataDir = Annotated[str | None, typer.Option(metavar="DIR", help="The folder of 
 def agentless_home(data_dir: str | None) -> "Home | None":
     """That of `data_dir`. Without one, the machine's own, unless a kubelet runs the control plane here."""
     from joinctl.cli.agentless import home_of
-    from joinctl.node.layout import Layout
+    from joinctl.config.layout import Layout
 
     home = home_of(data_dir)
     exists = os.path.lexists(home.state) and os.path.lexists(home.manifest("kube-apiserver"))

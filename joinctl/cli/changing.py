@@ -15,7 +15,7 @@ from joinctl.cli.workflow import RunFlags
 from joinctl.config.kinds import INIT, JOIN
 from joinctl.config.load import Configuration, Override, load
 from joinctl.drift import showing
-from joinctl.drift.pending import Item
+from joinctl.drift.pending import Pending
 from joinctl.engine.graph import Selection, Workflow
 from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError, Problem
@@ -39,7 +39,7 @@ class ChangeFlags(RunFlags):
     def nothing_given(self) -> Configuration:
         return load(None, "", [Override(kind, "dryRun", self.dry_run, "--dry-run") for kind in (INIT, JOIN)])
 
-    def ask(self, items: Sequence[Item], result: Json) -> None:
+    def ask(self, items: Sequence[Pending], result: Json) -> None:
         """Shows the changes, and raises unless they may be made."""
         result |= showing.as_json(items)
         output.say(terminal.changes(showing.as_text(items), sys.stderr) if items else "There is nothing to change.")

@@ -18,7 +18,7 @@ SETTINGS = {"ignore_unknown_options": True}
 Command = Annotated[str | None, typer.Option(metavar="COMMAND", help="A shell command that prints it on the node.")]
 
 
-class Style(str, Enum):
+class UserDataStyle(str, Enum):
     cloud_config = "cloud-config"
     sh = "sh"
 
@@ -26,7 +26,9 @@ class Style(str, Enum):
 def command(
     words: Annotated[list[str] | None, typer.Argument(metavar="JOIN-ARGUMENTS", show_default=False)] = None,
     init: Annotated[bool, typer.Option("--init", help="For a first node: the arguments are init's.")] = False,
-    style: Annotated[Style, typer.Option("--format", help="The kind of user data.")] = Style.cloud_config,
+    style: Annotated[
+        UserDataStyle, typer.Option("--format", help="The kind of user data.")
+    ] = UserDataStyle.cloud_config,
     secrets: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="What `joinctl certs new-cluster` made.")
     ] = None,
@@ -57,7 +59,7 @@ def command(
     commands = {name: text for name, text in given.items() if text is not None}
     download = _download(install_from, install_sha256)
     files = assemble("init" if init else "join", words or [], secrets, commands, download, file or [])
-    text = user_data.shell_script(files) if style is Style.sh else user_data.cloud_config(files)
+    text = user_data.shell_script(files) if style is UserDataStyle.sh else user_data.cloud_config(files)
     events.warn([*user_data.check_secrets(files), *user_data.check_size(text)])
     print(text, end="")
 

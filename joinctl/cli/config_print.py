@@ -25,12 +25,12 @@ def init_defaults(
 ) -> None:
     """Print an InitConfiguration and a ClusterConfiguration to start from."""
     from joinctl.config import model
+    from joinctl.config.control_plane import ControlPlane
     from joinctl.config.write import document
     from joinctl.documents import dump_all
     from joinctl.host.facts import kubelet_version
-    from joinctl.node.control_plane import ControlPlane
     from joinctl.objects import kube_proxy, kubelet_config
-    from joinctl.versions import NEWEST
+    from joinctl.releases.table import NEWEST
 
     kinds = listed(component_configs)
     if unknown := [kind for kind in kinds if kind not in _COMPONENTS]:

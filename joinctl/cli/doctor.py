@@ -10,10 +10,10 @@ import typer
 
 from joinctl.cli import terminal
 from joinctl.cli.output import Format, Output, print_json, problem_json, problem_text
+from joinctl.config.layout import Layout
 from joinctl.doctor.report import Check, Outcome, outcome
 from joinctl.engine import events
 from joinctl.errors import InputError, PreflightError, Problem, Source, errors_in
-from joinctl.node.layout import Layout
 
 _KUBECONFIG = "Default: the first that can be read of $KUBECONFIG, admin.conf, ~/.kube/config and kubelet.conf."
 

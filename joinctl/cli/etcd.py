@@ -10,6 +10,7 @@ from joinctl.cli import etcd_recovery, etcd_snapshot, output
 from joinctl.cli.columns import aligned
 from joinctl.cli.etcd_options import ADMIN, CERTIFICATES, CertDir, Kubeconfig, connect
 from joinctl.cli.output import Format, Output
+from joinctl.config.layout import Layout
 from joinctl.engine import events
 from joinctl.engine.changes import Changes
 from joinctl.engine.waiting import until
@@ -18,11 +19,10 @@ from joinctl.errors import InputError, JoinctlError, PreflightError, Problem
 from joinctl.etcd import peer_urls, space
 from joinctl.etcd import removal as etcd_removal
 from joinctl.etcd.client import Etcd, Status
-from joinctl.etcd.members import Member, quorum, voters
 from joinctl.inputs.installed import read_installed
 from joinctl.manifests import reading
 from joinctl.node import conflicts
-from joinctl.node.layout import Layout
+from joinctl.node.etcd_members import Member, quorum, voters
 
 app = typer.Typer(rich_markup_mode=None)
 

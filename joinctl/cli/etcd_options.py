@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
+from joinctl.config.layout import Layout
 from joinctl.config.model import DEFAULT_CERTIFICATES_DIR
 from joinctl.etcd import local
 from joinctl.etcd.client import Etcd
 from joinctl.inputs.installed import read_installed
-from joinctl.node.layout import Layout
 
 CertDir = Annotated[Path, typer.Option(help="Where etcd/ca.crt is, if this machine has no etcd manifest to say so.")]
 Kubeconfig = Annotated[Path, typer.Option(help="For finding the members, if this machine knows of none that answers.")]

@@ -13,12 +13,12 @@ from joinctl.cli.arguments import command_of, listed
 from joinctl.cli.node_flags import SpecFlags, Text, Texts
 from joinctl.cli.output import Format, Output
 from joinctl.config.kinds import INIT
+from joinctl.config.layout import Layout
 from joinctl.config.load import Override
 from joinctl.engine import unfinished
 from joinctl.engine.graph import Workflow
 from joinctl.errors import InputError, JoinctlError, Problem, Source
 from joinctl.inputs.installed import read_installed
-from joinctl.node.layout import Layout
 
 _OF_NEW_MACHINE = ("apiserver_advertise_address", "cri_socket", "node_ip", "node_name", "patches", "provider_id")
 

@@ -10,6 +10,7 @@ import typer
 from joinctl.cli import output, signals
 from joinctl.cli.etcd_options import ADMIN, CERTIFICATES, CertDir, Kubeconfig, connect
 from joinctl.cli.output import Format, Output
+from joinctl.config.layout import Layout
 from joinctl.config.load import Configuration
 from joinctl.engine import events, files
 from joinctl.engine.graph import Selection
@@ -19,7 +20,6 @@ from joinctl.etcd.client import Etcd
 from joinctl.etcd.snapshot import Saved, megabytes, save
 from joinctl.host import network
 from joinctl.inputs.installed import read_installed
-from joinctl.node.layout import Layout
 
 _TIME = "%Y%m%dT%H%M%SZ"
 

@@ -9,7 +9,7 @@ from joinctl.cli.boot_checks import Flags, Name, check, parse
 from joinctl.cloud import local_files, secrets
 from joinctl.cloud.boot_script import Boot, Download, boot_script
 from joinctl.cloud.redaction import without_secrets
-from joinctl.cloud.user_data import HOME, SECRETS, File
+from joinctl.cloud.user_data import HOME, SECRETS, CarriedFile
 from joinctl.cloud.words import Words
 from joinctl.config.kinds import INIT, JOIN, V1BETA4
 from joinctl.config.load import Configuration, Override, load
@@ -37,7 +37,7 @@ def assemble(
     commands: Mapping[str, str],
     download: Download | None,
     extra_files: Sequence[str] = (),
-) -> list[File]:
+) -> list[CarriedFile]:
     """`commands` maps a secret's file name to what prints it on the node."""
     job = _Job(workflow, argv, commands)
     made = secrets.parse(local_files.read_folder(folder), folder) if folder else None
@@ -73,7 +73,7 @@ class _Job:
             n for n in (2, 1, 0) if argv[:n] in (["kubeadm", workflow], ["joinctl", workflow], [workflow], [])
         )
         self.words, self.is_init, self.commands = Words(argv[pasted:]), workflow == "init", commands
-        self.files: list[File] = []
+        self.files: list[CarriedFile] = []
         self.paths: list[str] = []  # Flags that point at those files on the node.
         self.secret_copies: dict[str, str] = {}
         self._secrets: dict[str, str] = {}
@@ -125,7 +125,7 @@ class _Job:
         by_command = name in self.commands
         value = local_files.take_secret(name, self.words, by_command=by_command, from_folder=from_folder, wanted=wanted)
         if value:
-            self.files.append(File(SECRETS / name, f"{value}\n".encode()))
+            self.files.append(CarriedFile(SECRETS / name, f"{value}\n".encode()))
         if value or by_command:
             self._secrets[name] = value or _STAND_INS[name]
             self.paths.append(f"--{name}-file={SECRETS / name}")
@@ -138,7 +138,7 @@ class _Job:
         if not by_flag and _is_elsewhere(directory):
             return PatchSet(), [_not_carried(directory)]
         patches = read_patches(Path(directory))
-        self.files += [File(HOME / "patches" / file.path, file.data) for file in patches.files]
+        self.files += [CarriedFile(HOME / "patches" / file.path, file.data) for file in patches.files]
         self.paths.append(f"--patches={HOME / 'patches' if patches.files else ''}")
         return patches, []
 
@@ -191,11 +191,11 @@ class _Job:
             if "ca.key" in self.commands:
                 raise _invalid("--ca-key-command", "it needs --init and --secrets", "only a first node takes the CA")
             return
-        self.files.append(File(HOME / "ca.crt", made.ca_certificate))
+        self.files.append(CarriedFile(HOME / "ca.crt", made.ca_certificate))
         if "ca.key" not in self.commands:
             if made.ca_key is None:
                 raise _invalid("--secrets", "the folder has no ca.key", "put it back, or use --ca-key-command")
-            self.files.append(File(SECRETS / "ca.key", made.ca_key))
+            self.files.append(CarriedFile(SECRETS / "ca.key", made.ca_key))
 
     def take_files(self, pairs: Sequence[str]) -> dict[PurePosixPath, PurePosixPath]:
         """Each travels as a secret, since an encryption configuration is one. Gives where each belongs."""
@@ -210,10 +210,10 @@ class _Job:
             if len(content := local_files.read(source, "--file")) > MAX_BYTES:
                 raise _invalid("--file", f"{source} is too large for user data", "put it on the image")
             placed[SECRETS / f"file-{number}"] = PurePosixPath(target)
-            self.files.append(File(SECRETS / f"file-{number}", content))
+            self.files.append(CarriedFile(SECRETS / f"file-{number}", content))
         return placed
 
-    def _carry(self, flag: str, files: list[File]) -> None:
+    def _carry(self, flag: str, files: list[CarriedFile]) -> None:
         self.files += files
         if files[0].is_secret:
             self.secret_copies[flag] = files[0].path.name

@@ -13,10 +13,10 @@ from joinctl.cli.arguments import command_of, listed
 from joinctl.cli.foreground import Foreground
 from joinctl.cli.node_flags import NodeFlags, Text, Texts, given
 from joinctl.config import write
+from joinctl.config.layout import Layout
 from joinctl.config.load import Configuration, Override
 from joinctl.engine.graph import Selection
 from joinctl.errors import InputError, Problem, Source
-from joinctl.node.layout import Layout
 from joinctl.phases.agentless.run import AgentlessRun
 from joinctl.phases.init import INIT
 from joinctl.phases.init.options import InitOptions

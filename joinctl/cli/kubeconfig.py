@@ -10,13 +10,13 @@ from joinctl.cli.arguments import listed
 from joinctl.cli.config_options import Config
 from joinctl.config.kinds import CLUSTER
 from joinctl.config.kubeconfig import Access
+from joinctl.config.layout import Layout
 from joinctl.config.model import Seconds
 from joinctl.documents.durations import parse_duration
 from joinctl.engine import events, files
 from joinctl.errors import InputError, Problem, Source
 from joinctl.inputs.config_file import read_config
 from joinctl.inputs.installed import read_installed
-from joinctl.node.layout import Layout
 from joinctl.phases.certs.settings import control_plane, settings_of
 from joinctl.pki import certificates, keys, kubeconfigs
 

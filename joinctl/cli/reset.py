@@ -18,9 +18,9 @@ from joinctl.errors import InputError, Problem, Source
 from joinctl.inputs.config_file import read_config
 from joinctl.phases.reset import RESET
 from joinctl.phases.reset.run import ResetRun
+from joinctl.releases.table import NEWEST
 from joinctl.validation.config import check
 from joinctl.validation.ignoring import Ignored
-from joinctl.versions import NEWEST
 
 
 @dataclass(frozen=True, kw_only=True)

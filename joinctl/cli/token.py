@@ -17,11 +17,11 @@ from joinctl.cli.arguments import listed
 from joinctl.cli.output import Format, Output
 from joinctl.cli.token_input import requested
 from joinctl.cluster.api import Api, Conflict, path, path_of
+from joinctl.config.layout import Layout
 from joinctl.engine import events
 from joinctl.engine.changes import Changes
 from joinctl.engine.wants import Json
 from joinctl.errors import InputError, JoinctlError, Problem, Source
-from joinctl.node.layout import Layout
 from joinctl.objects import tokens
 
 app = typer.Typer(rich_markup_mode=None, no_args_is_help=False)

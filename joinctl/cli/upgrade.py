@@ -6,7 +6,7 @@ import typer
 
 from joinctl.cli import upgrade_preview, workflow
 from joinctl.cli.arguments import command_of
-from joinctl.cli.upgrade_flags import ApplyFlags, NodeFlags, no_version
+from joinctl.cli.upgrade_flags import UpgradeApplyFlags, UpgradeNodeFlags, no_version
 from joinctl.engine.graph import Workflow
 from joinctl.phases.upgrade import UPGRADE_APPLY, UPGRADE_NODE
 from joinctl.phases.upgrade.run import UpgradeRun
@@ -20,7 +20,7 @@ _APPLY = (
 _NODE = "Take this control plane or worker to the cluster's version, in the same way."
 
 
-def _upgrade(phases: Workflow[UpgradeRun], flags: NodeFlags) -> None:
+def _upgrade(phases: Workflow[UpgradeRun], flags: UpgradeNodeFlags) -> None:
     def prepare() -> UpgradeRun:
         is_first, (phase, words) = phases is UPGRADE_APPLY, workflow.split_words(phases, flags.words)
         workflow.refuse_extra(phases, words[is_first:])
@@ -34,5 +34,9 @@ def _upgrade(phases: Workflow[UpgradeRun], flags: NodeFlags) -> None:
 
 app.command("plan")(upgrade_preview.plan)
 app.command("diff")(upgrade_preview.diff)
-app.command("apply")(command_of(ApplyFlags, partial(_upgrade, UPGRADE_APPLY), workflow.describe(UPGRADE_APPLY, _APPLY)))
-app.command("node")(command_of(NodeFlags, partial(_upgrade, UPGRADE_NODE), workflow.describe(UPGRADE_NODE, _NODE)))
+app.command("apply")(
+    command_of(UpgradeApplyFlags, partial(_upgrade, UPGRADE_APPLY), workflow.describe(UPGRADE_APPLY, _APPLY))
+)
+app.command("node")(
+    command_of(UpgradeNodeFlags, partial(_upgrade, UPGRADE_NODE), workflow.describe(UPGRADE_NODE, _NODE))
+)

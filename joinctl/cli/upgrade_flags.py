@@ -19,14 +19,14 @@ from joinctl.host import called
 from joinctl.inputs.config_file import read_config
 from joinctl.phases.apply.base import ChangeOptions
 from joinctl.phases.upgrade.run import Request, UpgradeRun
-from joinctl.releases import Version
 from joinctl.validation import config
+from joinctl.versions import Version
 
 _OF_OTHER_DOCUMENTS = ("UnknownField", "WrongType", "ExtraArgsMap")
 
 
 @dataclass(frozen=True, kw_only=True)
-class NodeFlags(ChangeFlags):
+class UpgradeNodeFlags(ChangeFlags):
     section: ClassVar[str] = "node"
 
     yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False
@@ -97,7 +97,7 @@ class NodeFlags(ChangeFlags):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ApplyFlags(NodeFlags):
+class UpgradeApplyFlags(UpgradeNodeFlags):
     section: ClassVar[str] = "apply"
 
     words: Annotated[list[str] | None, typer.Argument(metavar="[phase NAME] VERSION", show_default=False)] = None

@@ -12,7 +12,7 @@ from joinctl.cli import output, printing, terminal, workflow
 from joinctl.cli.arguments import command_of
 from joinctl.cli.columns import aligned
 from joinctl.cli.output import Format
-from joinctl.cli.upgrade_flags import ApplyFlags
+from joinctl.cli.upgrade_flags import UpgradeApplyFlags
 from joinctl.cli.workflow import RunFlags
 from joinctl.engine import events, redaction
 from joinctl.engine.wants import File, Json
@@ -22,7 +22,7 @@ from joinctl.phases.upgrade.run import UpgradeRun
 
 
 @dataclass(frozen=True, kw_only=True)
-class PreviewFlags(ApplyFlags):
+class PreviewFlags(UpgradeApplyFlags):
     words: Annotated[list[str] | None, typer.Argument(metavar="[VERSION]", show_default=False)] = None
     output: Format = field(default=Format.text, init=False)
     dry_run: bool = field(default=True, init=False)
@@ -50,7 +50,7 @@ class PlanFlags(PreviewFlags):
 
 
 @dataclass(frozen=True, kw_only=True)
-class DiffFlags(PreviewFlags):
+class UpgradeDiffFlags(PreviewFlags):
     section: ClassVar[str] = "diff"
 
     context_lines: Annotated[
@@ -98,7 +98,7 @@ def _paragraphs(run: UpgradeRun, components: list[Json], *, is_fit: bool) -> Ite
         yield "Kubelets are packages, and are yours to replace afterwards."
 
 
-def _diff(flags: DiffFlags) -> None:
+def _diff(flags: UpgradeDiffFlags) -> None:
     run, configured = flags.run(), flags.file.upgrade.diff.context_lines
     context = next(lines for lines in (flags.context_lines, configured, 3) if lines is not None)
     run.check_input()
@@ -116,4 +116,4 @@ plan = command_of(
     "Check this control plane and its cluster for an upgrade, and list what would change. Changes nothing. "
     "Without VERSION: the one that the cluster is on its way to, the installed kubelet's, or the next series.",
 )
-diff = command_of(DiffFlags, _diff, "Show how an upgrade would change the static pods and the kubelet's files.")
+diff = command_of(UpgradeDiffFlags, _diff, "Show how an upgrade would change the static pods and the kubelet's files.")

@@ -9,27 +9,29 @@ import typer
 from joinctl import __version__
 from joinctl.cli import printing
 from joinctl.host import called
-from joinctl.versions import NEWEST, OLDEST
+from joinctl.releases.table import NEWEST, OLDEST
 
 
-class Style(str, Enum):
+class VersionStyle(str, Enum):
     text = "text"
     short = "short"
     json = "json"
     yaml = "yaml"
 
 
-def command(style: Annotated[Style, typer.Option("--output", "-o", help="How to print it.")] = Style.text) -> None:
+def command(
+    style: Annotated[VersionStyle, typer.Option("--output", "-o", help="How to print it.")] = VersionStyle.text,
+) -> None:
     """Print joinctl's version, and the Kubernetes releases that it is tested with. `joinctl --version` does the same.
 
     Under the name kubeadm, and as clientVersion, the version is Kubernetes': the kubelet's, or the newest tested.
     """
     oldest, newest = OLDEST.series_name, NEWEST.series_name
     python = ".".join(map(str, sys.version_info[:3]))
-    if style in (Style.json, Style.yaml):
+    if style in (VersionStyle.json, VersionStyle.yaml):
         facts = {"version": __version__, "python": python, "kubernetes": {"oldest": oldest, "newest": newest}}
         printing.show(style.value, [facts | {"clientVersion": _client()}], "")
-    elif style is Style.short:
+    elif style is VersionStyle.short:
         print(_client()["gitVersion"] if called.as_kubeadm() else f"v{__version__}")
     elif called.as_kubeadm():
         fields = ", ".join(f'{name[0].upper()}{name[1:]}:"{value}"' for name, value in _client().items())

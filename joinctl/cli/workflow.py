@@ -14,10 +14,10 @@ from joinctl.cli import output, signals, terminal
 from joinctl.cli.arguments import listed
 from joinctl.cli.output import Format, Output
 from joinctl.cli.result import Log, store
+from joinctl.config.layout import Layout
 from joinctl.engine import events, lock, runner
 from joinctl.engine.graph import Selection, Workflow
 from joinctl.errors import InputError, JoinctlError, Problem, Source
-from joinctl.node.layout import Layout
 from joinctl.phases.common.run import Run
 
 R = TypeVar("R", bound=Run)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from shlex import quote
 
-from joinctl.cloud.user_data import HOME, SCRIPT, SECRETS, File
+from joinctl.cloud.user_data import HOME, SCRIPT, SECRETS, CarriedFile
 
 PROGRAM = PurePosixPath("/usr/local/bin/joinctl")
 
@@ -88,7 +88,7 @@ class Boot:
     placed: Mapping[PurePosixPath, PurePosixPath] = field(default_factory=dict)  # Where each carried file belongs.
 
 
-def boot_script(boot: Boot) -> File:
+def boot_script(boot: Boot) -> CarriedFile:
     parts = [_START]
     if boot.download:
         parts.append(_INSTALL.format(program=PROGRAM, url=quote(boot.download.url), sha256=boot.download.sha256))
@@ -107,4 +107,4 @@ def boot_script(boot: Boot) -> File:
     secret_copies = [f'{flag}="$(carried {name})"' for flag, name in boot.secret_copies.items()]
     command = " \\\n  ".join([f"{PROGRAM if boot.download else 'joinctl'} {workflow}", *secret_copies, *arguments])
     parts.append(f"{command}\nrm -rf {SECRETS}\n")
-    return File(SCRIPT, "".join(parts).encode(errors="surrogateescape"))
+    return CarriedFile(SCRIPT, "".join(parts).encode(errors="surrogateescape"))

@@ -8,7 +8,7 @@ from pathlib import Path
 from joinctl import documents
 from joinctl.cloud import secrets
 from joinctl.cloud.redaction import without_secrets
-from joinctl.cloud.user_data import HOME, SECRETS, File
+from joinctl.cloud.user_data import HOME, SECRETS, CarriedFile
 from joinctl.cloud.words import Words
 from joinctl.documents.limits import MAX_BYTES
 from joinctl.documents.text import decode
@@ -73,9 +73,9 @@ def take_secret(name: str, words: Words, *, by_command: bool, from_folder: str, 
     return value
 
 
-def with_redacted_copy(name: str, content: bytes, values: Sequence[Json]) -> list[File]:
+def with_redacted_copy(name: str, content: bytes, values: Sequence[Json]) -> list[CarriedFile]:
     """The file as it is. If it has secrets, it goes with the other secrets, and a copy without them stays."""
     public = without_secrets(values)
     if public == list(values):
-        return [File(HOME / name, content)]
-    return [File(SECRETS / name, content), File(HOME / name, documents.dump_all(public).encode())]
+        return [CarriedFile(HOME / name, content)]
+    return [CarriedFile(SECRETS / name, content), CarriedFile(HOME / name, documents.dump_all(public).encode())]

@@ -22,7 +22,7 @@ _BANNER = "# Written by `joinctl cloud-init`, format 1."
 
 
 @dataclass(frozen=True)
-class File:
+class CarriedFile:
     """Only root may read it on the node."""
 
     path: PurePosixPath
@@ -33,7 +33,7 @@ class File:
         return self.path.is_relative_to(SECRETS)
 
 
-def cloud_config(files: Sequence[File]) -> str:
+def cloud_config(files: Sequence[CarriedFile]) -> str:
     entries = [{"path": str(file.path), "permissions": "0600", **_content(file.content)} for file in files]
     # cloud-init sees only the last command's status, and merged user data may add commands after this one.
     run = {"runcmd": [f"sh {SCRIPT} || exit"]}
@@ -46,7 +46,7 @@ def _content(content: bytes) -> dict[str, str]:
     return {"encoding": "b64", "content": base64.b64encode(content).decode()}
 
 
-def shell_script(files: Sequence[File]) -> str:
+def shell_script(files: Sequence[CarriedFile]) -> str:
     """printf is built into the shell, so no secret is ever on a process's command line."""
     folders = " ".join(quote(str(folder)) for folder in sorted({file.path.parent for file in files}))
     lines = ["#!/bin/sh", _BANNER, "set -eu", "(", "umask 077", f"mkdir -p {folders}"]
@@ -59,7 +59,7 @@ def shell_script(files: Sequence[File]) -> str:
     return "\n".join([*lines, ")", f"exec sh {SCRIPT}", ""])
 
 
-def check_secrets(files: Sequence[File]) -> list[Problem]:
+def check_secrets(files: Sequence[CarriedFile]) -> list[Problem]:
     names = ", ".join(file.path.name for file in files if file.is_secret)
     cause = (
         f"the user data holds secrets ({names}). The node removes its copies, but user data itself stays readable "

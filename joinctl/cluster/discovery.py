@@ -12,13 +12,13 @@ from joinctl.cluster.api import Api, Forbidden, Unauthorized, path
 from joinctl.cluster.transport import Transport, Unreachable
 from joinctl.cluster.urls import split_url, without_login
 from joinctl.config import kubeconfig
+from joinctl.config.control_plane import https_url, split_endpoint
 from joinctl.config.kubeconfig import Access
 from joinctl.config.model import TokenDiscovery
 from joinctl.engine import events, files
 from joinctl.engine.waiting import NotYet, pause, until
 from joinctl.engine.wants import Json
 from joinctl.errors import InputError, Problem, Source, TrustError
-from joinctl.node.control_plane import https_url, split_endpoint
 from joinctl.objects import tokens
 from joinctl.pki import keys
 

@@ -9,7 +9,7 @@ from typing import get_args, get_origin
 from joinctl import schema
 from joinctl.config import model
 from joinctl.config.kinds import KUBELET, MODELS, PROXY, Path, dotted, fields_of
-from joinctl.versions import NEWEST
+from joinctl.releases.table import NEWEST
 
 _LABELS = "use --node-label, a `node` patch, or node-labels in kubeletExtraArgs"
 _KNOWN_SLIPS: dict[tuple[type, str], str] = {

@@ -33,14 +33,14 @@ API_VERSIONS: Mapping[str, tuple[str, ...]] = {
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Field:
+class ModelField:
     name: str
     type: Any
     optional: bool  # A pointer in Go: its zero value differs from its absence.
 
 
 @cache
-def fields_of(cls: type) -> Mapping[str, Field]:
+def fields_of(cls: type) -> Mapping[str, ModelField]:
     """By YAML key."""
     found = {}
     for field in dataclasses.fields(cls):
@@ -48,7 +48,7 @@ def fields_of(cls: type) -> Mapping[str, Field]:
         optional = get_origin(field.type) in (Union, UnionType)
         type_ = next(arg for arg in get_args(field.type) if arg is not NoneType) if optional else field.type
         key = field.metadata.get("key", first + "".join(map(str.capitalize, others)))
-        found[key] = Field(name=field.name, type=type_, optional=optional)
+        found[key] = ModelField(name=field.name, type=type_, optional=optional)
     return found
 
 

@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NewType
 
-from joinctl.releases import Release, Version, release
+from joinctl.releases import Release, release
+from joinctl.versions import Version
 
 Seconds = NewType("Seconds", float)
 DEFAULT_CERTIFICATES_DIR = "/etc/kubernetes/pki"
@@ -130,7 +131,7 @@ class ExternalEtcd:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Etcd:
+class EtcdSettings:
     local: LocalEtcd | None = None
     external: ExternalEtcd | None = None
 
@@ -161,7 +162,7 @@ class Proxy:
 
 @dataclass(frozen=True, kw_only=True)
 class ClusterConfiguration:
-    etcd: Etcd = Etcd()
+    etcd: EtcdSettings = EtcdSettings()
     networking: Networking = Networking()
     kubernetes_version: str = ""
     control_plane_endpoint: str = ""

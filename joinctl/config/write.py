@@ -8,7 +8,8 @@ from typing import Any
 from joinctl.config import model
 from joinctl.config.kinds import V1BETA4, Json, fields_of
 from joinctl.documents.durations import format_duration
-from joinctl.releases import Version, release
+from joinctl.releases import release
+from joinctl.versions import Version
 
 Value = (
     model.InitConfiguration
@@ -67,8 +68,8 @@ def _plain(value: Any) -> Any:
 def _with_defaults(value: Any) -> Any:
     """The model keeps None where a run must know that the user said nothing; kubeadm writes the default."""
     match value:
-        case model.Etcd(local=None, external=None):
-            return model.Etcd(local=model.LocalEtcd())
+        case model.EtcdSettings(local=None, external=None):
+            return model.EtcdSettings(local=model.LocalEtcd())
         case model.Timeouts(discovery=None):
             return replace(value, discovery=model.Seconds(300))
         case model.BootstrapToken(ttl=None, expires=None):

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from joinctl.config.control_plane import COMPONENTS
 from joinctl.doctor.report import some
 from joinctl.engine.wants import Json
 from joinctl.errors import Problem
 from joinctl.host import logs
-from joinctl.node.control_plane import COMPONENTS
 
 ELECTED = {
     "kube-controller-manager": "no node is watched, and no workload gets its pods",

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from joinctl.config.control_plane import COMPONENTS
 from joinctl.drift import showing
 from joinctl.engine import disk
 from joinctl.errors import Problem, Source
 from joinctl.host import static_pods
 from joinctl.inputs.component_files import ComponentFiles
-from joinctl.node.control_plane import COMPONENTS
 from joinctl.node.plan import KUBELET
 from joinctl.validation import named
 

@@ -11,6 +11,8 @@ from functools import cached_property
 from pathlib import Path
 
 from joinctl.cluster.api import Api
+from joinctl.config.control_plane import COMPONENTS
+from joinctl.config.layout import Layout
 from joinctl.doctor import expiry, loaded, serving
 from joinctl.doctor.report import Skipped
 from joinctl.engine import files
@@ -23,9 +25,7 @@ from joinctl.inputs.installed import read_installed
 from joinctl.kubelet import flags
 from joinctl.manifests import health
 from joinctl.node import conflicts
-from joinctl.node.control_plane import COMPONENTS
 from joinctl.node.installed import Installed
-from joinctl.node.layout import Layout
 from joinctl.pki import contexts
 
 _RECENT_SECONDS = 600

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
+from joinctl.config.control_plane import COMPONENTS
 from joinctl.doctor.report import some
 from joinctl.errors import Problem
-from joinctl.node.control_plane import COMPONENTS
 from joinctl.objects import versions
 from joinctl.objects.versions import Running
-from joinctl.releases import Version, skew
+from joinctl.releases import skew
+from joinctl.versions import Version
 
 
 def unfinished(running: Running, stored: Version) -> Iterator[Problem]:

@@ -9,7 +9,8 @@ from joinctl.manifests import images, reading
 from joinctl.node.installed import Installed
 from joinctl.node.plan import COREDNS, PROXY, NodePlan
 from joinctl.objects import coredns, kube_proxy
-from joinctl.releases import Version, skew
+from joinctl.releases import skew
+from joinctl.versions import Version
 
 Find = Callable[[Json], Json | None]  # The stored object of that kind and name.
 

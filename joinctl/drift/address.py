@@ -11,15 +11,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from joinctl.config.control_plane import ControlPlane
+from joinctl.config.layout import KUBECONFIGS, Layout
 from joinctl.config.model import ClusterConfiguration
 from joinctl.drift import pending
-from joinctl.drift.pending import Item
+from joinctl.drift.pending import Pending
 from joinctl.engine import stored
 from joinctl.engine.wants import File, Json, Reader
 from joinctl.node import compare
-from joinctl.node.control_plane import ControlPlane
 from joinctl.node.installed import Installed
-from joinctl.node.layout import KUBECONFIGS, Layout
 from joinctl.node.merging import Difference
 from joinctl.node.plan import KUBELET, NodePlan
 from joinctl.node.spec import ANY_ADDRESS
@@ -77,7 +77,7 @@ def asked(given: str, installed: Installed) -> Move | None:
     return None
 
 
-def items(move: Move, installed: Installed, layout: Layout, read: Reader) -> list[Item]:
+def items(move: Move, installed: Installed, layout: Layout, read: Reader) -> list[Pending]:
     found = list(_certificates(move, installed, read))
     parts = {layout.manifest(name): name for name in installed.pods}
     parts |= dict.fromkeys((layout.kubelet_config, layout.kubelet_flags), KUBELET)
@@ -85,7 +85,7 @@ def items(move: Move, installed: Installed, layout: Layout, read: Reader) -> lis
         if (held := read(path)) and (content := move.content(held)) != held:
             shown = tuple((each, None) for each in pending.of_files(held, content, path))
             want = File(path=path, content=content, mode=0o644 if part == KUBELET else 0o600)
-            found.append(Item(part=part, subject=str(path), differences=shown, restarts=True, wants=(want,)))
+            found.append(Pending(part=part, subject=str(path), differences=shown, restarts=True, wants=(want,)))
     for name in KUBECONFIGS:
         path, access = layout.kubeconfig(name), installed.kubeconfigs.get(name)
         if access and (server := move.text(access.server)) != access.server:
@@ -93,7 +93,7 @@ def items(move: Move, installed: Installed, layout: Layout, read: Reader) -> lis
             part = KUBELET if "kubelet" in name else f"kube-{name}"
             shown = ((Difference("server", access.server, server), None),)
             restarts = part in (KUBELET, *installed.pods)
-            found.append(Item(part=part, subject=str(path), differences=shown, restarts=restarts, wants=(want,)))
+            found.append(Pending(part=part, subject=str(path), differences=shown, restarts=restarts, wants=(want,)))
     return found
 
 
@@ -114,7 +114,7 @@ def _digests(move: Move, written: Mapping[str, str], plan: NodePlan, read: Reade
                 yield str(want.path), compare.digest(want, move.content(held))
 
 
-def _certificates(move: Move, installed: Installed, read: Reader) -> Iterator[Item]:
+def _certificates(move: Move, installed: Installed, read: Reader) -> Iterator[Pending]:
     """One that has the new address already stays, which is how an external CA's are put in place."""
     cluster = ClusterConfiguration(certificates_dir=str(installed.certificates_dir))
     cp = ControlPlane(cluster=cluster, name=installed.name, address=move.new)
@@ -125,7 +125,7 @@ def _certificates(move: Move, installed: Installed, read: Reader) -> Iterator[It
             old = [each for each in move.old if name != "etcd-peer" or each not in installed.machine.addresses]
             dropped = sorted(checks.names_in(held.certificate) & checks.as_held(old))
             shown = (Difference("name", None, move.new), *(Difference("name", each, None) for each in dropped))
-            yield Item(
+            yield Pending(
                 part=held.component,
                 subject=str(held.path),
                 differences=tuple((each, None) for each in shown),

@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from joinctl.config.control_plane import COMPONENTS
+from joinctl.config.layout import Layout
 from joinctl.config.model import NodeRegistration
 from joinctl.engine.wants import Json, Reader, parsed
 from joinctl.errors import InputError, Problem, Source
@@ -12,10 +14,8 @@ from joinctl.kubelet.flags import Flag
 from joinctl.manifests import reading
 from joinctl.node import adopted, compare, merging
 from joinctl.node.adopted import KUBELET_FLAGS, Adopted, as_command
-from joinctl.node.control_plane import COMPONENTS
 from joinctl.node.facts import HostFacts
 from joinctl.node.installed import Installed
-from joinctl.node.layout import Layout
 from joinctl.node.plan import EtcdMembers, NodePlan, targets
 from joinctl.node.plan import plan as make_plan
 from joinctl.node.settings import ClusterSettings

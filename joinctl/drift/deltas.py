@@ -12,7 +12,7 @@ from joinctl import documents
 from joinctl.config import write
 from joinctl.config.kinds import CLUSTER, KUBELET, PROXY
 from joinctl.drift import sections, sources
-from joinctl.drift.pending import Item
+from joinctl.drift.pending import Pending
 from joinctl.engine.wants import Json, parsed
 from joinctl.errors import Source
 from joinctl.kubelet import node as nodes
@@ -32,7 +32,7 @@ TARGETS = dict(zip(("Deployment", "DaemonSet"), ADD_ONS, strict=True))
 class Delta:
     old: Json
     new: Json
-    item: Item | None = field(default=None, compare=False)
+    item: Pending | None = field(default=None, compare=False)
     yielding: bool = False
     by_field: bool = False  # A ConfigMap's document that is no longer the old one is merged, and not taken whole.
 
@@ -70,7 +70,7 @@ def of_node(plan: NodePlan, last: Json, live: Json) -> Iterator[Delta]:
         edited = {each.field for each in merging.differences(last, found)} & {each.field for each in differences}
         in_plan = {each.field: each for each in merging.differences(found, plan.kubelet.node)}
         shown = tuple((each, sources.of(plan, "node", in_plan.get(each.field, each))) for each in differences)
-        yield replace(delta, item=Item(part=OBJECTS, subject=describe(live), differences=shown, edited=bool(edited)))
+        yield replace(delta, item=Pending(part=OBJECTS, subject=describe(live), differences=shown, edited=bool(edited)))
 
 
 def of_cluster(plan: NodePlan, before: NodePlan, now: datetime) -> Iterator[Delta]:
@@ -78,7 +78,7 @@ def of_cluster(plan: NodePlan, before: NodePlan, now: datetime) -> Iterator[Delt
     for kind, ((was, had), (stored, has)) in _shared(before.settings, plan.settings).items():
         if kind in plan.settings.from_file and (differences := list(merging.differences(had, has))):
             shown = tuple((each, sources.shared(plan, kind, *each.path) if each.new else None) for each in differences)
-            item = Item(part=OBJECTS, subject=describe(stored), differences=shown)
+            item = Pending(part=OBJECTS, subject=describe(stored), differences=shown)
             yield Delta(was, revisions.stamped(stored, now), item)
     earlier = {describe(body): body for body in _add_ons(before)}
     for body in _add_ons(plan):
@@ -86,7 +86,7 @@ def of_cluster(plan: NodePlan, before: NodePlan, now: datetime) -> Iterator[Delt
             target = TARGETS.get(body["kind"], "")
             found = list(merging.differences(readable(old), readable(body))) if old else []
             shown = tuple((each, _add_on_source(plan, target, each)) for each in found)
-            yield Delta(old, body, Item(part=OBJECTS, subject=describe(body), differences=shown))
+            yield Delta(old, body, Pending(part=OBJECTS, subject=describe(body), differences=shown))
     yield from _proxy_restart(plan, before, now)
 
 
@@ -116,7 +116,7 @@ def _proxy_restart(plan: NodePlan, before: NodePlan, now: datetime) -> Iterator[
             for each in ({}, stamp)
         )
         shown = ((Difference("pods", "running", "restarted"), None),)
-        yield Delta(was, has, Item(part=OBJECTS, subject=workload, differences=shown))
+        yield Delta(was, has, Pending(part=OBJECTS, subject=workload, differences=shown))
 
 
 def _documents(*config_maps: Json) -> Iterator[tuple[str, list[Json]]]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from joinctl import documents
-from joinctl.config.model import ClusterConfiguration, Etcd, LocalEtcd
+from joinctl.config.model import ClusterConfiguration, EtcdSettings, LocalEtcd
 from joinctl.drift import adoption
 from joinctl.engine.wants import File, Json, Reader, parsed
 from joinctl.kubelet import flags
@@ -91,7 +91,7 @@ def _without_settings(settings: ClusterSettings) -> ClusterSettings:
         controller_manager=default.controller_manager,
         scheduler=default.scheduler,
         image_repository=default.image_repository,
-        etcd=Etcd(local=LocalEtcd(data_dir=local.data_dir)) if local else default.etcd,
+        etcd=EtcdSettings(local=LocalEtcd(data_dir=local.data_dir)) if local else default.etcd,
     )
     return ClusterSettings(configuration=cluster, kubelet=kubelet_config.shared(cluster, None))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from joinctl.drift import sources
-from joinctl.engine.compare import Change, Look
+from joinctl.engine.compare import FileChange, Look
 from joinctl.engine.wants import File, Json, Want, parsed
 from joinctl.errors import Source
 from joinctl.kubelet import flags
@@ -17,7 +17,7 @@ from joinctl.pki import certificates, checks, keys
 
 
 @dataclass(frozen=True, kw_only=True)
-class Item:
+class Pending:
     """One file or API object that differs."""
 
     part: str  # The component that reads it, or `objects`.
@@ -28,7 +28,9 @@ class Item:
     wants: tuple[Want, ...] = field(default=(), repr=False)
 
 
-def on_disk(plan: NodePlan, last: NodePlan, written: dict[str, str], look: Look, ours: Collection[Path]) -> list[Item]:
+def on_disk(
+    plan: NodePlan, last: NodePlan, written: dict[str, str], look: Look, ours: Collection[Path]
+) -> list[Pending]:
     """`last` is the plan that the node had, `written` its files' digests, and `ours` what a killed apply replaced."""
     items = list(_certificates(plan, last, look))
     restart_kubelet = compare.kubelet_differs(plan, lambda path: look(path).content)
@@ -41,7 +43,7 @@ def on_disk(plan: NodePlan, last: NodePlan, written: dict[str, str], look: Look,
             known = written.get(str(want.path))
             edited = isinstance(want, File) and restarts and rewritten and known and want.path not in ours
             items.append(
-                Item(
+                Pending(
                     part=part,
                     subject=str(want.path),
                     differences=tuple(_differences(plan, part, change)) if rewritten else (),
@@ -60,7 +62,7 @@ def of_files(old: bytes | None, new: bytes | None, path: Path) -> list[Differenc
     return list(merging.differences(before, after)) if isinstance(before, dict) and isinstance(after, dict) else []
 
 
-def _differences(plan: NodePlan, part: str, change: Change) -> Iterator[tuple[Difference, Source | None]]:
+def _differences(plan: NodePlan, part: str, change: FileChange) -> Iterator[tuple[Difference, Source | None]]:
     want, held = change.want, change.found.content
     assert isinstance(want, File)
     if part != KUBELET:
@@ -72,7 +74,7 @@ def _differences(plan: NodePlan, part: str, change: Change) -> Iterator[tuple[Di
     return ((each, sources.of(plan, target, each)) for each in found)
 
 
-def _certificates(plan: NodePlan, last: NodePlan, look: Look) -> Iterator[Item]:
+def _certificates(plan: NodePlan, last: NodePlan, look: Look) -> Iterator[Pending]:
     """A name that joinctl never asked for stays in the new certificate."""
 
     def read(path: Path) -> bytes | None:
@@ -87,7 +89,7 @@ def _certificates(plan: NodePlan, last: NodePlan, look: Look) -> Iterator[Item]:
             dropped = has & checks.as_held(spec.names(last.cp)) - asked
             if missing or dropped:
                 added = [(Difference("name", None, each), sources.of_name(plan, each)) for each in missing]
-                yield Item(
+                yield Pending(
                     part="etcd" if spec.etcd else "kube-apiserver",
                     subject=str(path),
                     differences=(*added, *((Difference("name", each, None), None) for each in sorted(dropped))),

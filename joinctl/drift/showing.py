@@ -5,14 +5,14 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from joinctl.drift.pending import Item
+from joinctl.drift.pending import Pending
 from joinctl.engine.redaction import hidden
 from joinctl.engine.wants import Json
 from joinctl.errors import Problem, Source
 from joinctl.node.merging import Difference
 
 
-def as_json(items: Sequence[Item]) -> Json:
+def as_json(items: Sequence[Pending]) -> Json:
     """`restarts` names each component that would be restarted."""
     listed = [
         {
@@ -35,7 +35,7 @@ def as_json(items: Sequence[Item]) -> Json:
     return {"differences": listed, "restarts": list(dict.fromkeys(item.part for item in items if item.restarts))}
 
 
-def as_text(items: Sequence[Item]) -> str:
+def as_text(items: Sequence[Pending]) -> str:
     lines = []
     for item in items:
         lines.append(item.subject + (" (edited by hand)" if item.edited else ""))
@@ -59,7 +59,7 @@ def _shown(value: Any, field: str) -> Any:
     return hidden(value, f"-{entry[1]}" if entry else field.rpartition("]")[2])
 
 
-def refusal(item: Item) -> Problem:
+def refusal(item: Pending) -> Problem:
     """For a hand edit that `apply` would undo. Its lines are what `apply` would do."""
     cause = "it was edited since joinctl wrote it, or is not what the cluster's settings give, and this would change it"
     fix = "run `joinctl adopt` to keep the edit, or add --overwrite to drop it"

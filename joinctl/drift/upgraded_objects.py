@@ -5,20 +5,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from joinctl import documents
+from joinctl.config.control_plane import ControlPlane
 from joinctl.config.kinds import CLUSTER
 from joinctl.drift import add_on_images, deltas
 from joinctl.drift.add_on_images import Find, repository
 from joinctl.drift.deltas import Delta
-from joinctl.drift.pending import Item
+from joinctl.drift.pending import Pending
 from joinctl.engine.wants import Json, parsed
 from joinctl.node import merging
-from joinctl.node.control_plane import ControlPlane
 from joinctl.node.installed import Installed
 from joinctl.node.plan import COREDNS, NodePlan
 from joinctl.objects import coredns, kube_proxy, last_change, uploads, versions
 from joinctl.objects.components import HASH_ANNOTATION
 from joinctl.objects.core import describe
-from joinctl.releases import RELEASES, Version
+from joinctl.releases import RELEASES
+from joinctl.versions import Version
 
 
 def cluster_configuration(plan: NodePlan, find: Find) -> Iterator[Delta]:
@@ -93,4 +94,4 @@ def _rewritten(live: Json, wanted: Json) -> Iterator[Delta]:
 def _shown(delta: Delta, live: Json) -> Iterator[Delta]:
     if found := list(merging.differences(deltas.readable(live), deltas.readable(delta.onto(live)))):
         shown = tuple((each, None) for each in found)
-        yield replace(delta, item=Item(part=deltas.OBJECTS, subject=describe(live), differences=shown))
+        yield replace(delta, item=Pending(part=deltas.OBJECTS, subject=describe(live), differences=shown))

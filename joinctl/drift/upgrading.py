@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 from joinctl import documents
+from joinctl.config.control_plane import COMPONENTS
 from joinctl.config.model import Arg
 from joinctl.drift.hand_edits import TOOLS_FLAGS
-from joinctl.drift.pending import Item
+from joinctl.drift.pending import Pending
 from joinctl.engine.wants import File, Json, Reader
 from joinctl.kubelet import flags
 from joinctl.manifests import images, reading
 from joinctl.manifests.etcd import written_for
 from joinctl.node import compare
-from joinctl.node.control_plane import COMPONENTS
 from joinctl.node.installed import Installed
 from joinctl.node.merging import Difference
 from joinctl.node.plan import KUBELET, EtcdMembers, NodePlan
@@ -19,8 +19,9 @@ from joinctl.node.settings import ClusterSettings
 from joinctl.node.spec import NodeSpec
 from joinctl.objects import versions
 from joinctl.pki import contexts, kubeconfigs
-from joinctl.releases import Version, skew
+from joinctl.releases import skew
 from joinctl.releases.etcd import in_image
+from joinctl.versions import Version
 
 
 def at(settings: ClusterSettings, version: Version) -> ClusterSettings:
@@ -59,7 +60,7 @@ def etcd_members(installed: Installed, settings: ClusterSettings, *, upgrade: bo
     return replace(compare.members_of(installed, settings), image=running if stays else "", version=version)
 
 
-def local_kubelet(plan: NodePlan, read: Reader) -> list[Item]:
+def local_kubelet(plan: NodePlan, read: Reader) -> list[Pending]:
     """From the release that has it on, a control plane's kubelet calls the API server beside it."""
     path, server = plan.host.layout.kubeconfig(KUBELET), kubeconfigs.server(KUBELET, plan.cp)
     if not plan.spec.control_plane or server == plan.cp.shared_url:
@@ -70,7 +71,7 @@ def local_kubelet(plan: NodePlan, read: Reader) -> list[Item]:
         return []
     found, cluster["server"] = Difference("server", cluster["server"], server), server
     file = File(path=path, content=documents.dump(config).encode(), opaque=True)
-    return [Item(part=KUBELET, subject=str(path), differences=((found, None),), restarts=True, wants=(file,))]
+    return [Pending(part=KUBELET, subject=str(path), differences=((found, None),), restarts=True, wants=(file,))]
 
 
 def _oldest_pod(installed: Installed) -> Version | None:

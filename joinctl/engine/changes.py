@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from joinctl.engine import disk, events, waiting
-from joinctl.engine.compare import Change, Entry, compare
+from joinctl.engine.compare import Entry, FileChange, compare
 from joinctl.engine.journal import Journal
 from joinctl.engine.wants import Directory, File, Link, Want
 from joinctl.errors import JoinctlError, Problem, Source
@@ -61,7 +61,7 @@ class Changes:
         events.emit("change", what)
         return result
 
-    def then(self, action: Callable[[], T]) -> T | None:
+    def unless_dry_run(self, action: Callable[[], T]) -> T | None:
         """A wait or a check that only makes sense once the changes before it are real. A dry run gives None."""
         return None if self.dry_run else action()
 
@@ -79,7 +79,7 @@ class Changes:
         """Makes every file in `journal` what it was, and then closes that. Cut short, it can be done again."""
         self.journal = None
         self.apply(*journal.before())
-        self.then(journal.close)
+        self.unless_dry_run(journal.close)
 
     def undo(self) -> None:
         while self._undo:
@@ -90,7 +90,7 @@ class Changes:
                 cause, fix = f"could not take a step back: {reason}", "run the same command again"
                 events.warn([Problem(code="UndoFailed", cause=cause, fix=fix)])
 
-    def _make(self, change: Change) -> None:
+    def _make(self, change: FileChange) -> None:
         if self.journal:
             self.journal.keep(change)
         disk.make(change.want)

@@ -27,7 +27,7 @@ Look = Callable[[Path], Entry]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Change:
+class FileChange:
     want: Want
     found: Entry
     what: str  # An imperative.
@@ -39,9 +39,9 @@ class Change:
         return diff((self.found.content or b"").decode(errors="replace"), self.want.content.decode())
 
 
-def compare(wants: Iterable[Want], look: Look) -> list[Change]:
+def compare(wants: Iterable[Want], look: Look) -> list[FileChange]:
     found = [(_keeping(want, entry := look(want.path)), entry) for want in wants]
-    return [Change(want=want, found=entry, what=what) for want, entry in found if (what := _step(want, entry))]
+    return [FileChange(want=want, found=entry, what=what) for want, entry in found if (what := _step(want, entry))]
 
 
 def in_place_of(found: Entry, want: File) -> File:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from joinctl.engine import disk, files, stored
-from joinctl.engine.compare import Change
+from joinctl.engine.compare import FileChange
 from joinctl.engine.ownership import Owner
 from joinctl.engine.wants import Absent, Directory, File, Json, Link, Want
 
@@ -24,7 +24,7 @@ class Journal:
                 self._value, self.notes = value, dict(value["notes"])
                 self._before = [want for entry in value["files"] for want in _wants(entry)]
 
-    def keep(self, change: Change) -> None:
+    def keep(self, change: FileChange) -> None:
         path, found = change.want.path, change.found
         with self._lock:
             if isinstance(change.want, Directory) or any(want.path == path for want in self._before):

@@ -16,7 +16,7 @@ from joinctl.engine.wants import Json, Reader
 from joinctl.errors import PreflightError, Problem, Source, TrustError
 from joinctl.etcd.endpoint import Endpoint, Refused
 from joinctl.etcd.external import check_external
-from joinctl.etcd.members import Member, voters
+from joinctl.node.etcd_members import Member, voters
 
 __all__ = [
     "Alarm",

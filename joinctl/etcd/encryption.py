@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from joinctl.pki import encryption
-from joinctl.pki.encryption import Entry, Key
+from joinctl.pki.encryption import Key, ResourceKeys
 
 # Resources that are stored under another name.
 _STORED_AS = {"minions": "nodes", "controllers": "replicationcontrollers", "ingress": "ingresses"}
@@ -23,7 +23,7 @@ class Unreadable:
     name_is_known: bool  # The configuration has a key of that name, with another secret.
 
 
-def entries_in(configuration: bytes) -> list[Entry]:
+def entries_in(configuration: bytes) -> list[ResourceKeys]:
     """Empty for a file that is no EncryptionConfiguration."""
     with suppress(ValueError):
         return encryption.entries(configuration)
@@ -57,7 +57,7 @@ def _resource(path: str) -> str:
     return second if (first, second) == ("services", "endpoints") else _STORED_AS.get(first, first)
 
 
-def _keys(entries: Sequence[Entry], resource: str, written_by: str) -> list[Key]:
+def _keys(entries: Sequence[ResourceKeys], resource: str, written_by: str) -> list[Key]:
     """The keys of that prefix. A built-in resource's path hides its group, so any group that is named may be it.
 
     A plain value counts only against an entry of its own: the API server also stores some that no wildcard covers.

@@ -11,7 +11,8 @@ from joinctl.engine.waiting import NotYet, until
 from joinctl.engine.wants import Reader
 from joinctl.errors import JoinctlError, Problem, Source
 from joinctl.etcd.endpoint import Endpoint
-from joinctl.releases import Version, etcd
+from joinctl.releases import etcd
+from joinctl.versions import Version
 
 _PATIENCE = 15
 

@@ -7,7 +7,8 @@ from contextlib import suppress
 from joinctl.errors import Problem, Source
 from joinctl.etcd.backup import Backup
 from joinctl.pki import keys
-from joinctl.releases import Version, skew
+from joinctl.releases import skew
+from joinctl.versions import Version
 
 # The API server keeps its client CA here, and the controller manager the root CA.
 _WITH_CA = ("extension-apiserver-authentication", "kube-root-ca.crt")

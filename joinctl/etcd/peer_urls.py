@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 
 from joinctl.engine.wants import Json
 from joinctl.errors import Problem
-from joinctl.etcd.members import Member
 from joinctl.manifests import reading
+from joinctl.node.etcd_members import Member
 
 FLAG = "initial-advertise-peer-urls"
 

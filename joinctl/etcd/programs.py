@@ -60,7 +60,7 @@ class Restorer:
 
 
 @dataclass(frozen=True)
-class Workshop:
+class StagingArea:
     """Each new folder is on the file system of the one whose place it will take."""
 
     local: LocalMember

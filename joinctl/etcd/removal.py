@@ -3,7 +3,7 @@
 from joinctl.engine.waiting import until
 from joinctl.errors import PreflightError
 from joinctl.etcd.client import Etcd
-from joinctl.etcd.members import Member, removal_problem, voters
+from joinctl.node.etcd_members import Member, removal_problem, voters
 
 
 def check(etcd: Etcd, member: Member, members: list[Member]) -> None:

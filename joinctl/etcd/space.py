@@ -5,7 +5,7 @@ from functools import partial
 
 from joinctl.engine.changes import Changes
 from joinctl.etcd.client import Etcd
-from joinctl.etcd.members import Member
+from joinctl.node.etcd_members import Member
 
 
 def reclaim(etcd: Etcd, members: Sequence[Member], changes: Changes, *, compact: bool) -> None:

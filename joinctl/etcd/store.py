@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from joinctl.etcd.members import Member
+from joinctl.node.etcd_members import Member
 
 _PAGE = struct.Struct("=QHHI")  # Number, flags, elements, further pages.
 _META = struct.Struct("=III4xQ16xQQ")  # Magic, version, page size, root page, pages in all, transaction.

@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from joinctl.config.control_plane import https_url
 from joinctl.config.kubeconfig import Access
 from joinctl.engine.waiting import NotYet, until
 from joinctl.errors import JoinctlError, Problem
 from joinctl.etcd.client import Etcd, Status
-from joinctl.etcd.members import Member, quorum, voters
 from joinctl.manifests.etcd import CLIENT_PORT
-from joinctl.node.control_plane import https_url
+from joinctl.node.etcd_members import Member, quorum, voters
 from joinctl.node.member import LocalMember
 
 LEAVE = "joinctl reset --force --ignore-preflight-errors=EtcdMemberRemains"

@@ -65,7 +65,7 @@ class Exit:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Status:
+class RuntimeStatus:
     not_ready: str  # Why the runtime cannot run containers, if it cannot.
     config: Json  # The runtime's settings, in its own format; some tell none.
 
@@ -97,12 +97,12 @@ class Runtime:
     def __init__(self, socket: str, *, timeout: float = 10) -> None:
         self.socket, self._timeout = socket, timeout
 
-    def status(self) -> Status:
+    def status(self) -> RuntimeStatus:
         answer = self._call("Status", verbose=True)
         # NetworkReady is false until a network add-on runs, which is after init and join.
         failed = [each for each in answer.status.conditions if each.type == "RuntimeReady" and not each.status]
         not_ready = "; ".join(each.message or each.reason or "no reason given" for each in failed)
-        return Status(not_ready=not_ready, config=_info(answer, "config"))
+        return RuntimeStatus(not_ready=not_ready, config=_info(answer, "config"))
 
     def cgroup_driver(self) -> str | None:
         """The driver that the runtime tells a kubelet to use, or None if it is too old to tell."""

@@ -6,14 +6,14 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from joinctl.config.control_plane import CA_DIRECTORIES
+from joinctl.config.layout import Layout
 from joinctl.engine import files
 from joinctl.engine.wants import Reader
 from joinctl.errors import JoinctlError
 from joinctl.host import commands, cri, kubelet_unit, network, systemd
 from joinctl.kubelet import flags
-from joinctl.node.control_plane import CA_DIRECTORIES
-from joinctl.node.facts import HostFacts, Machine
-from joinctl.node.layout import Layout
+from joinctl.node.facts import HostFacts, MachineIdentity
 from joinctl.node.spec import ANY_ADDRESS, NodeSpec
 from joinctl.versions import Version
 
@@ -72,8 +72,8 @@ def proxy_environment() -> dict[str, str]:
     return {name: value for name, value in sorted(os.environ.items()) if name.lower().endswith("_proxy") and value}
 
 
-def machine() -> Machine:
-    return Machine(
+def machine() -> MachineIdentity:
+    return MachineIdentity(
         id=_identifier("/etc/machine-id"),
         hardware_id=_identifier("/sys/class/dmi/id/product_uuid"),
         boot_id=_identifier("/proc/sys/kernel/random/boot_id"),

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from joinctl import documents
+from joinctl.config.layout import Layout
 from joinctl.engine import files
 from joinctl.engine.changes import Changes
 from joinctl.engine.wants import Json, Reader
@@ -17,7 +18,6 @@ from joinctl.kubelet.configuration import merged
 from joinctl.kubelet.flags import Flag, Word
 from joinctl.kubelet.settings import Settings
 from joinctl.kubelet.unit import KubeletUnit, Layer
-from joinctl.node.layout import Layout
 from joinctl.units import words
 
 _MARK = "--written-by-joinctl"  # Stands for the env file's flags, to see whether they reach the kubelet.

@@ -4,7 +4,7 @@ import ipaddress
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
-from joinctl.node.control_plane import split_endpoint
+from joinctl.config.control_plane import split_endpoint
 
 
 def variable(name: str, environment: Mapping[str, str]) -> str:

@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from joinctl.config.control_plane import COMPONENTS
+from joinctl.config.layout import Layout
 from joinctl.engine import files
 from joinctl.engine.wants import Json, parsed
 from joinctl.errors import Problem, Source
@@ -14,8 +16,6 @@ from joinctl.host import crashes, systemd
 from joinctl.host.cri import Container, Runtime
 from joinctl.manifests import health, reading
 from joinctl.node import merging
-from joinctl.node.control_plane import COMPONENTS
-from joinctl.node.layout import Layout
 from joinctl.node.merging import Difference
 
 GRACE = 3  # An API server that has stopped listening would wait for its watches for as long as the kubelet lets it.

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from joinctl.config.control_plane import COMPONENTS
+from joinctl.config.layout import Layout
 from joinctl.engine import disk, files, stored
 from joinctl.engine.wants import File, Json, Reader
 from joinctl.host import kubelet_unit, static_pods, systemd
@@ -16,8 +18,6 @@ from joinctl.host.cri import Container, CriError, Runtime
 from joinctl.inputs.installed import pod_in
 from joinctl.kubelet import flags
 from joinctl.manifests import named
-from joinctl.node.control_plane import COMPONENTS
-from joinctl.node.layout import Layout
 from joinctl.node.merging import Difference
 from joinctl.node.plan import KUBELET
 

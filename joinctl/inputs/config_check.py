@@ -12,9 +12,10 @@ from joinctl.errors import Problem
 from joinctl.host import facts
 from joinctl.inputs.config_file import read_config
 from joinctl.releases import skew
+from joinctl.releases.table import NEWEST, TESTED
 from joinctl.validation import config
 from joinctl.validation.ignoring import Ignored
-from joinctl.versions import NEWEST, TESTED, Version
+from joinctl.versions import Version
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from joinctl import documents
+from joinctl.config.control_plane import COMPONENTS
 from joinctl.config.kubeconfig import Access
+from joinctl.config.layout import KUBECONFIGS, Layout
 from joinctl.config.model import DEFAULT_CERTIFICATES_DIR, LocalEtcd
 from joinctl.engine import files, unfinished
 from joinctl.engine.wants import Json, Reader
@@ -16,9 +18,7 @@ from joinctl.errors import JoinctlError, Problem, Source
 from joinctl.etcd.store import stored_identity, stored_members
 from joinctl.host import facts, kubelet_unit
 from joinctl.manifests import reading
-from joinctl.node.control_plane import COMPONENTS
 from joinctl.node.installed import Installed
-from joinctl.node.layout import KUBECONFIGS, Layout
 from joinctl.node.member import LocalMember
 from joinctl.node.remembered import Remembered
 from joinctl.pki import checks, contexts, keys

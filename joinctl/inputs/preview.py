@@ -4,21 +4,22 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from joinctl.cloud import filling
+from joinctl.config.control_plane import COMPONENTS
 from joinctl.config.load import Configuration
 from joinctl.config.model import ClusterConfiguration, LocalEtcd
 from joinctl.errors import Problem, errors_in
 from joinctl.host import facts
 from joinctl.kubelet.flags import Flag
 from joinctl.manifests.images import pause
-from joinctl.node.control_plane import COMPONENTS
 from joinctl.node.facts import HostFacts
 from joinctl.node.plan import EtcdMembers, NodePlan, plan
 from joinctl.node.settings import ClusterSettings
 from joinctl.node.spec import NodeSpec, Workflow
 from joinctl.objects.kubelet_config import SharedKubelet
 from joinctl.patching import PatchSet
+from joinctl.releases.table import NEWEST
 from joinctl.validation import config, stand_in
-from joinctl.versions import NEWEST, Version
+from joinctl.versions import Version
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -42,7 +42,7 @@ class Asked:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Override:
+class OverriddenSetting:
     path: Field  # In the configuration, or a flag with its dashes.
     wanted: Any
     actual: Any  # None if the kubelet is left with its default.
@@ -62,18 +62,18 @@ class Override:
         )
 
 
-def find(config: Json, asked: Asked, real: Settings) -> Iterator[Override]:
+def find(config: Json, asked: Asked, real: Settings) -> Iterator[OverriddenSetting]:
     """`config` is what config.yaml will hold, and `real` what the kubelet will run with."""
     for path, wanted in leaves(config):
         actual, source = _actual(real, path)
         if not _same(wanted, actual) and (actual is not None or _text(wanted) not in _UNSET):
             own = value_at(asked.config, path) is not None
-            yield Override(path=path, wanted=wanted, actual=actual, source=source, own=own)
+            yield OverriddenSetting(path=path, wanted=wanted, actual=actual, source=source, own=own)
     for name in dict.fromkeys(flag.name for flag in asked.flags if flag.name not in _LISTS):
         ours, given = ([flag for flag in each if flag.name == name] for each in (asked.flags, real.command))
         if given and not _holds(ours, given):
             wanted, source = flags.last(ours, name), given[-1].source
-            yield Override(path=(f"--{name}",), wanted=wanted, actual=given[-1].value, source=source, own=True)
+            yield OverriddenSetting(path=(f"--{name}",), wanted=wanted, actual=given[-1].value, source=source, own=True)
 
 
 def leaves(config: Json, above: Field = ()) -> Iterator[tuple[Field, Any]]:

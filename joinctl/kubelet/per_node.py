@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from joinctl.engine.wants import Json
 from joinctl.errors import Source
 from joinctl.kubelet.identity import OLD_ROLE_LABEL, ROLE_LABEL, taint_json, taints_in
-from joinctl.validation import syntax
+from joinctl.schema import syntax
 
 CONFIG_MAP = Source("ConfigMap kube-system/kubelet-config")
 TAINTS = "registerWithTaints"

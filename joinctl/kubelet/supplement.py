@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from joinctl import documents
+from joinctl.config.layout import Layout
 from joinctl.config.model import Taint
 from joinctl.engine.wants import Absent, File, Json, Reader, Want, parsed
 from joinctl.kubelet import flags, identity
@@ -17,7 +18,6 @@ from joinctl.kubelet.flags import Flag
 from joinctl.kubelet.identity import Claim
 from joinctl.kubelet.overrides import Asked
 from joinctl.kubelet.unit import KubeletUnit
-from joinctl.node.layout import Layout
 
 _DROP_IN = """\
 # Written by joinctl, to give the kubelet this node's own taints, labels and settings. `joinctl reset` removes it.

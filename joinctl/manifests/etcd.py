@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from joinctl.config.control_plane import ControlPlane, https_url, join_endpoint
 from joinctl.config.model import LocalEtcd
 from joinctl.engine.wants import Json
 from joinctl.manifests import health, images, parts, reading
-from joinctl.node.control_plane import ControlPlane, https_url, join_endpoint
-from joinctl.releases import Version, etcd
+from joinctl.releases import etcd
+from joinctl.versions import Version
 
 CLIENT_PORT, PEER_PORT, METRICS_PORT = 2379, 2380, 2381
 CLIENT_URLS_ANNOTATION = "kubeadm.kubernetes.io/etcd.advertise-client-urls"

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from joinctl.config.control_plane import ControlPlane, https_url
 from joinctl.manifests.etcd import CLIENT_PORT
 from joinctl.manifests.parts import last_value, loopback
-from joinctl.node.control_plane import ControlPlane, https_url
 
 
 def api_server(cp: ControlPlane) -> dict[str, str]:

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from urllib.parse import urlsplit
 
+from joinctl.config.control_plane import https_url
 from joinctl.config.kubeconfig import Access
 from joinctl.engine.wants import Json
 from joinctl.manifests import reading
-from joinctl.node.control_plane import https_url
 
 PORTS = {"kube-apiserver": 6443, "kube-controller-manager": 10257, "kube-scheduler": 10259}
 # Every supported scheduler has /livez; the controller manager has none.

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from joinctl.config.control_plane import ControlPlane, join_endpoint
 from joinctl.config.model import ControlPlaneComponent, HostPathMount
 from joinctl.engine.wants import Json
 from joinctl.manifests import flags, images, parts
 from joinctl.manifests.health import PORTS
-from joinctl.node.control_plane import ControlPlane, join_endpoint
 
 ENDPOINT_ANNOTATION = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint"
 _SYSTEM_CAS = "/etc/ssl/certs"

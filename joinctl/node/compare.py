@@ -8,7 +8,7 @@ from pathlib import Path
 
 from joinctl import documents
 from joinctl.engine import compare as engine
-from joinctl.engine.compare import Change, Look
+from joinctl.engine.compare import FileChange, Look
 from joinctl.engine.wants import Absent, Directory, File, Json, Reader, Want, parsed
 from joinctl.errors import Problem
 from joinctl.kubelet import flags
@@ -63,7 +63,7 @@ def pod_from(content: bytes, version: Version) -> Json | None:
     return None
 
 
-def compare(plan: NodePlan, look: Look, parts: Iterable[str]) -> dict[str, list[Change]]:
+def compare(plan: NodePlan, look: Look, parts: Iterable[str]) -> dict[str, list[FileChange]]:
     """The changes of each part that has any."""
 
     def read(path: Path) -> bytes | None:

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
 
+from joinctl.config.layout import Layout
 from joinctl.engine.wants import Json
 from joinctl.errors import Problem, Source
 from joinctl.kubelet import node as nodes
 from joinctl.manifests import reading
 from joinctl.node import compare
 from joinctl.node.installed import Installed
-from joinctl.node.layout import Layout
 from joinctl.node.plan import NodePlan
 from joinctl.node.spec import NodeSpec
 

@@ -4,10 +4,10 @@ import ipaddress
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from joinctl.config.layout import Layout
 from joinctl.engine.wants import Json
 from joinctl.kubelet import node as nodes
 from joinctl.kubelet.unit import KubeletUnit
-from joinctl.node.layout import Layout
 from joinctl.versions import Version
 
 
@@ -30,7 +30,7 @@ class HostFacts:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Machine:
+class MachineIdentity:
     """Which machine this is. A clone may share any one of these with its original."""
 
     id: str = ""

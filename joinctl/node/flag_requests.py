@@ -10,7 +10,7 @@ from joinctl.kubelet import flags, identity
 from joinctl.kubelet import node as nodes
 from joinctl.kubelet.configuration import TYPE
 from joinctl.kubelet.flags import Flag
-from joinctl.versions import NEWEST
+from joinctl.releases.table import NEWEST
 
 if TYPE_CHECKING:
     from joinctl.node.spec import NodeSpec

@@ -5,14 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from joinctl.config.control_plane import COMPONENTS, split_endpoint
 from joinctl.config.kubeconfig import Access
 from joinctl.config.model import DEFAULT_CERTIFICATES_DIR, APIEndpoint
 from joinctl.engine.wants import Json
 from joinctl.errors import Problem
 from joinctl.manifests import reading
 from joinctl.manifests.pods import ENDPOINT_ANNOTATION
-from joinctl.node.control_plane import COMPONENTS, split_endpoint
-from joinctl.node.facts import Machine
+from joinctl.node.facts import MachineIdentity
 from joinctl.node.member import LocalMember
 from joinctl.node.remembered import Remembered
 from joinctl.versions import Version
@@ -20,7 +20,7 @@ from joinctl.versions import Version
 
 @dataclass(frozen=True, kw_only=True)
 class Installed:
-    machine: Machine = field(default_factory=Machine)
+    machine: MachineIdentity = field(default_factory=MachineIdentity)
     name: str = ""  # In the kubelet's certificate, even an expired one.
     kubelet_user: str = ""  # Whom the certificate in kubelet.conf is for, be it no node.
     issued_name: str = ""  # In the certificate that the kubelet last got by itself.

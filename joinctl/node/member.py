@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from joinctl.config.control_plane import https_url
 from joinctl.engine.wants import Json
-from joinctl.etcd.members import Member, at
 from joinctl.manifests import reading
 from joinctl.manifests.etcd import CLIENT_PORT
-from joinctl.node.control_plane import https_url
+from joinctl.node.etcd_members import Member, at
 
 
 @dataclass(frozen=True, kw_only=True)

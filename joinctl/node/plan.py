@@ -5,26 +5,26 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
 
+from joinctl.config.control_plane import COMPONENTS, ControlPlane
 from joinctl.config.model import NodeRegistration
 from joinctl.engine.wants import Json
 from joinctl.errors import InputError, Problem
 from joinctl.kubelet import flags
-from joinctl.kubelet import plan as kubelets
 from joinctl.kubelet.overrides import Asked
-from joinctl.kubelet.plan import KubeletPlan
 from joinctl.kubelet.request import KubeletHost, KubeletRequest
 from joinctl.manifests import reading
 from joinctl.manifests.etcd import etcd_pod, peer_url
 from joinctl.manifests.pods import static_pod
 from joinctl.node import adopted
-from joinctl.node.control_plane import COMPONENTS, ControlPlane
+from joinctl.node import kubelet_plan as kubelets
 from joinctl.node.facts import HostFacts
+from joinctl.node.kubelet_plan import KubeletPlan
 from joinctl.node.settings import ClusterSettings
 from joinctl.node.spec import ANY_ADDRESS, NodeSpec
 from joinctl.objects import coredns, kube_proxy
 from joinctl.patching import Patched, PatchSet
-from joinctl.releases import Version
 from joinctl.validation import pods as pod_checks
+from joinctl.versions import Version
 
 T = TypeVar("T")
 

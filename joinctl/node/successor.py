@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from joinctl import documents
+from joinctl.config.control_plane import split_endpoint
 from joinctl.engine.wants import Json, parsed
 from joinctl.errors import Problem
 from joinctl.kubelet import per_node
 from joinctl.node.adopted import KUBELET_FLAGS
-from joinctl.node.control_plane import split_endpoint
-from joinctl.node.facts import Machine
+from joinctl.node.facts import MachineIdentity
 from joinctl.node.plan import NodePlan
 from joinctl.node.remembered import Remembered
 from joinctl.node.spec import NodeSpec
@@ -38,7 +38,7 @@ def inheritable(spec: NodeSpec) -> NodeSpec:
     )
 
 
-def problems(plan: NodePlan, gone: Remembered, machine: Machine) -> Iterator[Problem]:
+def problems(plan: NodePlan, gone: Remembered, machine: MachineIdentity) -> Iterator[Problem]:
     """What still leads to the old machine's address."""
     old, endpoint = gone.spec.endpoint.advertise_address, plan.cp.cluster.control_plane_endpoint
     if not old or old in machine.addresses:

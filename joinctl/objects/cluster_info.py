@@ -5,7 +5,8 @@ from joinctl.config import kubeconfig
 from joinctl.engine.wants import Json
 from joinctl.objects import rbac
 from joinctl.objects.core import config_map
-from joinctl.releases import Version, release
+from joinctl.releases import release
+from joinctl.versions import Version
 
 
 def objects(server: str, ca: bytes, version: Version) -> list[Json]:

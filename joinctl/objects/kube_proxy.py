@@ -1,10 +1,10 @@
 """The kube-proxy add-on."""
 
 from joinctl import documents
+from joinctl.config.control_plane import ControlPlane
 from joinctl.config.model import DEFAULT_TOKEN_GROUP
 from joinctl.engine.wants import Json
 from joinctl.manifests import images
-from joinctl.node.control_plane import ControlPlane
 from joinctl.objects import rbac
 from joinctl.objects.components import checksum, completed
 from joinctl.objects.core import config_map, resource

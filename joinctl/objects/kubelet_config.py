@@ -4,11 +4,11 @@ import copy
 from dataclasses import dataclass
 from pathlib import Path
 
+from joinctl.config.layout import Layout
 from joinctl.config.model import ClusterConfiguration
 from joinctl.config.networks import dns_address
 from joinctl.engine.wants import Json
 from joinctl.kubelet.per_node import own as own_values
-from joinctl.node.layout import Layout
 from joinctl.objects.components import completed
 
 

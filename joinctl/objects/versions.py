@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from joinctl.engine.wants import Json
 from joinctl.manifests import reading
-from joinctl.releases import Version
+from joinctl.versions import Version
 
 Running = Mapping[str, Mapping[str, str]]  # An image's tag, by component and by node.
 

@@ -9,10 +9,11 @@ from joinctl.patching import json_patch, merge, node, pitfalls, tree
 from joinctl.patching.files import PatchFile
 from joinctl.patching.strategic import Strategic
 from joinctl.patching.tree import Items, Map
-from joinctl.releases import Version, release
+from joinctl.releases import release
 from joinctl.schema.checks import findings
 from joinctl.schema.retyping import retype
 from joinctl.schema.types import structs
+from joinctl.versions import Version
 
 
 def apply(

@@ -10,8 +10,9 @@ from joinctl.documents.limits import MAX_VALUES, too_large
 from joinctl.errors import InputError, Problem, Source, errors_in
 from joinctl.patching import names, tree
 from joinctl.patching.files import PatchFile
-from joinctl.releases import Version, release
+from joinctl.releases import release
 from joinctl.releases.table import elsewhere
+from joinctl.versions import Version
 
 MAX_FOLDER_VALUES = 3 * MAX_VALUES
 

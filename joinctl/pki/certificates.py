@@ -10,11 +10,11 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
+from joinctl.config.control_plane import ControlPlane, split_endpoint
 from joinctl.config.model import ClusterConfiguration
 from joinctl.config.networks import api_service_address
 from joinctl.engine.wants import File, Reader
 from joinctl.errors import PreflightError, Problem, Source
-from joinctl.node.control_plane import ControlPlane, split_endpoint
 from joinctl.pki import checks, keys, signing
 
 T = TypeVar("T")

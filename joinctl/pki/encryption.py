@@ -40,26 +40,26 @@ class Key:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ResourceKeys:
     """One item of `resources`. Its first key writes, and all of them read."""
 
     resources: tuple[str, ...]
     keys: tuple[Key, ...]
 
 
-def entries(content: bytes) -> list[Entry]:
+def entries(content: bytes) -> list[ResourceKeys]:
     """Raises ValueError unless this is an EncryptionConfiguration."""
     config: Any = parsed(content)
     try:
         return [
-            Entry(tuple(each["resources"]), tuple(key for one in each["providers"] for key in _keys(one)))
+            ResourceKeys(tuple(each["resources"]), tuple(key for one in each["providers"] for key in _keys(one)))
             for each in config["resources"]
         ]
     except (ValueError, TypeError, LookupError, AttributeError):
         raise ValueError("not an EncryptionConfiguration") from None
 
 
-def keys_for(found: Sequence[Entry], resource: str) -> list[Key]:
+def keys_for(found: Sequence[ResourceKeys], resource: str) -> list[Key]:
     """For a resource such as `secrets` or `deployments.apps`. One that no entry names is stored as it is."""
     for name in (resource, f"*.{resource.partition('.')[2]}", "*.*"):
         if keys := [key for entry in found if name in entry.resources for key in entry.keys]:

@@ -6,10 +6,10 @@ from cryptography import x509
 
 from joinctl import documents
 from joinctl.config import kubeconfig
+from joinctl.config.control_plane import ControlPlane
 from joinctl.config.model import ClusterConfiguration
 from joinctl.engine.wants import File, Json, Reader
 from joinctl.errors import InputError, PreflightError, Problem, Source
-from joinctl.node.control_plane import ControlPlane
 from joinctl.pki import certificates, checks, contexts, keys, renewal, signing
 from joinctl.pki.contexts import IDENTITIES
 

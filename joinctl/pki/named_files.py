@@ -6,14 +6,14 @@ from collections.abc import Iterator, Mapping
 from itertools import count
 from pathlib import Path
 
+from joinctl.config.control_plane import COMPONENTS, ControlPlane
+from joinctl.config.layout import KUBECONFIGS
 from joinctl.engine import stored
 from joinctl.engine.wants import File, Json, Reader, parsed
 from joinctl.errors import PreflightError, Problem, Source
 from joinctl.manifests import reading
 from joinctl.manifests.named import files_of
 from joinctl.manifests.program import Program
-from joinctl.node.control_plane import COMPONENTS, ControlPlane
-from joinctl.node.layout import KUBECONFIGS
 from joinctl.pki import shared
 from joinctl.pki.certificates import CATALOG
 

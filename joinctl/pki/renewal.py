@@ -10,9 +10,9 @@ from cryptography import x509
 
 from joinctl import documents
 from joinctl.config import kubeconfig
+from joinctl.config.control_plane import ControlPlane
 from joinctl.engine.wants import File, Reader
 from joinctl.errors import InputError, PreflightError
-from joinctl.node.control_plane import ControlPlane
 from joinctl.pki import certificates, contexts, keys, signing
 from joinctl.pki.certificates import CATALOG
 

@@ -2,8 +2,8 @@
 
 from joinctl import documents
 from joinctl.config import kubeconfig
+from joinctl.config.control_plane import ControlPlane
 from joinctl.engine.wants import File
-from joinctl.node.control_plane import ControlPlane
 from joinctl.pki import keys, kubeconfigs, signing
 from joinctl.pki.certificates import CATALOG
 from joinctl.pki.contexts import IDENTITIES

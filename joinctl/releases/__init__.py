@@ -2,6 +2,6 @@
 
 from joinctl.releases.entry import Release
 from joinctl.releases.table import RELEASES, release
-from joinctl.releases.version import Version
+from joinctl.versions import Version
 
 __all__ = ["RELEASES", "Release", "Version", "release"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
-from joinctl.releases.version import Version
+from joinctl.versions import Version
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,6 @@
 """What differs between versions of etcd."""
 
-from joinctl.releases.version import Version
+from joinctl.versions import Version
 
 # The oldest etcd that any supported kubeadm accepts. Some patch releases ask for more, for the sake of their upgrades.
 OLDEST_EXTERNAL = Version(3, 4, 13)

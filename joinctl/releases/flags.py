@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from joinctl.releases.table import release
-from joinctl.releases.version import Version
+from joinctl.versions import Version
 
 FORMAT = 1
 COMPONENTS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet")

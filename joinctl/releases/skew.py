@@ -1,6 +1,6 @@
 """Kubernetes' version skew policy."""
 
-from joinctl.releases.version import Version
+from joinctl.versions import Version
 
 _KUBELET_BEHIND = 3
 

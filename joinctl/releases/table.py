@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from joinctl.releases.entry import Release
-from joinctl.releases.version import Version
+from joinctl.versions import Version
 
 _1_31 = Release(
     basis=Version(1, 31, 4),
@@ -104,6 +104,8 @@ _1_37 = replace(
 )
 
 RELEASES = (_1_31, _1_32, _1_33, _1_34, _1_35, _1_36, _1_37)
+TESTED = tuple(entry.basis for entry in RELEASES if entry.ran)
+OLDEST, NEWEST = TESTED[0], TESTED[-1]
 
 
 def release(version: Version) -> Release:

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from joinctl.errors import Problem, Source
-from joinctl.releases import Version
 from joinctl.releases.table import elsewhere
 from joinctl.schema import values
 from joinctl.schema.types import Structs, element, structs
+from joinctl.versions import Version
 
 Path = tuple[str | int, ...]
 Locate = Callable[[Sequence[str | int]], Source | None]

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
-from joinctl.releases import Version, release
+from joinctl.releases import release
+from joinctl.versions import Version
 
 FORMAT = 1
 # Structs in Go, but single values in YAML.

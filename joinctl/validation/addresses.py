@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 
 from joinctl.config import model
 from joinctl.kubelet.flags import BOOLEANS
-from joinctl.validation import syntax
+from joinctl.schema import syntax
+from joinctl.schema.syntax import Network
 from joinctl.validation.findings import Findings
-from joinctl.validation.syntax import Network
 
 _FEWEST_SERVICES = 10  # The cluster's DNS takes the tenth address.
 _MOST_SERVICE_BITS = 20

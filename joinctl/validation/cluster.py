@@ -8,10 +8,12 @@ from joinctl import schema
 from joinctl.config import model
 from joinctl.config.normalise import VERSION_LABEL
 from joinctl.errors import Problem, Source
-from joinctl.releases import Version, release
+from joinctl.releases import release
 from joinctl.releases.table import elsewhere
-from joinctl.validation import addresses, flags, syntax
+from joinctl.schema import syntax
+from joinctl.validation import addresses, flags
 from joinctl.validation.findings import Findings
+from joinctl.versions import Version
 
 _ALGORITHMS = ("RSA-2048", "RSA-3072", "RSA-4096", "ECDSA-P256", "ECDSA-P384")
 _PATH_TYPES = ("", "DirectoryOrCreate", "Directory", "FileOrCreate", "File", "Socket", "CharDevice", "BlockDevice")

@@ -7,9 +7,10 @@ from joinctl import schema
 from joinctl.config.kinds import KUBELET, PROXY, Json
 from joinctl.config.load import Configuration
 from joinctl.errors import Problem, Source
-from joinctl.releases import Version, release
+from joinctl.releases import release
+from joinctl.schema import syntax
 from joinctl.schema.checks import Locate, findings
-from joinctl.validation import syntax
+from joinctl.versions import Version
 
 _CHOICES: dict[str, dict[str, tuple[str, ...]]] = {
     KUBELET: {"cgroupDriver": ("systemd", "cgroupfs")},

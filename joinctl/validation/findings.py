@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from joinctl.config.kinds import Path, dotted
 from joinctl.config.load import Configuration
 from joinctl.errors import Problem, Source
-from joinctl.validation import syntax
+from joinctl.schema import syntax
 
 
 class Findings:

@@ -5,10 +5,11 @@ from collections.abc import Callable, Collection, Iterable
 
 from joinctl.errors import Problem, Source
 from joinctl.kubelet.flags import BOOLEANS, Word, parse
-from joinctl.releases import Version, etcd, release
+from joinctl.releases import etcd, release
 from joinctl.releases.flags import COMPONENTS, Table, table
 from joinctl.releases.successors import successor
 from joinctl.releases.table import elsewhere, may_have
+from joinctl.versions import Version
 
 
 def check_arguments(component: str, arguments: Iterable[Word], version: Version) -> list[Problem]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from joinctl.config.layout import Layout
 from joinctl.config.networks import dns_address
 from joinctl.errors import Problem
 from joinctl.kubelet.identity import OLD_ROLE_LABEL, ROLE_LABEL
@@ -11,10 +12,10 @@ from joinctl.kubelet.node import taints_of
 from joinctl.kubelet.per_node import CONFIG_MAP
 from joinctl.kubelet.request import KubeletRequest
 from joinctl.kubelet.settings import Settings
-from joinctl.node.layout import Layout
 from joinctl.patching import Patched
 from joinctl.patching.pitfalls import partial_eviction
-from joinctl.validation import kubelet_limits, syntax
+from joinctl.schema import syntax
+from joinctl.validation import kubelet_limits
 
 
 def check(request: KubeletRequest, settings: Settings, config: Patched, node: Patched) -> list[Problem]:

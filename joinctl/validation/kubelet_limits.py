@@ -7,8 +7,8 @@ from dataclasses import replace
 from joinctl.documents.durations import parse_duration
 from joinctl.errors import Problem
 from joinctl.kubelet.settings import Settings
+from joinctl.schema import syntax
 from joinctl.schema.quantities import amount
-from joinctl.validation import syntax
 
 _COUNTS = "eventBurst eventRecordQPS kubeAPIBurst kubeAPIQPS maxOpenFiles maxPods podsPerCore registryBurst"
 _RANGES: dict[str, tuple[int, int | None]] = {

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 
 from joinctl.config.model import Taint
 from joinctl.errors import Problem, Source
-from joinctl.validation import syntax
-from joinctl.validation.syntax import DOMAIN_RULE, NAME_RULE, quoted
+from joinctl.schema import syntax
+from joinctl.schema.syntax import DOMAIN_RULE, NAME_RULE, quoted
 
 EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 _RESERVED_DOMAINS = (".kubernetes.io", ".k8s.io")

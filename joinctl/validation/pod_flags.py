@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from joinctl.errors import Problem
 from joinctl.kubelet.flags import BOOLEANS, Flag
 from joinctl.manifests.program import WRITTEN, Program
-from joinctl.validation import syntax
+from joinctl.schema import syntax
 
 _MODES = ("AlwaysAllow", "AlwaysDeny", "ABAC", "Webhook", "RBAC", "Node")
 # The API server exits if it has the first without the second, or with it.

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from joinctl.config.control_plane import COMPONENTS
 from joinctl.config.kinds import CLUSTER, INIT
 from joinctl.config.load import Configuration
 from joinctl.errors import Problem, Source
 from joinctl.manifests.program import Program
-from joinctl.node.control_plane import COMPONENTS
 from joinctl.patching import Patched
 from joinctl.releases.etcd import in_image
 from joinctl.validation import flags, pod_flags, pod_spec

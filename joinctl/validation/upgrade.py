@@ -6,7 +6,8 @@ from dataclasses import replace
 from joinctl.config.model import UpgradeApply
 from joinctl.errors import Problem
 from joinctl.objects import versions
-from joinctl.releases import Version, etcd, release, skew
+from joinctl.releases import etcd, release, skew
+from joinctl.versions import Version
 
 
 def check_skew(target: Version, running: versions.Running, asked: UpgradeApply) -> Iterator[Problem]:

@@ -6,9 +6,9 @@ There is no check, no snapshot, no new certificate, no wait to see a component s
 import socket
 import time
 
+from joinctl.config.layout import Layout
 from joinctl.engine.changes import Changes
 from joinctl.host.cri import KNOWN_SOCKETS, Runtime
-from joinctl.node.layout import Layout
 from joinctl.phases.apply.replacing import Replacement
 from joinctl.phases.common.health import Health
 

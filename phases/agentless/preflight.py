@@ -9,14 +9,14 @@ from joinctl.agentless import processes
 from joinctl.agentless.home import Home
 from joinctl.agentless.inventory import Inventory
 from joinctl.agentless.processes import Process
-from joinctl.agentless.programs import Program
+from joinctl.agentless.programs import Binary
 from joinctl.agentless.settings import API
 from joinctl.agentless.supervised import Supervised
+from joinctl.config.control_plane import COMPONENTS
+from joinctl.config.layout import Layout
 from joinctl.engine import files
 from joinctl.errors import Problem
 from joinctl.host.checks import vacancy
-from joinctl.node.control_plane import COMPONENTS
-from joinctl.node.layout import Layout
 from joinctl.node.plan import NodePlan
 from joinctl.releases import skew
 from joinctl.versions import Version
@@ -30,7 +30,7 @@ def not_applicable(plan: NodePlan) -> Iterator[Problem]:
         yield from processes.not_applicable(name, plan.unpatched[name], plan.patched[name])
 
 
-def versions(programs: Mapping[str, Program], last_run: str) -> Iterator[Problem]:
+def versions(programs: Mapping[str, Binary], last_run: str) -> Iterator[Problem]:
     """Kubernetes' own skew policy."""
     api = programs[API].version
     for name in COMPONENTS:

@@ -11,12 +11,13 @@ from joinctl.agentless import processes, settings, unit_services, units
 from joinctl.agentless.home import Home
 from joinctl.agentless.inventory import Inventory
 from joinctl.agentless.processes import Process
-from joinctl.agentless.programs import Program
+from joinctl.agentless.programs import Binary
 from joinctl.agentless.state import SavedControlPlane
 from joinctl.agentless.supervised import Supervised
 from joinctl.agentless.unit_services import UnitServices
 from joinctl.cluster import join_commands
 from joinctl.cluster.discovery import pins_of
+from joinctl.config.control_plane import COMPONENTS
 from joinctl.engine.runner import AlreadyDone
 from joinctl.engine.waiting import NotYet, until
 from joinctl.engine.wants import Directory, Json
@@ -24,7 +25,6 @@ from joinctl.errors import DeadlineError, InputError, JoinctlError
 from joinctl.etcd import client as etcd
 from joinctl.host import logs
 from joinctl.host.checks import vacancy
-from joinctl.node.control_plane import COMPONENTS
 from joinctl.node.plan import NodePlan
 from joinctl.phases.agentless import preflight
 from joinctl.phases.common.health import Health
@@ -65,7 +65,7 @@ class Services:
 @dataclass(frozen=True)
 class HostProcesses:
     plan: NodePlan
-    programs: Mapping[str, Program]
+    programs: Mapping[str, Binary]
     inventory: Inventory
     before: SavedControlPlane
     services: Services
@@ -104,7 +104,7 @@ class HostProcesses:
     def wait(self) -> None:
         """A cluster that init once finished keeps its objects as they are: an admin may have edited or removed any."""
         pods, changes, result, cp = self._pods(), self.machine.changes, self.machine.report.result, self.plan.cp
-        changes.then(lambda: wait_healthy(self.services.chosen, pods, self.health))
+        changes.unless_dry_run(lambda: wait_healthy(self.services.chosen, pods, self.health))
         result["controlPlane"] = {
             "kubeconfig": str(self.inventory.home.kubeconfig("admin")),
             "runBy": self.services.chosen.kind,

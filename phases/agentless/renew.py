@@ -78,12 +78,12 @@ class AgentlessRenewRun(Run):
             self._restarted.append(name)
             self._restart(name)
         if self._serving:
-            self.changes.then(partial(steps.check_accepted, self.files, self._health))
+            self.changes.unless_dry_run(partial(steps.check_accepted, self.files, self._health))
         for name in (name for name in self.restarts if name not in self._serving):
-            self.changes.then(partial(steps.warn_unchecked, name))
+            self.changes.unless_dry_run(partial(steps.warn_unchecked, name))
 
     def finish(self) -> None:
-        self.changes.then(self._journal.close)
+        self.changes.unless_dry_run(self._journal.close)
         self._due.tell(self.report, dry_run=self.changes.dry_run)
         if self._services.were_up and not self._request.restart:
             steps.note_old_readers(self._readers)
@@ -94,7 +94,7 @@ class AgentlessRenewRun(Run):
         judge = API if name == "etcd" else name
         if judge in self._serving and not (name == "etcd" and API in self.restarts):
             pods = {each: pod for each in (name, judge) if (pod := self._health.pod(each))}
-            self.changes.then(partial(wait_healthy, self._services.running, pods, self._health))
+            self.changes.unless_dry_run(partial(wait_healthy, self._services.running, pods, self._health))
 
     def _undo(self) -> None:
         if not self.changes.count or self.changes.dry_run:

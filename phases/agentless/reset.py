@@ -32,19 +32,19 @@ def remove_data(inventory: Inventory, changes: Changes) -> None:
     inventory.refresh()
     if not inventory.existed:
         return
-    changes.then(partial(_refuse_running, inventory))
+    changes.unless_dry_run(partial(_refuse_running, inventory))
     if installed := units.installed():
         changes.act(f"remove the units {', '.join(installed)}", units.remove)
     for tree in _trees(inventory):
         changes.act(f"remove {tree}/", partial(mounts.remove, tree))
     made = [path for path in inventory.made() if not home.private.is_relative_to(path)]
     for path in (*made, home.state):
-        changes.then(partial(_remove, files.draft_of(path)))
+        changes.unless_dry_run(partial(_remove, files.draft_of(path)))
         if path.is_dir():
-            changes.then(partial(_remove, path))
+            changes.unless_dry_run(partial(_remove, path))
         elif os.path.lexists(path):
             changes.act(f"remove {path}", partial(_remove, path))
-    changes.then(partial(_name_kept, home))
+    changes.unless_dry_run(partial(_name_kept, home))
 
 
 def _refuse_running(inventory: Inventory) -> None:

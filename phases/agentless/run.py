@@ -7,7 +7,7 @@ from typing import Any
 from joinctl.agentless import programs, settings
 from joinctl.agentless.inventory import ClaimingChanges, Inventory
 from joinctl.agentless.processes import ORDER
-from joinctl.agentless.programs import Program
+from joinctl.agentless.programs import Binary
 from joinctl.agentless.settings import API, LOOPBACK, USUAL_PORTS
 from joinctl.agentless.state import identity_of
 from joinctl.config.kinds import CLUSTER, INIT
@@ -130,7 +130,7 @@ class AgentlessRun(InitRun):
         return f"{self.cluster.version} {self.plan.cp.shared_url}"
 
     @once
-    def _programs(self) -> dict[str, Program]:
+    def _programs(self) -> dict[str, Binary]:
         stacked = self.configuration.cluster.etcd.stacked
         return programs.find([name for name in ORDER if name != "etcd" or stacked], self._bin_dir)
 

@@ -1,7 +1,7 @@
 """The phases of `joinctl apply`."""
 
+from joinctl.config.control_plane import COMPONENTS
 from joinctl.engine.graph import Condition, Phase, Workflow
-from joinctl.node.control_plane import COMPONENTS
 from joinctl.node.plan import KUBELET
 from joinctl.phases.apply import steps
 from joinctl.phases.apply.run import ApplyRun

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from joinctl.drift import adoption, deltas, hand_edits
-from joinctl.drift.pending import Item
+from joinctl.drift.pending import Pending
 from joinctl.engine import compare as engine
 from joinctl.engine import disk, events
 from joinctl.engine.changes import Changes
@@ -60,14 +60,14 @@ class AdoptRun(ApplyRun):
         behind = (file for file in files if not hand_edits.lost(file.path, found, found, followed))
         return super()._written | {str(file.path): compare.digest(file, read(file.path) or b"") for file in behind}
 
-    def _edits(self) -> list[Item]:
+    def _edits(self) -> list[Pending]:
         found = {target: merging.differences(*pair) for target, pair in self.spec.adopted.items()}
         shown = {target: tuple((each, None) for each in differences) for target, differences in found.items()}
-        items = [Item(part=deltas.OBJECTS, subject=target, differences=each) for target, each in shown.items()]
-        return [*items, Item(part=deltas.OBJECTS, subject=str(self.layout.remembered))]
+        items = [Pending(part=deltas.OBJECTS, subject=target, differences=each) for target, each in shown.items()]
+        return [*items, Pending(part=deltas.OBJECTS, subject=str(self.layout.remembered))]
 
 
-def record(items: list[Item], rollout: Rollout) -> None:
+def record(items: list[Pending], rollout: Rollout) -> None:
     """Writes only what a running component takes no notice of, such as the taints to register with."""
     for component in ORDER:
         own = [item for item in items if item.part == component and not item.subject.endswith(".crt")]

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from joinctl.cluster import control_planes
 from joinctl.cluster.api import Api, path
+from joinctl.config.layout import Layout
 from joinctl.config.load import Configuration
 from joinctl.drift import adoption, upgrading
 from joinctl.drift.api_server import ApiServer
-from joinctl.drift.pending import Item
+from joinctl.drift.pending import Pending
 from joinctl.engine import events
 from joinctl.engine.graph import Selection
 from joinctl.engine.journal import Journal
@@ -24,7 +25,6 @@ from joinctl.kubelet.flags import Flag
 from joinctl.node import conflicts
 from joinctl.node.facts import HostFacts
 from joinctl.node.installed import Installed
-from joinctl.node.layout import Layout
 from joinctl.node.settings import ClusterSettings
 from joinctl.node.spec import NodeSpec
 from joinctl.objects import revisions
@@ -45,7 +45,7 @@ class ChangeOptions:
     kubeconfig: Path | None = None  # Other credentials than the node's own.
     overwrite: bool = False
     drop_adopted: bool = False
-    confirm: Callable[[Sequence[Item], Json], None]  # Shows them, also in the result, and raises unless it may go on.
+    confirm: Callable[[Sequence[Pending], Json], None]
 
 
 class ChangeRun(NodeRun):
@@ -72,7 +72,7 @@ class ChangeRun(NodeRun):
             if problems := list(found(installed)):
                 raise PreflightError(*problems)
 
-    def confirm(self, items: Sequence[Item]) -> None:
+    def confirm(self, items: Sequence[Pending]) -> None:
         self.options.confirm(items, self.report.result)
 
     def refuse_other_job(self) -> None:
@@ -181,7 +181,7 @@ class ChangeRun(NodeRun):
         """One that a killed phase left is of no use any more."""
         journal = Journal(self.layout.journal)
         if "steps" not in journal.notes:
-            self.changes.then(journal.close)
+            self.changes.unless_dry_run(journal.close)
         return journal
 
     @once

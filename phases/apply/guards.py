@@ -19,9 +19,9 @@ from joinctl.node.remembered import Remembered
 from joinctl.phases.common.health import Health
 from joinctl.phases.common.report import Report
 from joinctl.phases.common.stranding import Stranding
-from joinctl.releases import Version
 from joinctl.validation import flags as flag_checks
 from joinctl.validation import named as file_checks
+from joinctl.versions import Version
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from joinctl.cluster.api import path
 from joinctl.drift import hand_edits
-from joinctl.drift.pending import Item
+from joinctl.drift.pending import Pending
 from joinctl.engine.wants import Reader
 from joinctl.node.plan import NodePlan
 from joinctl.objects import last_change
@@ -24,7 +24,7 @@ def caught_up(run: ChangeRun, base: NodePlan) -> Reader:
     return hand_edits.caught_up(base, run.installed, run.changes.read, is_outdated)
 
 
-def told_apart(run: ChangeRun, base: NodePlan, items: Sequence[Item]) -> Iterator[Item]:
+def told_apart(run: ChangeRun, base: NodePlan, items: Sequence[Pending]) -> Iterator[Pending]:
     """On a node that remembers nothing, a file that only lacks settings of `base` is not edited."""
     for item in items:
         if item.edited and not run.installed.remembered:

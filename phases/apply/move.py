@@ -8,24 +8,23 @@ from functools import partial
 from typing import Any
 
 from joinctl.cluster.api import Api, path
+from joinctl.config.control_plane import COMPONENTS
 from joinctl.drift import address
 from joinctl.drift.address import Move
 from joinctl.drift.deltas import OBJECTS, Delta
-from joinctl.drift.pending import Item
+from joinctl.drift.pending import Pending
 from joinctl.engine import events, files
 from joinctl.engine.graph import Condition, Phase, Workflow
 from joinctl.engine.waiting import NotYet, until
 from joinctl.engine.wants import Absent
 from joinctl.errors import InputError, JoinctlError, PreflightError, Problem, Source
-from joinctl.etcd import members as etcd_members
 from joinctl.etcd.client import Etcd, credentials
-from joinctl.etcd.members import Member, removal_command
 from joinctl.host import checks, crashes, kubelet_unit, static_pods, systemd
 from joinctl.host.cri import Runtime
 from joinctl.inputs.installed import read_installed
 from joinctl.manifests import reading
-from joinctl.node import conflicts
-from joinctl.node.control_plane import COMPONENTS
+from joinctl.node import conflicts, etcd_members
+from joinctl.node.etcd_members import Member, removal_command
 from joinctl.node.merging import Difference
 from joinctl.objects import revisions
 from joinctl.phases.apply import quorum, steps
@@ -41,9 +40,9 @@ _CONFIG_MAPS = (*((name, _SYSTEM) for name in revisions.PLANNED_FROM), ("cluster
 class MoveRun(ChangeRun):
     def __init__(self, move: Move, *arguments: Any, **others: Any) -> None:
         super().__init__("apply", *arguments, **others)
-        self.move, self._items = move, list[Item]()
+        self.move, self._items = move, list[Pending]()
 
-    def examine(self) -> list[Item]:
+    def examine(self) -> list[Pending]:
         installed, move = self.installed, self.move
         self.report.require(checks.check_root())
         if damage := installed.damage("UnreadableRecord"):
@@ -56,15 +55,15 @@ class MoveRun(ChangeRun):
         items = address.items(move, installed, self.layout, self.changes.read)
         if installed.etcd:
             url = Difference("peerURL", move.back.text(self._peer_urls[0]), self._peer_urls[0])
-            items += [Item(part=OBJECTS, subject=f"etcd member {installed.name}", differences=((url, None),))]
+            items += [Pending(part=OBJECTS, subject=f"etcd member {installed.name}", differences=((url, None),))]
         if self._endpoint_moves:
             url = Difference("server", move.back.text(self._endpoint), self._endpoint)
             subject = "the cluster's endpoint: every other node is cut off until it is told"
-            items += [Item(part=OBJECTS, subject=subject, differences=((url, None),))]
+            items += [Pending(part=OBJECTS, subject=subject, differences=((url, None),))]
         everywhere = ((Difference("address", move.old[0], move.new), None),)
         subject = f"ConfigMaps {', '.join(name for name, _ in _CONFIG_MAPS)}, where they name it"
         events.warn(self._left_over())
-        return [*items, Item(part=OBJECTS, subject=subject, differences=everywhere)]
+        return [*items, Pending(part=OBJECTS, subject=subject, differences=everywhere)]
 
     def start(self) -> None:
         self._items = self.examine()
@@ -75,11 +74,11 @@ class MoveRun(ChangeRun):
         """All at once and with the kubelet stopped: one that has no API server would keep the old pods running."""
         changes, move = self.changes, self.move
         if self.is_up:
-            changes.then(partial(quorum.make_way, self.installed, self.layout))
+            changes.unless_dry_run(partial(quorum.make_way, self.installed, self.layout))
         wants = [want for item in self._items for want in item.wants]
         if self.installed.remembered:  # First, since its digests are worked out from the files as they were.
             wants.insert(0, address.record(move, self.installed.remembered.others, self.plan, changes.read))
-        changes.then(self._begin)
+        changes.unless_dry_run(self._begin)
         changes.apply(Absent(path=self.layout.last_change))
         changes.act("stop the kubelet", lambda: systemd.stop("kubelet"))
         changes.act("stop the control plane's pods", self._stop_pods)
@@ -124,7 +123,7 @@ class MoveRun(ChangeRun):
 
     def finish(self) -> None:
         self.restart_mounters([want for item in self._items for want in item.wants])
-        self.changes.then(self.journal.close)
+        self.changes.unless_dry_run(self.journal.close)
         self.turn.end()
         old, new, endpoint = self.move.old[0], self.move.new, self._endpoint
         if self._endpoint_moves:
@@ -264,13 +263,13 @@ MOVE = Workflow[MoveRun](
         Phase(
             name="wait-control-plane",
             help="Wait until this machine's components are healthy",
-            run=lambda run: run.changes.then(lambda: run.health.wait_for(COMPONENTS, run.kubelet.crashes)),
+            run=lambda run: run.changes.unless_dry_run(lambda: run.health.wait_for(COMPONENTS, run.kubelet.crashes)),
             after=("etcd",),
         ),
         Phase(
             name="upload-config",
             help="Put the new address into the cluster's ConfigMaps",
-            run=lambda run: run.changes.then(run.tell_cluster),
+            run=lambda run: run.changes.unless_dry_run(run.tell_cluster),
             after=("wait-control-plane",),
         ),
     ),

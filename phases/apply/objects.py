@@ -43,7 +43,7 @@ class Objects:
     def await_add_ons(self) -> None:
         """For those that a killed run had changed, and may not have seen roll out."""
         for delta in (delta for delta in self.noted if delta.new["kind"] in TARGETS):
-            self.changes.then(partial(self._store, Delta(delta.new, delta.new)))
+            self.changes.unless_dry_run(partial(self._store, Delta(delta.new, delta.new)))
 
     def put_back(self, *, forced: bool = False) -> None:
         """An add-on that was new stays, and unless `forced`, so does a value that someone has changed again since."""
@@ -53,7 +53,7 @@ class Objects:
             if live and delta.onto(live) != live:
                 self.changes.act(f"put back {describe(delta.new)}", partial(self._store, delta))
         if marks := self.journal.notes.get("marks"):
-            self.changes.then(partial(self._store, Delta(marks[1], marks[0])))
+            self.changes.unless_dry_run(partial(self._store, Delta(marks[1], marks[0])))
 
     def undoings(self, *, forced: bool = False) -> list[Delta]:
         """The latest first, but a workload after the ConfigMap that its pods read as they start."""
@@ -66,8 +66,8 @@ class Objects:
         old = {key: value for key, value in node["metadata"].get("annotations", {}).items() if key in new}
         marks = [{"kind": "Node", "metadata": {"name": name, "annotations": each}} for each in (old, new)]
         if "steps" in self.journal.notes:
-            self.changes.then(partial(self.journal.note, marks=marks))
-        self.changes.then(partial(self._store, Delta(marks[0], marks[1])))
+            self.changes.unless_dry_run(partial(self.journal.note, marks=marks))
+        self.changes.unless_dry_run(partial(self._store, Delta(marks[0], marks[1])))
 
     def try_out(self, api: Api, body: Json) -> None:
         """Has the API server check a change without storing it."""
@@ -76,7 +76,9 @@ class Objects:
 
     def _note(self, deltas: list[Delta]) -> None:
         pairs = [[each.old, each.new] for each in deltas]
-        self.changes.then(partial(self.journal.note, objects=pairs, steps=self.journal.notes.get("steps", [])))
+        self.changes.unless_dry_run(
+            partial(self.journal.note, objects=pairs, steps=self.journal.notes.get("steps", []))
+        )
 
     def _store_planned(self, delta: Delta) -> None:
         """A ConfigMap that no API server could show to the plan gets only the fields that change."""

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from joinctl.config.layout import Layout
 from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import File, Json, Want, parsed
 from joinctl.errors import JoinctlError, Problem
 from joinctl.etcd import local as etcd_local
 from joinctl.etcd.client import Status
-from joinctl.etcd.members import voters
 from joinctl.manifests import reading
+from joinctl.node.etcd_members import voters
 from joinctl.node.installed import Installed
-from joinctl.node.layout import Layout
-from joinctl.releases import Version, skew
+from joinctl.releases import skew
+from joinctl.versions import Version
 
 
 def etcd(old: Want, steps: Sequence[Json], installed: Installed, layout: Layout) -> Problem | None:

@@ -2,13 +2,13 @@
 
 from contextlib import suppress
 
+from joinctl.config.layout import Layout
 from joinctl.engine.waiting import NotYet, until
 from joinctl.errors import DeadlineError, JoinctlError, PreflightError
 from joinctl.etcd import local as etcd_local
 from joinctl.etcd.client import Etcd
-from joinctl.etcd.members import Member, quorum, voters
+from joinctl.node.etcd_members import Member, quorum, voters
 from joinctl.node.installed import Installed
-from joinctl.node.layout import Layout
 
 _PATIENCE = 30  # Another control plane's member may be just coming back.
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from joinctl.config.layout import Layout
 from joinctl.engine import events, files
 from joinctl.engine.waiting import NotYet, pause, until
 from joinctl.engine.wants import Json
@@ -13,7 +14,6 @@ from joinctl.errors import DeadlineError, JoinctlError
 from joinctl.host import crashes, logs, static_pods, systemd
 from joinctl.host.cri import Container, CriError, Runtime
 from joinctl.inputs.installed import pod_in
-from joinctl.node.layout import Layout
 
 STAND_IN = "joinctl/replacing"  # The annotation of the pod that takes the kubelet's wait between the old and the new.
 SEE_LOGS = "see the logs under /var/log/pods, and `journalctl -u kubelet`"

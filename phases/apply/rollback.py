@@ -7,7 +7,7 @@ from pathlib import Path
 from joinctl.cluster.api import path_of
 from joinctl.drift import deltas, pending
 from joinctl.drift.deltas import Delta
-from joinctl.drift.pending import Item
+from joinctl.drift.pending import Pending
 from joinctl.engine import files
 from joinctl.engine.compare import compare
 from joinctl.engine.graph import Condition, Phase, Workflow
@@ -82,20 +82,20 @@ class RollbackRun(ChangeRun):
                 fix = "if you do mean to go back, add --ignore-preflight-errors=Downgrade"
                 yield Problem(code="Downgrade", cause=cause, fix=fix)
 
-    def _items(self, earlier: Sequence[Want]) -> Iterator[Item]:
+    def _items(self, earlier: Sequence[Want]) -> Iterator[Pending]:
         for step in reversed(self.rollout.steps):
             wants = (want for want in earlier if str(want.path) in step["paths"])
             for change in compare(wants, self.changes.look):
-                want, item = change.want, partial(Item, part=step["component"], restarts=step["restart"])
+                want, item = change.want, partial(Pending, part=step["component"], restarts=step["restart"])
                 contents = (change.found.content, want.content if isinstance(want, File) else None)
                 found = [] if str(want.path) in step.get("named", ()) else pending.of_files(*contents, want.path)
                 yield item(subject=str(want.path), differences=tuple((each, None) for each in found))
         for delta, live in self._objects(forced=self.options.overwrite):
             if found := list(merging.differences(deltas.readable(live), deltas.readable(delta.onto(live)))):
                 shown = tuple((each, None) for each in found)
-                yield Item(part=deltas.OBJECTS, subject=describe(delta.new), differences=shown)
+                yield Pending(part=deltas.OBJECTS, subject=describe(delta.new), differences=shown)
         if self.journal.notes.get("job") == "adopt":
-            yield Item(part=deltas.OBJECTS, subject=str(self.layout.remembered))
+            yield Pending(part=deltas.OBJECTS, subject=str(self.layout.remembered))
 
     def _contested(self) -> Iterator[Problem]:
         for delta, live in self._objects(forced=False):

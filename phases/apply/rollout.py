@@ -8,16 +8,16 @@ from functools import partial
 from pathlib import Path
 
 from joinctl import documents
+from joinctl.config.control_plane import COMPONENTS
 from joinctl.engine import disk, events
 from joinctl.engine.changes import Changes
-from joinctl.engine.compare import Change, compare
+from joinctl.engine.compare import FileChange, compare
 from joinctl.engine.journal import Journal
 from joinctl.engine.waiting import pause
 from joinctl.engine.wants import File, Json, Want, parsed
 from joinctl.errors import DeadlineError, JoinctlError, Problem
 from joinctl.host import kubelet_unit
 from joinctl.host.cri import Container, Runtime
-from joinctl.node.control_plane import COMPONENTS
 from joinctl.node.installed import Installed
 from joinctl.node.plan import KUBELET
 from joinctl.phases.apply import quorum
@@ -71,7 +71,7 @@ class Rollout:
         replacement = self._replacement(component)
         self._note(self._step(component, wants, True, later), replacement.before)
         self.changes.apply(*wants)
-        self.changes.then(partial(replacement.see_off, self.health.timeout, wholly=False))
+        self.changes.unless_dry_run(partial(replacement.see_off, self.health.timeout, wholly=False))
 
     def put_back(self, earlier: Sequence[Want]) -> list[Problem]:
         """The latest step first. Gives what failed, which does not keep the other steps from being taken back."""
@@ -85,8 +85,8 @@ class Rollout:
                     self._set_aside([each.want.path for each in changed], step)
                     self._take(step, wants, lambda _pod: None)
                 elif step["restart"] and not step["done"]:
-                    self.changes.then(partial(self.wait_until_serving, [step["component"]]))
-                    self.changes.then(partial(self._verify, step))
+                    self.changes.unless_dry_run(partial(self.wait_until_serving, [step["component"]]))
+                    self.changes.unless_dry_run(partial(self._verify, step))
             except JoinctlError as error:
                 failures += error.problems
         return failures
@@ -122,8 +122,8 @@ class Rollout:
         edited = {edit.path: edit.earlier for edit in edits if edit.earlier is not None}
         for path, content in edited.items() if self.changes.journal else ():
             found = replace(entry := self.changes.look(path), content=content, mode=entry.mode or 0o600)
-            self.changes.then(
-                partial(self.journal.keep, Change(want=File(path=path, content=b""), found=found, what=""))
+            self.changes.unless_dry_run(
+                partial(self.journal.keep, FileChange(want=File(path=path, content=b""), found=found, what=""))
             )
         named = sorted({*map(str, edited), *begun.get("named", ())})
         return {
@@ -143,7 +143,7 @@ class Rollout:
     def _note(self, step: Json, pod: str, *, done: bool = False) -> None:
         with self._lock:
             others = [each for each in self.steps if each != self._begun(step["component"])]
-            self.changes.then(partial(self.journal.note, steps=[*others, step | {"pod": pod, "done": done}]))
+            self.changes.unless_dry_run(partial(self.journal.note, steps=[*others, step | {"pod": pod, "done": done}]))
 
     def _take(self, step: Json, wants: Sequence[Want], begin: Callable[[str], None], before: str = "") -> None:
         if not step["restart"]:
@@ -154,7 +154,7 @@ class Rollout:
             self._restart_kubelet(wants)
         else:
             self._restart_pod(step, wants, begin, before)
-        self.changes.then(partial(self._verify, step))
+        self.changes.unless_dry_run(partial(self._verify, step))
 
     def _verify(self, step: Json) -> None:
         """The pods come last, so that one which a new kubelet has begun to end has the time to show it."""
@@ -167,7 +167,7 @@ class Rollout:
     def _restart_pod(self, step: Json, wants: Sequence[Want], begin: Callable[[str], None], before: str) -> None:
         component = step["component"]
         if component == "etcd":
-            self.changes.then(partial(quorum.make_way, self.installed, self.health.layout))
+            self.changes.unless_dry_run(partial(quorum.make_way, self.installed, self.health.layout))
         replacement = self._replacement(component, before)
         begin(replacement.before)
         manifest = [want for want in wants if want.path == self._manifest(component)]
@@ -199,7 +199,7 @@ class Rollout:
         if leading.is_standby:
             events.note(f"{component} is on standby here, since another control plane leads")
 
-    def _end_pod(self, change: Change, replacement: Replacement) -> None:
+    def _end_pod(self, change: FileChange, replacement: Replacement) -> None:
         """The kubelet holds a new pod back for 10 to 15 s if the old one is still there, so another takes that wait.
 
         It is the new pod with one more annotation. It runs only if joinctl stalls before it writes the real one.

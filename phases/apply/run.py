@@ -10,7 +10,7 @@ from joinctl.cluster.api import path_of
 from joinctl.config.kinds import CLUSTER, INIT, JOIN, KUBELET, PROXY
 from joinctl.drift import deltas, fixed, pending, showing, upgraded_objects
 from joinctl.drift.deltas import Delta
-from joinctl.drift.pending import Item
+from joinctl.drift.pending import Pending
 from joinctl.engine import disk, events
 from joinctl.engine.wants import Json
 from joinctl.errors import InputError, PreflightError, Problem, Source
@@ -32,7 +32,7 @@ from joinctl.versions import Version
 
 
 class ApplyRun(ChangeRun):
-    def examine(self) -> list[Item]:
+    def examine(self) -> list[Pending]:
         """All that would change, once everything that could rule it out has been checked."""
         self.check_machine()
         self.check_input()
@@ -69,7 +69,7 @@ class ApplyRun(ChangeRun):
 
     def take_turn(self) -> bool:
         """Plans again, and says so, if the cluster's settings have changed by the time that the Lease is held."""
-        self.changes.then(self.turn.take)
+        self.changes.unless_dry_run(self.turn.take)
         if self.changes.dry_run or not (now := self.shared_config_maps(self.connect())):
             return False
         if all(each.get("data") == self.planned_from.get(name, {}).get("data") for name, each in now.items()):
@@ -82,7 +82,7 @@ class ApplyRun(ChangeRun):
     def finish(self) -> None:
         if self.installed.changing:
             self.api_changes.await_add_ons()
-        self.changes.then(self._store)
+        self.changes.unless_dry_run(self._store)
 
     def expected_version(self) -> Version:
         return self.stored.configuration.version
@@ -116,7 +116,7 @@ class ApplyRun(ChangeRun):
         return ClusterSettings(configuration=cluster, kubelet=kubelet, proxy=proxy, given=given, from_file=kinds)
 
     @once
-    def items(self) -> list[Item]:
+    def items(self) -> list[Pending]:
         remembered, ours = self.installed.remembered, [want.path for want in self.journal.before()]
         last = self._plan_of(remembered.settings) if remembered else self._before
         found = pending.on_disk(self.plan, last, self._written, self.changes.look, ours)
@@ -149,9 +149,9 @@ class ApplyRun(ChangeRun):
     def _before(self) -> NodePlan:
         return self._plan_of(self.stored)
 
-    def _not_running(self, component: str, on_disk: Sequence[Item]) -> Iterator[Item]:
+    def _not_running(self, component: str, on_disk: Sequence[Pending]) -> Iterator[Pending]:
         """What is on disk, and is not what the component has: a file that a flag names, or the manifest itself."""
-        files, restart = self.guards.files, partial(Item, part=component, restarts=True)
+        files, restart = self.guards.files, partial(Pending, part=component, restarts=True)
         for edit in files.edits(component):
             found = Difference("content", f"what {component} started with", "edited since")
             yield restart(subject=str(edit.path), differences=((found, None),))

@@ -5,7 +5,7 @@ from functools import partial
 
 from joinctl.cluster.api import Forbidden, path, path_of
 from joinctl.drift.deltas import Delta
-from joinctl.drift.pending import Item
+from joinctl.drift.pending import Pending
 from joinctl.engine.changes import Changes
 from joinctl.engine.waiting import until
 from joinctl.engine.wants import Json
@@ -21,7 +21,9 @@ from joinctl.phases.apply.turn import Turn
 from joinctl.phases.common.preflight import Preflight
 
 
-def check(machine: Preflight, plan: NodePlan, items: Sequence[Item], deltas: Sequence[Delta], objects: Objects) -> None:
+def check(
+    machine: Preflight, plan: NodePlan, items: Sequence[Pending], deltas: Sequence[Delta], objects: Objects
+) -> None:
     """The API server tries each change of an object without storing it."""
     if restarted := {item.part for item in items if item.restarts}:
         machine.check_host(plan, (), url=plan.cp.shared_url, own=True, own_data=True)
@@ -38,10 +40,10 @@ def check(machine: Preflight, plan: NodePlan, items: Sequence[Item], deltas: Seq
 
 
 def take_turn(turn: Turn, changes: Changes) -> None:
-    changes.then(turn.take)
+    changes.unless_dry_run(turn.take)
 
 
-def change(component: str, items: Sequence[Item], rollout: Rollout, turn: Turn) -> None:
+def change(component: str, items: Sequence[Pending], rollout: Rollout, turn: Turn) -> None:
     """A component reads a new certificate by itself, so that alone restarts nothing."""
     turn.check()
     own, restarting = [item for item in items if item.part == component], {each.part for each in items if each.restarts}
@@ -51,7 +53,7 @@ def change(component: str, items: Sequence[Item], rollout: Rollout, turn: Turn) 
     later = restarting.intersection(ORDER[ORDER.index(component) :])
     rollout.change(component, [want for item in own for want in item.wants], restart=restart, later=later)
     if component == "kube-apiserver" and own and not restart:
-        rollout.changes.then(lambda: wait_for_certificate(component, rollout))
+        rollout.changes.unless_dry_run(lambda: wait_for_certificate(component, rollout))
 
 
 def change_node(name: str, deltas: Callable[[Json | None], list[Delta]], objects: Objects) -> None:

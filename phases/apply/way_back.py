@@ -44,11 +44,11 @@ def take(run: "ChangeRun", *, forced: bool = False) -> None:
         events.warn([Problem(code="NotApplied", cause=cause, fix="run `joinctl rollback` again once one does")])
     else:
         run.api_changes.put_back(forced=forced)
-        run.changes.then(run.journal.close)
+        run.changes.unless_dry_run(run.journal.close)
     if failures:
         raise JoinctlError(*(replace(each, fix=f"the files are back; {each.fix}") for each in failures))
     run.restart_mounters(earlier)
-    run.changes.then(run.record_files)
+    run.changes.unless_dry_run(run.record_files)
 
 
 def _spare_certificates(run: "ChangeRun") -> None:

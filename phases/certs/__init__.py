@@ -52,7 +52,7 @@ RENEW = Workflow[RenewRun](
         Phase(
             name="wait-control-plane",
             help="Wait until the API server answers again",
-            run=lambda run: run.changes.then(lambda: steps.revive(run.rollout, run.old_loopback)),
+            run=lambda run: run.changes.unless_dry_run(lambda: steps.revive(run.rollout, run.old_loopback)),
             after=("kubelet",),
             when=Condition("after a repair", lambda run: run.revives_pods),
         ),

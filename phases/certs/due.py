@@ -10,10 +10,10 @@ from urllib.parse import urlsplit
 from cryptography import x509
 
 from joinctl.cluster import anonymous
+from joinctl.config.control_plane import ControlPlane, https_url
 from joinctl.engine.wants import File, Reader
 from joinctl.errors import Problem, Source
 from joinctl.manifests import health
-from joinctl.node.control_plane import ControlPlane, https_url
 from joinctl.node.installed import Installed
 from joinctl.phases.common.report import Report
 from joinctl.pki import certificates, checks, renewal, signing

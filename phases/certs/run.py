@@ -7,6 +7,7 @@ from cryptography import x509
 
 from joinctl.cluster import node_certificate
 from joinctl.cluster.api import Api, Unauthorized, path
+from joinctl.config.control_plane import ControlPlane
 from joinctl.config.load import Configuration
 from joinctl.engine import events
 from joinctl.engine.graph import Selection
@@ -15,7 +16,6 @@ from joinctl.errors import InputError, PreflightError, Problem, Source
 from joinctl.host import kubelet_unit
 from joinctl.inputs.installed import read_installed
 from joinctl.node import conflicts
-from joinctl.node.control_plane import ControlPlane
 from joinctl.node.settings import ClusterSettings
 from joinctl.phases.apply.base import ChangeOptions, ChangeRun
 from joinctl.phases.certs import steps
@@ -51,7 +51,7 @@ class RenewRun(ChangeRun):
 
     def finish(self) -> None:
         if self.request.restart:
-            self.changes.then(self.commit)
+            self.changes.unless_dry_run(self.commit)
         else:
             others = mounting.mounters(self.replaced, self.installed, self.layout)
             readers = [RESTARTED[each.name] for each in self.due if each.name in RESTARTED]

@@ -4,20 +4,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from joinctl.cluster.api import Api
+from joinctl.config.control_plane import ControlPlane
 from joinctl.config.kinds import CLUSTER
+from joinctl.config.layout import Layout
 from joinctl.config.load import Configuration
 from joinctl.config.model import ExternalEtcd
 from joinctl.errors import InputError
 from joinctl.host import facts, network
-from joinctl.node.control_plane import ControlPlane
 from joinctl.node.installed import Installed
-from joinctl.node.layout import Layout
 from joinctl.node.settings import ClusterSettings
 from joinctl.node.spec import ANY_ADDRESS
 from joinctl.phases.common import live
 from joinctl.phases.common.report import Report
+from joinctl.releases.table import NEWEST
 from joinctl.validation import config
-from joinctl.versions import NEWEST, Version
+from joinctl.versions import Version
 
 
 def settings_of(given: Configuration, installed: Installed, api: Api | None, folder: Path | None) -> ClusterSettings:

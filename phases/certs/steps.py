@@ -85,7 +85,7 @@ def replace_under(component: str, files: Sequence[File], rollout: Rollout, loopb
         rollout.wait_until_serving([component])
         check_accepted(files, rollout.health)
 
-    rollout.changes.then(check if was_serving else partial(warn_unchecked, component))
+    rollout.changes.unless_dry_run(check if was_serving else partial(warn_unchecked, component))
 
 
 def restart_with(component: str, files: Sequence[File], rollout: Rollout) -> None:
@@ -93,11 +93,11 @@ def restart_with(component: str, files: Sequence[File], rollout: Rollout) -> Non
     changes = rollout.changes
     if rollout.health.is_serving(_API_SERVER):
         rollout.change(component, files, restart=True)
-        changes.then(partial(check_accepted, files, rollout.health))
+        changes.unless_dry_run(partial(check_accepted, files, rollout.health))
     else:
         rollout.change(component, files, restart=False)
         _restart_unchecked(component, rollout)
-        changes.then(partial(warn_unchecked, component))
+        changes.unless_dry_run(partial(warn_unchecked, component))
 
 
 def check_accepted(files: Sequence[File], health: Health) -> None:

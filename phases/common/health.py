@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 from joinctl.cluster.transport import Transport, Unreachable
+from joinctl.config.control_plane import COMPONENTS
 from joinctl.config.kubeconfig import Access
+from joinctl.config.layout import Layout
 from joinctl.engine.changes import Changes
 from joinctl.engine.waiting import NotYet, until
 from joinctl.engine.wants import Json
@@ -16,8 +18,6 @@ from joinctl.host.crashes import CrashWatch
 from joinctl.inputs.installed import access_in, pod_in
 from joinctl.manifests import health
 from joinctl.manifests.health import local_access
-from joinctl.node.control_plane import COMPONENTS
-from joinctl.node.layout import Layout
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Health:
 
     def wait(self, crashes: CrashWatch, written_by: str) -> None:
         self.changes.need(self.layout.manifest("kube-apiserver"), written_by)
-        self.changes.then(lambda: self.wait_for(COMPONENTS, crashes))
+        self.changes.unless_dry_run(lambda: self.wait_for(COMPONENTS, crashes))
 
     def wait_for(self, components: tuple[str, ...], crashes: CrashWatch) -> None:
         pending = {name: self.probe(name, pod) for name in components if (pod := self.pod(name)) is not None}

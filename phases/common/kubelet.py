@@ -11,7 +11,9 @@ from pathlib import Path
 
 from joinctl import documents
 from joinctl.config import kubeconfig
+from joinctl.config.control_plane import COMPONENTS
 from joinctl.config.kubeconfig import Access
+from joinctl.config.layout import Layout
 from joinctl.engine import files
 from joinctl.engine.changes import Changes
 from joinctl.engine.unfinished import UnfinishedRun
@@ -21,8 +23,6 @@ from joinctl.host import kubelet_unit, systemd
 from joinctl.host.crashes import CrashWatch
 from joinctl.kubelet import flags
 from joinctl.kubelet.flags import Flag
-from joinctl.node.control_plane import COMPONENTS
-from joinctl.node.layout import Layout
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class KubeletService:
             if record:  # After a failure a restart is wanted: it ends the kubelet's back-off.
                 self.changes.on_failure(partial(record.set, "kubeletStarted", ""))
             self.changes.act("restart the kubelet", start)
-        self.changes.then(self.wait_healthy)
+        self.changes.unless_dry_run(self.wait_healthy)
         self.crashes.at_each_look = self._retry_stalled
 
     def _retry_stalled(self) -> None:
@@ -60,7 +60,7 @@ class KubeletService:
     def start_if_stopped(self) -> None:
         if kubelet_unit.is_stopped():
             self.changes.act("start the kubelet", self.start, begins=False)
-            self.changes.then(self.wait_healthy)
+            self.changes.unless_dry_run(self.wait_healthy)
 
     def wait_healthy(self) -> None:
         is_healthy = self.probe()

@@ -10,6 +10,8 @@ from functools import partial
 from pathlib import Path
 
 from joinctl import documents
+from joinctl.config.control_plane import COMPONENTS
+from joinctl.config.layout import Layout
 from joinctl.engine import events, files
 from joinctl.engine.changes import Changes
 from joinctl.engine.waiting import NotYet, until
@@ -18,9 +20,7 @@ from joinctl.errors import JoinctlError, Problem
 from joinctl.host import crashes
 from joinctl.host.cri import Container, CriError, Runtime
 from joinctl.manifests import reading
-from joinctl.node.control_plane import COMPONENTS
 from joinctl.node.installed import Installed
-from joinctl.node.layout import Layout
 
 _CREDENTIALS = (".crt", ".key", ".conf", ".pem")
 _SETTLED, _STEADY, _COME_BACK = 3.0, 60.0, 60.0

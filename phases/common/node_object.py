@@ -78,7 +78,7 @@ class NodeObject:
 
         def attempt() -> Json | None:
             if (node := self.get()) is None:
-                return self._changes.then(missing)
+                return self._changes.unless_dry_run(missing)
             patch = nodes.lacking(node, wanted, taints=taints)
             return (patch and self._patch(node, patch, f"patch Node {self.name}")) or node
 

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from joinctl.cluster.objects import ApiObjects
+from joinctl.config.layout import Layout
 from joinctl.config.load import Configuration
 from joinctl.config.model import NodeRegistration
 from joinctl.drift import adoption
@@ -27,7 +28,6 @@ from joinctl.node import compare, conflicts
 from joinctl.node.adopted import Adopted
 from joinctl.node.facts import HostFacts
 from joinctl.node.installed import Installed
-from joinctl.node.layout import Layout
 from joinctl.node.plan import EtcdMembers, NodePlan, plan, registration_of
 from joinctl.node.settings import ClusterSettings
 from joinctl.node.spec import NodeSpec, Workflow, settings_of
@@ -40,8 +40,9 @@ from joinctl.phases.common.phase_record import PhaseRecord
 from joinctl.phases.common.preflight import Preflight
 from joinctl.phases.common.run import Run, once
 from joinctl.pki import keys
+from joinctl.releases.table import NEWEST
 from joinctl.validation import config
-from joinctl.versions import NEWEST, Version
+from joinctl.versions import Version
 
 _KEYS = {"init": 16, "join": 10}  # That a new control plane needs.
 
@@ -93,13 +94,13 @@ class NodeRun(Run):
     def finish(self) -> None:
         begun = self.unfinished.get("workflow")
         if self.selection.whole and begun and not self.report.result.get("alreadyDone"):
-            self.changes.then(self._remember)
+            self.changes.unless_dry_run(self._remember)
         if self._phase_record:
-            self.changes.then(partial(self._phase_record.store, self.layout))
+            self.changes.unless_dry_run(partial(self._phase_record.store, self.layout))
         if self.selection.whole or not begun:
             self.unfinished.close()
         if self.changes.journal:
-            self.changes.then(self.changes.journal.close)
+            self.changes.unless_dry_run(self.changes.journal.close)
 
     def result(self) -> Json:
         known = {"name": self.node.name, "controlPlane": self.spec.control_plane} if "host" in vars(self) else {}
@@ -231,7 +232,7 @@ class NodeRun(Run):
         if "steps" in journal.notes:
             raise PreflightError(conflicts.UNFINISHED_CHANGE)
         if journal.notes.get("job") != job:
-            self.changes.then(journal.close)
+            self.changes.unless_dry_run(journal.close)
         journal.notes["job"], self.changes.journal = job, journal
         self.changes.on_failure(partial(self.changes.put_back, journal))
 

@@ -3,12 +3,12 @@
 import threading
 from dataclasses import dataclass, field, replace
 
+from joinctl.config.layout import Layout
 from joinctl.engine import disk
 from joinctl.engine.wants import File
 from joinctl.node import compare
 from joinctl.node.adopted import KUBELET_FLAGS
 from joinctl.node.installed import Installed
-from joinctl.node.layout import Layout
 from joinctl.node.plan import KUBELET, NodePlan, plan
 from joinctl.node.remembered import Remembered
 from joinctl.node.settings import ClusterSettings

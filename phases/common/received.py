@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from joinctl.config.layout import Layout
 from joinctl.engine import stored
 from joinctl.engine.changes import Changes
 from joinctl.engine.wants import File, Reader
-from joinctl.node.layout import Layout
 
 
 def write(files: Sequence[File], layout: Layout, changes: Changes) -> None:

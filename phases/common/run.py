@@ -3,14 +3,13 @@
 import inspect
 import threading
 from collections.abc import Callable, Collection, Iterable
-from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from joinctl.config.layout import Layout
 from joinctl.engine.changes import Changes
 from joinctl.engine.graph import Selection
 from joinctl.engine.unfinished import UnfinishedRun
 from joinctl.engine.wants import Json
-from joinctl.node.layout import Layout
 from joinctl.phases.common.report import Report
 
 T = TypeVar("T")
@@ -67,9 +66,3 @@ class Run:
 
     def result(self) -> Json:
         return self.report.result
-
-    def need(self, path: Path, phase: str) -> bytes:
-        return self.changes.need(path, phase)
-
-    def on_failure(self, undo: Callable[[], None]) -> None:
-        self.changes.on_failure(undo)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from joinctl.config.layout import KUBECONFIGS
 from joinctl.engine import disk, files
 from joinctl.engine.wants import File, Json, parsed
 from joinctl.errors import PreflightError, Problem, Source
@@ -12,7 +13,6 @@ from joinctl.host import kubelet_unit, systemd
 from joinctl.kubelet import flags
 from joinctl.manifests import named
 from joinctl.node import compare
-from joinctl.node.layout import KUBECONFIGS
 from joinctl.node.plan import NodePlan
 from joinctl.node.remembered import Remembered
 from joinctl.phases.apply.adopt import AdoptRun

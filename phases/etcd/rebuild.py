@@ -22,7 +22,7 @@ from joinctl.phases.common.run import once
 from joinctl.phases.etcd.archive import made_anew
 from joinctl.phases.etcd.restore import RestoreRun
 from joinctl.pki import certificates
-from joinctl.releases import Version
+from joinctl.versions import Version
 
 
 class RebuildRun(RestoreRun):
@@ -52,7 +52,7 @@ class RebuildRun(RestoreRun):
 
     def begin(self) -> None:
         self.preflight.pull(self.plan.images(*self.plan.pods))
-        self.changes.then(lambda: self.restorer)
+        self.changes.unless_dry_run(lambda: self.restorer)
         self.unfinished.set("workflow", self.changes.command)
         self.unfinished.set("newMachine", True)
         self.swap.begin(self.job)
@@ -60,12 +60,12 @@ class RebuildRun(RestoreRun):
     def replace_node(self) -> None:
         """The snapshot may have a Node of this name. Its provider ID cannot change, and is that of a dead machine."""
         node, wanted = self.node_object, nodes.provider_id_of(self.plan.kubelet.node)
-        held = self.changes.then(lambda: nodes.provider_id_of(node.get() or {}))
+        held = self.changes.unless_dry_run(lambda: nodes.provider_id_of(node.get() or {}))
         if held and held != wanted:
             self.changes.act(f"delete Node {node.name} of {held}", lambda: self.admin.api.delete(node.target))
 
     def finish(self) -> None:
-        self.changes.then(self._remember)
+        self.changes.unless_dry_run(self._remember)
         super().finish()
 
     @property

@@ -20,9 +20,7 @@ class RecoverRun(SoleMemberRun):
             cause, fix = "this member has no data that can be read", "use another member, or `joinctl etcd restore`"
             raise PreflightError(Problem(code="EtcdNoData", cause=cause, fix=fix, source=Source(str(local.folder))))
         self.report.require(survey.against_recovery(self.revision))
-        own = [
-            file for folder in self.swap.workshop.replacements for file in folder.rglob("*") if file.suffix != ".tmp"
-        ]
+        own = [file for folder in self.swap.staging.replacements for file in folder.rglob("*") if file.suffix != ".tmp"]
         database = local.folder / "snap/db"  # Twice, since the copy is restored.
         self.check_room(sum(file.stat().st_size for file in (*own, database)))
         others = [seen.host for seen in survey.others]
@@ -39,7 +37,7 @@ class RecoverRun(SoleMemberRun):
 
     def make_data(self) -> None:
         what = "make a cluster of one from a copy of the data"
-        self.changes.act(what, lambda: self.swap.workshop.recover(self.restorer, BUMP))
+        self.changes.act(what, lambda: self.swap.staging.recover(self.restorer, BUMP))
 
     def finish(self) -> None:
         self.swap.give_up() if self.is_done else super().finish()

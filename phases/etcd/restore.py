@@ -14,7 +14,8 @@ from joinctl.etcd.survey import Survey
 from joinctl.phases.common.run import once
 from joinctl.phases.etcd.run import SoleMemberRun
 from joinctl.phases.etcd.unpacking import Unpacking
-from joinctl.releases import Version, etcd
+from joinctl.releases import etcd
+from joinctl.versions import Version
 
 _WRITES_A_SECOND = 1000
 
@@ -70,13 +71,13 @@ class RestoreRun(SoleMemberRun):
         return Survey.take(self.access(), self.local, self.backup.contents.members)
 
     def make_data(self) -> None:
-        workshop = self.swap.workshop
+        staging = self.swap.staging
 
         def restore() -> None:
             files.make_directory(self.local.data_dir, 0o700)
-            files.make_directory(workshop.folder, 0o700)
-            self.backup.copy_snapshot(workshop.snapshot)
-            workshop.restore(self.restorer, self.report.result["etcd"]["bump"], hashed=self.backup.hashed)
+            files.make_directory(staging.folder, 0o700)
+            self.backup.copy_snapshot(staging.snapshot)
+            staging.restore(self.restorer, self.report.result["etcd"]["bump"], hashed=self.backup.hashed)
 
         self.changes.act(f"restore {self.file} beside the member's data", restore)
 

@@ -13,7 +13,7 @@ from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError, PreflightError, Problem
 from joinctl.etcd import snapshot
 from joinctl.etcd.client import credentials
-from joinctl.etcd.programs import Restorer, Workshop
+from joinctl.etcd.programs import Restorer, StagingArea
 from joinctl.etcd.store import contents_of
 from joinctl.etcd.survey import LEAVE, Survey
 from joinctl.host import checks, kubelet_unit
@@ -88,11 +88,11 @@ class SoleMemberRun(InitRun):
             raise PreflightError(*conflicts.half_reset(installed))
         if installed.unfinished not in ("", RESTORE, RECOVER) or self.unfinished.get("newMachine"):
             raise PreflightError(*conflicts.not_set_up(installed))
-        self.on_failure(self.swap.give_up)
+        self.changes.on_failure(self.swap.give_up)
 
     def begin(self) -> None:
         self.preflight.pull([self.image])
-        self.changes.then(lambda: self.restorer)
+        self.changes.unless_dry_run(lambda: self.restorer)
         self.swap.begin(self.job)
 
     def commit(self) -> None:
@@ -103,7 +103,7 @@ class SoleMemberRun(InitRun):
         self.health.wait(self.kubelet.crashes, "control-plane all")
 
     def finish(self) -> None:
-        self.changes.then(self._summarize)
+        self.changes.unless_dry_run(self._summarize)
         self.unfinished.close()
 
     def check_room(self, size: int) -> None:
@@ -154,8 +154,8 @@ class SoleMemberRun(InitRun):
     def swap(self) -> Swap:
         image = self.image  # First, since it tells if this is no control plane.
         one_off = OneOff(Runtime(self.node.cri_socket), image, self.cgroup_driver, self.layout.run / "etcd")
-        workshop = Workshop(self.local, reading.flag(self.pod, "etcd", "name") or "default", one_off)
-        return Swap(workshop, one_off, self.layout, self.changes, self.unfinished)
+        staging = StagingArea(self.local, reading.flag(self.pod, "etcd", "name") or "default", one_off)
+        return Swap(staging, one_off, self.layout, self.changes, self.unfinished)
 
     @once
     def restorer(self) -> Restorer:

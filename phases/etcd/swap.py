@@ -10,14 +10,14 @@ from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path
 
+from joinctl.config.control_plane import COMPONENTS
+from joinctl.config.layout import Layout
 from joinctl.engine import files
 from joinctl.engine.changes import Changes
 from joinctl.engine.unfinished import UnfinishedRun
-from joinctl.etcd.programs import Workshop
+from joinctl.etcd.programs import StagingArea
 from joinctl.host import systemd
 from joinctl.host.one_off import OneOff
-from joinctl.node.control_plane import COMPONENTS
-from joinctl.node.layout import Layout
 from joinctl.phases.reset.cleanup import stop_kubelet
 
 _GRACE = 30
@@ -29,7 +29,7 @@ def hidden_manifest(layout: Layout) -> Path:
 
 @dataclass
 class Swap:
-    workshop: Workshop
+    staging: StagingArea
     one_off: OneOff
     layout: Layout
     changes: Changes
@@ -41,19 +41,18 @@ class Swap:
 
     @property
     def is_exchanged(self) -> bool:
-        return self.is_prepared and not any(new.exists() for new in self.workshop.replacements.values())
+        return self.is_prepared and not any(new.exists() for new in self.staging.replacements.values())
 
     @property
     def asides(self) -> dict[Path, Path]:
         """Where each of the member's folders goes."""
         return {
-            live: live.with_name(f"{live.name}.before-{self.record.get('since')}")
-            for live in self.workshop.replacements
+            live: live.with_name(f"{live.name}.before-{self.record.get('since')}") for live in self.staging.replacements
         }
 
     def begin(self, job: str) -> None:
         """`job` tells this one from another that was cut short, whose moves are then finished first."""
-        local = self.workshop.local
+        local = self.staging.local
         self._finish_moves()
         known = {
             "prepared": False,
@@ -68,7 +67,7 @@ class Swap:
         for key, value in known.items():
             self.record.set(key, value)
         stop_kubelet(self.changes)
-        self.changes.then(self._clear)
+        self.changes.unless_dry_run(self._clear)
 
     def stop_pods(self) -> None:
         """The others hold caches of the old data. etcd ends last and in good order, so that its log is complete."""
@@ -79,7 +78,7 @@ class Swap:
             own = [each for each in runtime.containers() if (each.namespace, each.name) == ("kube-system", component)]
             for container in own:
                 if container.running and component == "etcd":
-                    self.changes.then(partial(runtime.stop, container, _GRACE))
+                    self.changes.unless_dry_run(partial(runtime.stop, container, _GRACE))
             for pod in sorted({each.pod for each in own if each.pod.startswith(f"{component}-")}):
                 self.changes.act(f"stop the pod {pod}", partial(runtime.remove_pods, pod))
         if manifest.exists():
@@ -87,20 +86,20 @@ class Swap:
 
     def commit(self) -> None:
         if is_new := not self.is_prepared:
-            self.changes.then(self._settle)
+            self.changes.unless_dry_run(self._settle)
             self.record.set("prepared", True)
         self._exchange(as_if_made=is_new and self.changes.dry_run)
         self._show_manifest()
 
     def _exchange(self, *, as_if_made: bool = False) -> None:
-        for live, new in self.workshop.replacements.items():
+        for live, new in self.staging.replacements.items():
             if new.exists() or as_if_made:
                 if os.path.lexists(live):
                     self.changes.act(
                         f"move {live} to {self.asides[live]}", partial(files.move, live, self.asides[live])
                     )
                 self.changes.act(f"put the new data in {live}", partial(files.move, new, live))
-        self.changes.then(self._clear)
+        self.changes.unless_dry_run(self._clear)
 
     def give_up(self) -> None:
         """After a failure. Leaves a control plane that runs, on the old data or on the new."""
@@ -124,12 +123,12 @@ class Swap:
 
     def _clear(self) -> None:
         self.one_off.clear()
-        self.workshop.clear()
+        self.staging.clear()
 
     def _settle(self) -> None:
         """An etcd that does not run as root owns its data directory."""
-        owner = self.workshop.local.data_dir.stat()
-        for new in self.workshop.replacements.values():
+        owner = self.staging.local.data_dir.stat()
+        for new in self.staging.replacements.values():
             for path in (new, *new.rglob("*")):
                 with files.explained("write", path):
                     os.chown(path, owner.st_uid, owner.st_gid)

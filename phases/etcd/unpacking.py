@@ -14,7 +14,7 @@ from joinctl.etcd import encryption
 from joinctl.etcd.backup import Backup
 from joinctl.manifests import named, reading
 from joinctl.node import successor
-from joinctl.node.facts import Machine
+from joinctl.node.facts import MachineIdentity
 
 _SERVER, _FLAG = "kube-apiserver", "encryption-provider-config"
 _SETS_NOTHING = re.compile(rb"""\s*([#;].*|\w+=(""|'')?\s*)?""")  # A line of an env file as a package ships it.
@@ -25,7 +25,7 @@ class Unpacking:
     """A file that this machine has stays as it is, so no restore takes a key away."""
 
     backup: Backup
-    machine: Machine
+    machine: MachineIdentity
     is_new_machine: bool
 
     @cached_property

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
+from joinctl.config.control_plane import COMPONENTS
 from joinctl.engine.graph import Condition, Phase, Workflow
 from joinctl.errors import Problem
 from joinctl.node import compare
-from joinctl.node.control_plane import COMPONENTS
 from joinctl.phases.init import addons, first_node, show_join_command
 from joinctl.phases.init.run import InitRun
 from joinctl.pki.certificates import CATALOG

@@ -6,11 +6,11 @@ from pathlib import Path
 from joinctl.cluster.api import Api, Forbidden, path_of
 from joinctl.cluster.objects import ApiObjects
 from joinctl.config import kubeconfig
+from joinctl.config.layout import Layout
 from joinctl.engine.changes import Changes
 from joinctl.engine.waiting import NotYet, until
 from joinctl.inputs.installed import pod_in
 from joinctl.manifests.health import local_access
-from joinctl.node.layout import Layout
 from joinctl.objects import rbac
 from joinctl.phases.common.run import once
 
@@ -47,7 +47,7 @@ class Admin:
             if not is_bound():
                 raise NotYet("admin.conf does not have its rights yet", code="Forbidden")
 
-        if not self.changes.then(is_bound):
+        if not self.changes.unless_dry_run(is_bound):
             ApiObjects(self.changes, lambda: self.local("super-admin")).apply([binding], keep=True)
-            self.changes.then(lambda: until(effective, timeout=self.timeout, interval=0.02))
+            self.changes.unless_dry_run(lambda: until(effective, timeout=self.timeout, interval=0.02))
         return admin

@@ -29,7 +29,7 @@ def complete_node(plan: NodePlan, node: NodeObject, changes: Changes) -> None:
     marked = found and leftover.was_marked(found, plan)
     due = plan.kubelet.overridden_taints if marked else nodes.taints_of(plan.kubelet.node)
     if whole := created or node.complete(plan.kubelet.node, due):
-        changes.then(lambda: node.verify(whole, due))
+        changes.unless_dry_run(lambda: node.verify(whole, due))
 
 
 def confirm(plan: NodePlan, node: NodeObject, kubelet: KubeletService) -> None:
@@ -46,7 +46,7 @@ def confirm(plan: NodePlan, node: NodeObject, kubelet: KubeletService) -> None:
         else:
             node.confirm(kubelet)
 
-    kubelet.changes.then(finish)
+    kubelet.changes.unless_dry_run(finish)
 
 
 def enable_rotation(plan: NodePlan, changes: Changes) -> None:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from joinctl.cluster import join_commands
 from joinctl.cluster.api import Forbidden, path
 from joinctl.cluster.discovery import CLUSTER_INFO, pins_of
+from joinctl.config.control_plane import COMPONENTS
 from joinctl.config.load import stored_cluster
 from joinctl.errors import InputError
 from joinctl.etcd import client as etcd
 from joinctl.node import conflicts
-from joinctl.node.control_plane import COMPONENTS
 from joinctl.node.plan import COREDNS, PROXY, NodePlan
 from joinctl.node.settings import lasting
 from joinctl.phases.common import second_run

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from joinctl.cluster.api import path, path_of
 from joinctl.cluster.objects import ApiObjects
+from joinctl.config.control_plane import COMPONENTS
 from joinctl.config.model import BootstrapToken, InitConfiguration, Seconds
 from joinctl.engine import events
 from joinctl.engine.wants import Json
 from joinctl.errors import Problem
 from joinctl.inputs.installed import pod_in
 from joinctl.kubelet.node import CRI_ANNOTATION
-from joinctl.node.control_plane import COMPONENTS
 from joinctl.node.plan import NodePlan
 from joinctl.node.settings import ClusterSettings
 from joinctl.objects import cluster_info, rbac, tokens, uploads

@@ -10,12 +10,12 @@ from joinctl.cluster.discovery import Patience
 from joinctl.cluster.transport import Transport
 from joinctl.config import kubeconfig
 from joinctl.config.kubeconfig import Access
+from joinctl.config.layout import Layout
 from joinctl.config.load import Configuration, stored_cluster
 from joinctl.engine.waiting import NotYet, until
 from joinctl.engine.wants import File, Json
 from joinctl.errors import InputError, JoinctlError, Problem, Source, TrustError
 from joinctl.node.conflicts import RESET_FIRST
-from joinctl.node.layout import Layout
 from joinctl.node.plan import registration_of
 from joinctl.node.settings import ClusterSettings
 from joinctl.objects.kubelet_config import SharedKubelet

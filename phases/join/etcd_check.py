@@ -11,12 +11,11 @@ from joinctl.cluster.api import Api
 from joinctl.engine.changes import Changes
 from joinctl.engine.waiting import NotYet, until
 from joinctl.errors import DeadlineError, PreflightError, Problem
-from joinctl.etcd import members as etcd_members
 from joinctl.etcd import peer_urls
 from joinctl.etcd.client import Etcd, credentials, endpoints_of, pods_of, running_image
-from joinctl.etcd.members import Member, removal_command, voters
 from joinctl.inputs.installed import with_data
-from joinctl.node import compare
+from joinctl.node import compare, etcd_members
+from joinctl.node.etcd_members import Member, removal_command, voters
 from joinctl.node.member import LocalMember
 from joinctl.node.plan import EtcdMembers, NodePlan
 from joinctl.phases.common.preflight import Preflight

@@ -11,17 +11,17 @@ from joinctl.engine.unfinished import UnfinishedRun
 from joinctl.engine.waiting import NotYet, until
 from joinctl.engine.wants import Absent
 from joinctl.errors import JoinctlError, PreflightError, Problem, Source
-from joinctl.etcd import members as etcd_members
 from joinctl.etcd.client import Etcd, Refused
-from joinctl.etcd.members import Member
 from joinctl.host import mounts
 from joinctl.host.crashes import CrashWatch
 from joinctl.host.cri import Runtime
+from joinctl.node import etcd_members
+from joinctl.node.etcd_members import Member
 from joinctl.node.plan import EtcdMembers
 from joinctl.phases.common.files import NodeFiles
 from joinctl.phases.join.etcd_check import Joiner, refuse_dead, wait_for_other_learner
-from joinctl.releases import Version
 from joinctl.releases.etcd import in_image
+from joinctl.versions import Version
 
 LEARNER, PROMOTING, VOTER = "learner", "promoting", "voter"
 _UNDO_SECONDS = 20

@@ -87,14 +87,14 @@ class Peers:
     def _keys_in(self, file: Path) -> list[bytes]:
         return list(token_keys.in_file(self.changes.read(file) or b""))
 
-    def _unreadable(self, entries: list[encryption.Entry]) -> Iterator[str]:
+    def _unreadable(self, entries: list[encryption.ResourceKeys]) -> Iterator[str]:
         """One value stands for all that have its key. A key that no value has may be unknown to the others."""
         endpoints = endpoints_of(self.admin) if self.plan.cp.cluster.etcd.stacked else ()
         etcd = values.client_of(self._pod, self.changes.read, endpoints)
         for resource, kind in _RESOURCES.items():
             own, folder = encryption.keys_for(entries, resource), f"{values.root_of(self._pod)}{resource}/"
             samples = {encryption.prefix_of(value): (name, value) for name, value in etcd.values(folder)}
-            fresh = self.changes.then(partial(self._written_now, etcd, kind, folder)) or []
+            fresh = self.changes.unless_dry_run(partial(self._written_now, etcd, kind, folder)) or []
             for name, value in (*samples.values(), *fresh):
                 if not any(key.opens(name, value) for key in own):
                     stored = _described(encryption.prefix_of(value))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from joinctl.cluster.api import path
 from joinctl.cluster.discovery import pins_of
+from joinctl.config.control_plane import COMPONENTS
 from joinctl.engine import unfinished
 from joinctl.engine.waiting import until
 from joinctl.engine.wants import Json
@@ -13,7 +14,6 @@ from joinctl.etcd import local as etcd_local
 from joinctl.host import kubelet_unit
 from joinctl.host.checks.vacancy import named
 from joinctl.node import conflicts, leftover
-from joinctl.node.control_plane import COMPONENTS
 from joinctl.node.plan import NodePlan
 from joinctl.phases.common import live, second_run
 from joinctl.phases.common.kubelet import KubeletService

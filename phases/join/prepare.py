@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from joinctl.config.control_plane import COMPONENTS
 from joinctl.config.model import ClusterConfiguration
 from joinctl.engine import events
 from joinctl.engine.graph import Selection
 from joinctl.engine.wants import Reader
 from joinctl.errors import PreflightError, Problem, Source
-from joinctl.node.control_plane import COMPONENTS
 from joinctl.node.plan import NodePlan
 from joinctl.phases.common import received
 from joinctl.phases.common.files import NodeFiles

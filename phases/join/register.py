@@ -51,7 +51,7 @@ def register(
 
 def confirm(spec: NodeSpec, node: NodeObject, kubelet: KubeletService, report: Report) -> None:
     kubelet.changes.need(kubelet.layout.kubeconfig("kubelet"), "register")
-    kubelet.changes.then(lambda: node.confirm(kubelet))
+    kubelet.changes.unless_dry_run(lambda: node.confirm(kubelet))
     if node.uid:
         report.text = (
             f"{node.name} has joined the cluster as {'a control plane' if spec.control_plane else 'a worker'}."
@@ -77,7 +77,7 @@ def _create_or_take_over(plan: NodePlan, node: NodeObject, unfinished: Unfinishe
     if stored is None:
         stored, taints = node.take_over()
     if whole := stored:
-        changes.then(lambda: node.verify(whole, taints))
+        changes.unless_dry_run(lambda: node.verify(whole, taints))
 
 
 def _take_back(cluster: Cluster, node: NodeObject, unfinished: UnfinishedRun) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from joinctl.config.layout import KUBECONFIGS, Layout
 from joinctl.config.model import DEFAULT_CERTIFICATES_DIR, ResetConfiguration
 from joinctl.engine import events, files
 from joinctl.engine.changes import Changes
@@ -14,7 +15,6 @@ from joinctl.errors import InputError, Problem, Source
 from joinctl.host import cri, kubelet_unit, mounts, systemd
 from joinctl.inputs.installed import read_installed
 from joinctl.node.installed import Installed
-from joinctl.node.layout import KUBECONFIGS, Layout
 from joinctl.phases.common.run import once
 from joinctl.phases.reset import remains
 

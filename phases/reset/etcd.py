@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from joinctl.cluster.api import Api, path
+from joinctl.config.layout import Layout
 from joinctl.config.model import LocalEtcd, Timeouts
 from joinctl.engine import events, files
 from joinctl.engine.changes import Changes
@@ -15,11 +16,10 @@ from joinctl.errors import JoinctlError, PreflightError, Problem, Source
 from joinctl.etcd import local as etcd_local
 from joinctl.etcd import removal as etcd_removal
 from joinctl.etcd.client import Etcd
-from joinctl.etcd.members import Member, voters
 from joinctl.host import mounts
 from joinctl.host.cri import Runtime
 from joinctl.inputs.installed import member_in
-from joinctl.node.layout import Layout
+from joinctl.node.etcd_members import Member, voters
 from joinctl.node.member import LocalMember
 from joinctl.phases.common import live
 from joinctl.phases.common.report import Report

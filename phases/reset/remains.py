@@ -5,12 +5,12 @@ from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
+from joinctl.config.layout import Layout
 from joinctl.engine import files
 from joinctl.errors import JoinctlError
 from joinctl.host import kubelet_unit
 from joinctl.kubelet import flags
 from joinctl.node.installed import Installed
-from joinctl.node.layout import Layout
 from joinctl.node.member import LocalMember
 from joinctl.phases.common import received
 from joinctl.pki import named_files

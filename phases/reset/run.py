@@ -4,13 +4,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from joinctl.agentless.inventory import Inventory
+from joinctl.config.layout import Layout
 from joinctl.config.model import ResetConfiguration
 from joinctl.engine.graph import Selection
 from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError
 from joinctl.inputs.installed import read_installed
 from joinctl.node.installed import Installed
-from joinctl.node.layout import Layout
 from joinctl.phases.common.run import Run, once
 from joinctl.phases.reset import remains
 from joinctl.phases.reset.cleanup import Cleanup

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from joinctl.drift import hand_edits, upgrading
-from joinctl.drift.pending import Item
+from joinctl.drift.pending import Pending
 from joinctl.engine.wants import File
 from joinctl.node.adopted import Adopted
 from joinctl.node.merging import Difference
@@ -45,7 +45,7 @@ class Origins:
         others = {target: pair for target, pair in adopted.items() if target not in known}
         return {**others, **hand_edits.kept(base, edited, self._before_upgrade)}
 
-    def lost(self, item: Item) -> list[Difference]:
+    def lost(self, item: Pending) -> list[Difference]:
         """The hand edits that the upgrade's file would undo, by the plan that explains most of the installed file."""
         run, file = self.run, Path(item.subject)
         readers = ((base, run.changes.read if file in self.provable else caught_up(run, base)) for base in self.plans)

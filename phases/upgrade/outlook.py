@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 
+from joinctl.config.control_plane import COMPONENTS
 from joinctl.config.kinds import API_VERSIONS, KUBELET, PROXY
 from joinctl.drift import add_on_images
 from joinctl.engine import events
 from joinctl.engine.wants import Json
 from joinctl.node import plan
-from joinctl.node.control_plane import COMPONENTS
 from joinctl.objects import versions
 from joinctl.phases.upgrade.run import UpgradeRun
-from joinctl.releases import Version, release, skew
+from joinctl.releases import release, skew
+from joinctl.versions import Version
 
 
 def next_version(run: UpgradeRun) -> Version:

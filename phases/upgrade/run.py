@@ -7,12 +7,13 @@ from pathlib import Path
 from joinctl import documents
 from joinctl.cluster.api import Api, path, path_of
 from joinctl.config import write
+from joinctl.config.control_plane import COMPONENTS
 from joinctl.config.kinds import INIT, JOIN
 from joinctl.config.load import Configuration, Override, load
 from joinctl.config.model import Timeouts, UpgradeApply
 from joinctl.drift import fixed, showing, upgraded_objects, upgrading
 from joinctl.drift.deltas import Delta
-from joinctl.drift.pending import Item
+from joinctl.drift.pending import Pending
 from joinctl.engine import events
 from joinctl.engine.graph import Selection
 from joinctl.engine.waiting import until
@@ -21,7 +22,6 @@ from joinctl.errors import DeadlineError, InputError, PreflightError, Problem, S
 from joinctl.manifests import images
 from joinctl.node import compare, conflicts, merging
 from joinctl.node.adopted import Adopted
-from joinctl.node.control_plane import COMPONENTS
 from joinctl.node.merging import Difference
 from joinctl.node.plan import COREDNS, KUBELET, PROXY, EtcdMembers, NodePlan, plan
 from joinctl.node.settings import ClusterSettings
@@ -36,8 +36,8 @@ from joinctl.phases.common.kubelet import KubeletService
 from joinctl.phases.common.run import once
 from joinctl.phases.upgrade.origins import Origins
 from joinctl.pki import renewal
-from joinctl.releases import Version
 from joinctl.validation import config, upgrade
+from joinctl.versions import Version
 
 PHASES = {
     **{name: f"control-plane/{name.removeprefix('kube-')}" for name in ("etcd", *COMPONENTS)},
@@ -71,7 +71,7 @@ class UpgradeRun(ApplyRun):
         )
         self.request, self.asked = request, asked
 
-    def examine(self) -> list[Item]:
+    def examine(self) -> list[Pending]:
         self.check_node()
         self.check_input()
         if self.asked.print_config:
@@ -102,7 +102,7 @@ class UpgradeRun(ApplyRun):
         self.check_machine()
         self.changes.on_failure(self.turn.end)
         if self.installed.is_control_plane and not self.request.first:
-            self.changes.then(self.turn.take)
+            self.changes.unless_dry_run(self.turn.take)
         self.decide()
         if self.request.first:
             self.take_turn()
@@ -223,7 +223,7 @@ class UpgradeRun(ApplyRun):
     # What changes.
 
     @once
-    def items(self) -> list[Item]:
+    def items(self) -> list[Pending]:
         """A kubelet whose package has been replaced is the operator's to restart, after a drain."""
         found = [replace(item, edited=item.edited and bool(self._origins.lost(item))) for item in super().items]
         found += upgrading.local_kubelet(self.plan, self.changes.read)
@@ -233,7 +233,7 @@ class UpgradeRun(ApplyRun):
         return [item for item in found if self.is_chosen(item.part) and item.part not in left_out]
 
     @once
-    def renewals(self) -> list[Item]:
+    def renewals(self) -> list[Pending]:
         """As with kubeadm: those of each component that is replaced, and etcd's along with the API server's."""
         due, changed = set(self.replaced), {item.subject for item in self.items}
         if "kube-apiserver" in due and self.asked.etcd_upgrade is not False and self.is_chosen("etcd"):
@@ -244,7 +244,7 @@ class UpgradeRun(ApplyRun):
         if external := [each.name for each in held if each.external]:
             events.note(f"left to their external CA to renew: {', '.join(external)}")
         return [
-            Item(
+            Pending(
                 part=each.component,
                 subject=str(each.path),
                 differences=((Difference("certificate", None, "renewed"), None),),
@@ -255,7 +255,7 @@ class UpgradeRun(ApplyRun):
         ]
 
     @property
-    def work(self) -> list[Item]:
+    def work(self) -> list[Pending]:
         """A manifest comes after its certificates, so a killed run leaves none unfinished behind a finished one."""
         return [*self.renewals, *self.items]
 
@@ -308,7 +308,7 @@ class UpgradeRun(ApplyRun):
         if errors := [problem for problem in problems if not problem.warning]:
             raise PreflightError(*errors)
 
-    def _refusal(self, item: Item) -> Problem:
+    def _refusal(self, item: Pending) -> Problem:
         problem = showing.refusal(replace(item, differences=tuple((each, None) for each in self._origins.lost(item))))
         if Path(item.subject) not in self._origins.provable:
             cause = "the upgrade would undo these lines, which may be hand edits, or settings that have been removed"

@@ -41,7 +41,7 @@ def change_etcd(run: UpgradeRun) -> None:
     """The API server beside it goes first: without its etcd it would hold up its clients, the kubelet among them."""
     if {"etcd", _API_SERVER} <= {*run.replaced}:
         run.turn.check()
-        run.changes.then(partial(quorum.make_way, run.installed, run.layout))
+        run.changes.unless_dry_run(partial(quorum.make_way, run.installed, run.layout))
         wants = [want for item in run.work if item.part == _API_SERVER for want in item.wants]
         run.rollout.withdraw(_API_SERVER, wants, later=run.replaced)
     steps.change("etcd", run.work, run.rollout, run.turn)
@@ -79,7 +79,7 @@ def conclude(run: UpgradeRun) -> None:
     steps.change_node(run.plan.name, run.node_deltas, run.api_changes)
     behind = run.others_behind() if run.spec.control_plane else []
     if behind and run.is_chosen(_API_SERVER):
-        run.changes.then(partial(_wait_for_mirror, run))
+        run.changes.unless_dry_run(partial(_wait_for_mirror, run))
     run.report.result["upgrade"] |= {"controlPlanesLeft": behind, "next": (todo := list(_next(run, behind)))}
     if not run.changes.dry_run:
         done = f"{run.plan.name} is set up for {run.target}."

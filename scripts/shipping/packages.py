@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 from joinctl import __version__
+from joinctl.config.layout import Layout
 from joinctl.host import kubelet_unit
-from joinctl.node.layout import Layout
 from lab.cache import CHECKOUT
 from shipping import man_pages
 from shipping.tools import GLIBC, HERE, run

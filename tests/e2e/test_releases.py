@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from joinctl.releases import Version
+from joinctl.versions import Version
 from lab import binaries, containerd2
 from lab.cluster import Cluster
 from lab.config import init_config

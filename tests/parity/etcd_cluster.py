@@ -9,7 +9,7 @@ from pathlib import Path
 from joinctl.config.kubeconfig import Access
 from joinctl.engine.waiting import until
 from joinctl.etcd.client import Etcd
-from joinctl.etcd.programs import BUMP, Restorer, Workshop
+from joinctl.etcd.programs import BUMP, Restorer, StagingArea
 from joinctl.host.one_off import NotInImage
 from joinctl.inputs.installed import with_data
 from joinctl.node.member import LocalMember
@@ -82,15 +82,15 @@ class Member:
             LocalMember(peer_url=self.peer, data_dir=self.folder, wal_dir=self.wal, client_urls=(self.url,))
         )
 
-    def workshop(self, tool="etcdutl"):
-        return Workshop(self.local, self.name, HostPrograms(self.folder.parent / "run", tool == "etcdutl"))
+    def staging(self, tool="etcdutl"):
+        return StagingArea(self.local, self.name, HostPrograms(self.folder.parent / "run", tool == "etcdutl"))
 
     def recover(self):
-        workshop = self.workshop("etcdctl")
-        workshop.recover(Restorer.find(workshop.runner), BUMP)
+        staging = self.staging("etcdctl")
+        staging.recover(Restorer.find(staging.runner), BUMP)
 
     def start_on_new_data(self):
-        for live, new in self.workshop().replacements.items():
+        for live, new in self.staging().replacements.items():
             live.rename(live.with_name(f"{live.name}.old"))
             new.rename(live)
         self.start()

@@ -7,9 +7,10 @@ import pytest
 from joinctl import documents
 from joinctl.errors import InputError
 from joinctl.inputs.config_check import check_file
-from joinctl.releases import RELEASES, Version
+from joinctl.releases import RELEASES
 from joinctl.releases.flags import COMPONENTS, table
 from joinctl.validation import flags
+from joinctl.versions import Version
 from lab import binaries
 from lab.sandbox import Sandbox
 from scripts import generate_flags

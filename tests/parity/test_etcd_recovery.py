@@ -34,7 +34,7 @@ def fill(writer, reader):
 
 
 def digests(member):
-    folders = member.workshop().replacements
+    folders = member.staging().replacements
     found = (path for folder in folders for path in folder.rglob("*") if path.is_file() and path.suffix != ".tmp")
     return {path: hashlib.sha1(path.read_bytes()).digest() for path in found}
 
@@ -124,7 +124,7 @@ def test_a_torn_write_is_dropped_and_other_damage_is_named(crashed, tmp_path, ta
         return
     member.recover()
     expected = {"whole": {"big", "zeros", "last"}, "just cut": {"big"}}.get(tail, {"big", "zeros"})
-    with (member.workshop().replacements[member.local.folder] / "snap/db").open("rb") as file:
+    with (member.staging().replacements[member.local.folder] / "snap/db").open("rb") as file:
         assert {key.decode() for key, _ in Database(file).current()} - {""} == expected
 
 
@@ -132,17 +132,17 @@ def test_a_torn_write_is_dropped_and_other_damage_is_named(crashed, tmp_path, ta
 def test_a_restore_bumps_compacts_and_makes_another_cluster(tmp_path, tool, wal_apart):
     with running(tmp_path, 1, wal_apart=wal_apart) as (member,):
         fill(member, member)
-        before, workshop = member.header(), member.workshop(tool)
-        restorer = Restorer.find(workshop.runner)
-        workshop.folder.mkdir()
-        workshop.snapshot.write_bytes(bytes(4096))
+        before, staging = member.header(), member.staging(tool)
+        restorer = Restorer.find(staging.runner)
+        staging.folder.mkdir()
+        staging.snapshot.write_bytes(bytes(4096))
         with pytest.raises(JoinctlError, match=f"{tool} could not restore"):
-            workshop.restore(restorer, BUMP)
-        workshop.clear()
-        workshop.folder.mkdir()
-        snapshot.save(member.etcd, workshop.snapshot)
+            staging.restore(restorer, BUMP)
+        staging.clear()
+        staging.folder.mkdir()
+        snapshot.save(member.etcd, staging.snapshot)
         member.put("later")
-        workshop.restore(restorer, BUMP)
+        staging.restore(restorer, BUMP)
         member.stop()
         member.start_on_new_data()
         after = member.header()

@@ -25,7 +25,7 @@ from joinctl.node.remembered import Remembered
 from joinctl.node.settings import ClusterSettings
 from joinctl.node.spec import NodeSpec
 from joinctl.pki import keys, signing
-from joinctl.releases import Version
+from joinctl.versions import Version
 from lab import etcdutl
 from lab.sandbox import Sandbox
 from tests.parity.etcd_cluster import etcdctl, running

@@ -9,8 +9,8 @@ from joinctl.config import model
 from joinctl.config.kubeconfig import Access
 from joinctl.engine.waiting import until
 from joinctl.etcd.client import Etcd, Refused, check_external
-from joinctl.etcd.members import at
 from joinctl.etcd.store import stored_members
+from joinctl.node.etcd_members import at
 from lab import binaries
 from lab.process import wait_for
 from tests.parity.loopback import free_ports
@@ -76,7 +76,7 @@ def test_a_damaged_database_never_raises(server, tmp_path):
 
 def test_the_external_check_reads_the_version_and_names_missing_files(server):
     def codes(**fields):
-        cluster = model.ClusterConfiguration(etcd=model.Etcd(external=model.ExternalEtcd(**fields)))
+        cluster = model.ClusterConfiguration(etcd=model.EtcdSettings(external=model.ExternalEtcd(**fields)))
         return [problem.code for problem in check_external(cluster, lambda path: None)]
 
     (url,) = server[1].endpoints

@@ -49,7 +49,9 @@ def start(tmp_path):
 def external(url, access):
     files = {"/ca": access.ca, "/crt": access.certificate, "/key": access.key}
     settings = model.ExternalEtcd(endpoints=(url,), ca_file="/ca", cert_file="/crt", key_file="/key")
-    return check_external(model.ClusterConfiguration(etcd=model.Etcd(external=settings)), lambda at: files[str(at)])
+    return check_external(
+        model.ClusterConfiguration(etcd=model.EtcdSettings(external=settings)), lambda at: files[str(at)]
+    )
 
 
 def etcdctl(folder, url, *arguments):

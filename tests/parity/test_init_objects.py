@@ -6,9 +6,9 @@ import textwrap
 import pytest
 import yaml
 
+from joinctl.config.control_plane import ControlPlane
 from joinctl.config.load import load
 from joinctl.inputs import preview
-from joinctl.node.control_plane import ControlPlane
 from joinctl.objects import coredns, kube_proxy, kubelet_config, rbac, tokens, uploads
 from lab import binaries
 from lab.sandbox import Sandbox

@@ -15,7 +15,7 @@ enter(Path(sys.argv[1]))
 def late():
     import ssl, kubernetes.client.rest, cryptography.x509, joinctl.host.cri_wire
     from joinctl import schema
-    from joinctl.versions import NEWEST
+    from joinctl.releases.table import NEWEST
     Path("/from-thread").write_text(str("spec" in schema.fields("Pod", NEWEST)))
 
 thread = threading.Thread(target=late)

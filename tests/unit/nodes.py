@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
+from joinctl.config.layout import Layout
 from joinctl.config.load import load
 from joinctl.engine import disk
 from joinctl.engine.changes import Changes
 from joinctl.node import compare
 from joinctl.node.facts import HostFacts
-from joinctl.node.layout import Layout
 from joinctl.node.plan import EtcdMembers, plan
 from joinctl.node.settings import ClusterSettings
 from joinctl.node.spec import NodeSpec

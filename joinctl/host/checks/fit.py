@@ -14,7 +14,8 @@ from joinctl.host import network
 from joinctl.host.checks.needs import Needs
 from joinctl.kubelet.settings import Settings
 from joinctl.manifests.program import WRITTEN, Program, mount_point
-from joinctl.validation import pod_flags, syntax
+from joinctl.schema import syntax
+from joinctl.validation import pod_flags
 
 _TYPES = {
     "Directory": stat.S_IFDIR,

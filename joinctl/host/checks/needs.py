@@ -7,7 +7,8 @@ from pathlib import Path
 from joinctl.config.model import Networking
 from joinctl.engine.wants import Json
 from joinctl.kubelet.flags import Flag
-from joinctl.releases import Release, Version, release
+from joinctl.releases import Release, release
+from joinctl.versions import Version
 
 
 @dataclass(frozen=True, kw_only=True)

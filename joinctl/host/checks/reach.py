@@ -9,12 +9,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from urllib.parse import urlsplit
 
+from joinctl.config.control_plane import https_url
+from joinctl.config.layout import Layout
 from joinctl.errors import Problem, Source
 from joinctl.host import kubelet_unit, systemd
 from joinctl.host.checks.needs import Needs
 from joinctl.host.proxies import proxy_for, variable
-from joinctl.node.control_plane import https_url
-from joinctl.node.layout import Layout
 
 _LOOKUP_SECONDS = 1.0
 

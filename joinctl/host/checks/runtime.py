@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from joinctl.config.layout import Layout
 from joinctl.engine.waiting import NotYet, until
 from joinctl.engine.wants import Json
 from joinctl.errors import Problem
@@ -11,7 +12,6 @@ from joinctl.host import kubelet_unit
 from joinctl.host.checks.needs import Needs
 from joinctl.host.checks.vacancy import room
 from joinctl.host.cri import CriError, Runtime
-from joinctl.node.layout import Layout
 
 _STARTING_SECONDS = 10
 

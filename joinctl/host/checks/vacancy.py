@@ -12,7 +12,7 @@ from joinctl.errors import Problem
 from joinctl.host import logs
 from joinctl.host.checks.needs import Needs
 from joinctl.manifests import listening
-from joinctl.validation import syntax
+from joinctl.schema import syntax
 
 _LEAST_BYTES = 200 << 20  # etcd alone sets aside two 64 MB logs as it starts.
 _LEAST_INODES = 1000

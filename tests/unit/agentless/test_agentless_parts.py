@@ -12,15 +12,16 @@ from joinctl.agentless.inventory import Inventory
 from joinctl.agentless.processes import Process
 from joinctl.agentless.state import SavedControlPlane
 from joinctl.cli import app
-from joinctl.config.model import Arg, ClusterConfiguration, Etcd, LocalEtcd
+from joinctl.config.control_plane import ControlPlane
+from joinctl.config.model import Arg, ClusterConfiguration, EtcdSettings, LocalEtcd
 from joinctl.errors import InputError, JoinctlError
 from joinctl.inputs.patch_folder import read_patches
 from joinctl.manifests.etcd import etcd_pod
 from joinctl.manifests.pods import static_pod
-from joinctl.node.control_plane import ControlPlane
 from joinctl.patching import PatchSet
+from joinctl.releases.table import NEWEST
 from joinctl.units import words
-from joinctl.versions import NEWEST, Version
+from joinctl.versions import Version
 
 CLUSTER = ClusterConfiguration(kubernetes_version=str(NEWEST))
 CP = ControlPlane(cluster=CLUSTER, name="one", address="10.0.0.1")
@@ -92,7 +93,7 @@ def test_ports_are_kept_free_distinct_and_depend_on_the_folder():
 @pytest.mark.parametrize(("version", "has_gates"), [("3.5.16", False), ("3.6.5", True)])
 def test_etcd_follows_its_binary_and_the_users_listener(version, has_gates):
     local = LocalEtcd(image_tag="3.6.0-0", extra_args=(Arg("listen-client-urls", "https://0.0.0.0:7000"),))
-    given = replace(CLUSTER, etcd=Etcd(local=local))
+    given = replace(CLUSTER, etcd=EtcdSettings(local=local))
     cluster = settings.for_processes(given, HOME, "one", "10.0.0.1", settings.USUAL_PORTS, Version.parse(version))
     cp = replace(CP, cluster=cluster)
     etcd = processes.process_of("etcd", etcd_pod(cp), Path("etcd"))

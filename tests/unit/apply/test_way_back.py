@@ -6,7 +6,7 @@ import pytest
 
 from joinctl.engine.wants import File
 from joinctl.phases.apply.guards import Guards
-from joinctl.releases import Version
+from joinctl.versions import Version
 from tests.unit.nodes import layout_in
 
 

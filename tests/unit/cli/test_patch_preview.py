@@ -1,6 +1,6 @@
 from joinctl.cli.patch_preview import as_lines, preview
 from joinctl.patching import PatchSet
-from joinctl.versions import NEWEST
+from joinctl.releases.table import NEWEST
 
 KUBELET = {"kind": "KubeletConfiguration", "maxPods": 110, "staticPodPath": "/manifests"}
 

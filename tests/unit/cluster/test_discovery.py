@@ -14,10 +14,10 @@ from joinctl.cluster import discovery
 from joinctl.cluster.discovery import Patience
 from joinctl.cluster.transport import Transport
 from joinctl.config import kubeconfig
+from joinctl.config.control_plane import ControlPlane
 from joinctl.config.model import ClusterConfiguration, TokenDiscovery
 from joinctl.engine.changes import Changes
 from joinctl.errors import JoinctlError
-from joinctl.node.control_plane import ControlPlane
 from joinctl.objects import tokens
 from joinctl.pki import certificates
 

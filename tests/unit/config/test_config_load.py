@@ -13,7 +13,7 @@ from joinctl.config.write import document
 from joinctl.documents.limits import MAX_BYTES
 from joinctl.errors import InputError, Source
 from joinctl.inputs.config_file import read_config
-from joinctl.versions import NEWEST
+from joinctl.releases.table import NEWEST
 
 INIT, CLUSTER, JOIN = "InitConfiguration", "ClusterConfiguration", "JoinConfiguration"
 TOKEN = "abcdef.0123456789abcdef"

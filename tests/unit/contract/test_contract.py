@@ -14,6 +14,17 @@ from tests.unit.contract import releases
 
 pytestmark = pytest.mark.parametrize("release", releases.RELEASES)
 
+# The names for writing a phase, and where the changelog sends their users.
+WITHDRAWN = {
+    "joinctl.graph:Phase": "joinctl.engine.graph:Phase",
+    "joinctl.wants:File": "joinctl.engine.wants:File",
+    "joinctl.waiting:until": "joinctl.engine.waiting:until",
+    "joinctl.waiting:NotYet": "joinctl.engine.waiting:NotYet",
+    "joinctl.phases.run:Run": "joinctl.phases.common.run:Run",
+    "joinctl.phases.join_run:JoinRun": "joinctl.phases.join.run:JoinRun",
+    "joinctl.kubelet.plan:KubeletPlan": "joinctl.node.kubelet_plan:KubeletPlan",
+}
+
 
 @pytest.fixture
 def joinctl(monkeypatch, capsys):
@@ -67,6 +78,10 @@ def test_every_identifier_is_still_in_the_code_and_the_manual(release):
 
 def test_python_names_take_the_same_arguments(release):
     for name, promised in releases.recorded(release, "surface")["python"].items():
+        if name in WITHDRAWN:
+            assert f"`{name.partition(':')[2]}`" in (CHECKOUT / "CHANGELOG.md").read_text()
+            assert releases.resolve(WITHDRAWN[name])
+            continue
         value = releases.resolve(name)
         assert_callable_as(promised["parameters"], releases.parameters(value), name)
         attributes = releases.attributes(value)

@@ -12,7 +12,7 @@ from joinctl.engine.changes import Changes
 from joinctl.errors import PreflightError
 from joinctl.inputs.installed import read_installed
 from joinctl.node import compare
-from joinctl.node.facts import Machine
+from joinctl.node.facts import MachineIdentity
 from joinctl.node.plan import EtcdMembers, plan
 from joinctl.objects.components import checksum
 from joinctl.pki import checks, keys
@@ -117,5 +117,7 @@ def test_a_config_map_keeps_its_checksum_right_and_loses_stale_signatures():
 
 
 def test_the_suggested_address_is_one_on_the_same_network_or_else_the_default_routes():
-    machine = Machine(addresses=frozenset({"127.0.0.1", "10.0.1.9", "203.0.113.5"}), default_addresses=("203.0.113.5",))
+    machine = MachineIdentity(
+        addresses=frozenset({"127.0.0.1", "10.0.1.9", "203.0.113.5"}), default_addresses=("203.0.113.5",)
+    )
     assert [machine.successor_of(each) for each in ("10.0.1.2", "10.7.0.2")] == ["10.0.1.9", "203.0.113.5"]

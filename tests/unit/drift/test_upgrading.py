@@ -19,8 +19,8 @@ from joinctl.node.plan import COREDNS, PROXY, EtcdMembers, plan
 from joinctl.objects import coredns, kube_proxy, uploads, versions
 from joinctl.objects.core import describe
 from joinctl.phases.apply.one_way import has_moved
-from joinctl.releases import Version
 from joinctl.validation import config, upgrade
+from joinctl.versions import Version
 from tests.unit.nodes import install, planned, read
 
 V = Version.parse

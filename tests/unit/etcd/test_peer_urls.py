@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from joinctl.etcd import peer_urls
-from joinctl.etcd.members import Member
+from joinctl.node.etcd_members import Member
 
 CLIENT, PEER = "https://192.0.2.1:2379", "https://192.0.2.1:2380"
 COMMAND = ["etcd", f"--advertise-client-urls={CLIENT}", f"--initial-advertise-peer-urls={PEER}"]

@@ -1,7 +1,7 @@
 import pytest
 
+from joinctl.config.layout import Layout
 from joinctl.host import kubelet_unit, systemd
-from joinctl.node.layout import Layout
 
 
 @pytest.mark.parametrize(

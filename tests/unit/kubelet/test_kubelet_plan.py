@@ -7,9 +7,9 @@ from joinctl.errors import Source, errors_in
 from joinctl.kubelet import flags
 from joinctl.kubelet import node as nodes
 from joinctl.kubelet.flags import Flag
-from joinctl.kubelet.plan import plan
 from joinctl.kubelet.request import KubeletHost, KubeletRequest
 from joinctl.kubelet.unit import KubeletUnit
+from joinctl.node.kubelet_plan import plan
 from joinctl.objects import kubelet_config
 from joinctl.patching import PatchSet
 from joinctl.units import words

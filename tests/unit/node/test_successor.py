@@ -9,7 +9,7 @@ from joinctl.config.model import APIEndpoint, Arg, ClusterConfiguration, NodeReg
 from joinctl.kubelet.flags import Flag
 from joinctl.node import successor
 from joinctl.node.adopted import KUBELET_FLAGS
-from joinctl.node.facts import HostFacts, Machine
+from joinctl.node.facts import HostFacts, MachineIdentity
 from joinctl.node.plan import EtcdMembers, plan
 from joinctl.node.remembered import Remembered
 from joinctl.node.settings import ClusterSettings
@@ -57,7 +57,9 @@ def test_what_still_leads_to_the_old_address_is_named(endpoint, argument, addres
     server = replace(ClusterConfiguration().api_server, extra_args=(Arg("bind-address", argument),))
     new = planned(control_plane_endpoint=endpoint, api_server=server)
     gone = Remembered(spec=GONE, pins=frozenset(), machine_id="", settings=new.settings)
-    assert [each.code for each in successor.problems(new, gone, Machine(addresses=frozenset(addresses)))] == codes
+    assert [
+        each.code for each in successor.problems(new, gone, MachineIdentity(addresses=frozenset(addresses)))
+    ] == codes
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,13 @@ from datetime import datetime, timezone
 
 import pytest
 
-from joinctl.config.model import ClusterConfiguration, Etcd, ExternalEtcd
+from joinctl.config.control_plane import ControlPlane
+from joinctl.config.model import ClusterConfiguration, EtcdSettings, ExternalEtcd
 from joinctl.errors import InputError
 from joinctl.inputs import preview
 from joinctl.kubelet import node
 from joinctl.manifests import etcd, health, pods
-from joinctl.node.control_plane import ControlPlane
-from joinctl.node.facts import Machine
+from joinctl.node.facts import MachineIdentity
 from joinctl.objects import kubelet_config, uploads
 
 
@@ -62,7 +62,7 @@ def test_an_external_ca_turns_the_signer_off():
 
 
 def test_a_folder_beside_the_certificates_is_mounted():
-    cp = machine(etcd=Etcd(external=ExternalEtcd(ca_file="/etc/kubernetes/pki-etcd/ca.crt")))
+    cp = machine(etcd=EtcdSettings(external=ExternalEtcd(ca_file="/etc/kubernetes/pki-etcd/ca.crt")))
     volumes = pods.static_pod("kube-apiserver", cp)["spec"]["volumes"]
     assert "/etc/kubernetes/pki-etcd" in [volume["hostPath"]["path"] for volume in volumes]
 
@@ -91,7 +91,10 @@ def test_a_nodes_own_values_are_never_uploaded():
 
 
 def test_a_new_node_has_room_for_static_pods_but_has_not_reported():
-    now, machine = datetime(2030, 1, 2, 3, 4, 5, tzinfo=timezone.utc), Machine(id="m", hardware_id="h", boot_id="b")
+    now, machine = (
+        datetime(2030, 1, 2, 3, 4, 5, tzinfo=timezone.utc),
+        MachineIdentity(id="m", hardware_id="h", boot_id="b"),
+    )
     born = {"status": node.first_status({"cpu": "2", "pods": "110"}, machine.node_info(), now)}
     assert born["status"]["conditions"][0]["lastTransitionTime"] == "2030-01-02T03:04:05Z"
     assert born["status"]["nodeInfo"] == {"machineID": "m", "systemUUID": "h", "bootID": "b"}

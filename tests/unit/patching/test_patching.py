@@ -8,7 +8,8 @@ import pytest
 
 from joinctl.errors import InputError, Source
 from joinctl.patching import PatchSet
-from joinctl.versions import NEWEST, OLDEST, Version
+from joinctl.releases.table import NEWEST, OLDEST
+from joinctl.versions import Version
 
 CONTROL_PLANE = {"key": "node-role.kubernetes.io/control-plane", "effect": "NoSchedule"}
 BASES = {
@@ -42,7 +43,7 @@ def summary(problems):
 
 def test_without_patches_nothing_changes_and_the_engine_is_not_loaded():
     script = (
-        "import sys; from joinctl.inputs.patch_folder import PatchSet; from joinctl.versions import NEWEST\n"
+        "import sys; from joinctl.inputs.patch_folder import PatchSet; from joinctl.releases.table import NEWEST\n"
         "assert PatchSet().apply('etcd', {'odd': 0}, NEWEST).value == {'odd': 0}\n"
         "assert not {'jsonpatch', 'deepmerge', 'joinctl.schema'} & set(sys.modules)"
     )

@@ -8,14 +8,14 @@ import pytest
 
 from joinctl.cluster.transport import Unreachable
 from joinctl.config import model
+from joinctl.config.layout import Layout
 from joinctl.config.load import Configuration
 from joinctl.engine.graph import Selection
 from joinctl.errors import JoinctlError, Problem
 from joinctl.etcd.client import Refused
-from joinctl.etcd.members import Member, removal_problem
+from joinctl.node.etcd_members import Member, removal_problem
 from joinctl.node.facts import HostFacts
 from joinctl.node.installed import Installed
-from joinctl.node.layout import Layout
 from joinctl.node.plan import EtcdMembers, plan
 from joinctl.node.settings import ClusterSettings
 from joinctl.node.spec import NodeSpec
@@ -49,7 +49,7 @@ class World:
         timeouts = model.Timeouts(etcd_api_call=seconds, control_plane_component_health_check=seconds)
         run = Run("join", Selection(), layout=self.layout, dry_run=dry_run)
         cluster = model.ClusterConfiguration(
-            kubernetes_version="v1.34.3", etcd=model.Etcd(local=model.LocalEtcd(data_dir=str(self.data.parent)))
+            kubernetes_version="v1.34.3", etcd=model.EtcdSettings(local=model.LocalEtcd(data_dir=str(self.data.parent)))
         )
         spec = NodeSpec(workflow="join", control_plane=True, timeouts=timeouts)
         host = HostFacts(hostname="cp2", address="192.0.2.2", layout=self.layout)

@@ -3,8 +3,8 @@
 import pytest
 import yaml
 
+from joinctl.config.layout import Layout
 from joinctl.node.installed import Installed
-from joinctl.node.layout import Layout
 from joinctl.phases.common.mounting import mounters
 
 

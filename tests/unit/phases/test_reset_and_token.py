@@ -10,14 +10,14 @@ from joinctl import documents
 from joinctl.cli import app, token_table
 from joinctl.cli.token_input import requested
 from joinctl.config import model
+from joinctl.config.control_plane import ControlPlane
+from joinctl.config.layout import Layout
 from joinctl.engine.changes import Changes
 from joinctl.errors import JoinctlError
 from joinctl.inputs.installed import read_installed
 from joinctl.manifests.etcd import etcd_pod
-from joinctl.node.control_plane import ControlPlane
-from joinctl.node.facts import Machine
+from joinctl.node.facts import MachineIdentity
 from joinctl.node.installed import Installed
-from joinctl.node.layout import Layout
 from joinctl.node.member import LocalMember
 from joinctl.phases.reset import node as reset_node
 
@@ -72,7 +72,7 @@ def test_a_token_is_one_row_with_its_time_left(expires, ttl):
 def test_the_manifest_gives_the_data_directory_and_the_peers(tmp_path):
     local = model.LocalEtcd(data_dir=str(tmp_path), extra_args=(model.Arg("data-dir", f"{tmp_path}/inner"),))
     cluster = model.ClusterConfiguration(
-        kubernetes_version="v1.34.3", etcd=model.Etcd(local=local), certificates_dir="/k"
+        kubernetes_version="v1.34.3", etcd=model.EtcdSettings(local=local), certificates_dir="/k"
     )
     members = [("a", "https://[fd00::1]:2380"), ("b", "https://[fd00::2]:2380")]
     member = LocalMember.of(etcd_pod(ControlPlane(cluster=cluster, name="b", address="fd00::2"), members))
@@ -97,7 +97,7 @@ def test_only_this_machines_node_is_deleted(tmp_path, monkeypatch, joined_as, re
     api = SimpleNamespace(get=lambda target: node, delete=lambda target, uid: calls.append((target, uid)))
     monkeypatch.setattr(reset_node.OwnNode, "api", lambda own: api)
     monkeypatch.setattr(reset_node, "stop_kubelet", lambda changes: calls.append("stop"))
-    run = reset_node.OwnNode(Installed(name=joined_as, machine=Machine(id="ours", hostname="n")), tmp_path, 0)
+    run = reset_node.OwnNode(Installed(name=joined_as, machine=MachineIdentity(id="ours", hostname="n")), tmp_path, 0)
     if deleted:
         reset_node.delete_node(run, Changes())
     else:

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from joinctl.config.model import APIServer, BootstrapToken, ClusterConfiguration, Etcd, ExternalEtcd
+from joinctl.config.control_plane import ControlPlane
+from joinctl.config.model import APIServer, BootstrapToken, ClusterConfiguration, EtcdSettings, ExternalEtcd
 from joinctl.errors import InputError, PreflightError, TrustError
-from joinctl.node.control_plane import ControlPlane
 from joinctl.objects import tokens
 from joinctl.pki import certificates, keys, kubeconfigs, shared, signing
 from lab.process import wait_for
@@ -138,7 +138,7 @@ def test_sealed_files_come_back_with_keys_first_and_private(disk):
     with pytest.raises(InputError, match="64 hexadecimal"):
         shared.unseal(CLUSTER, key[1:], data)
     with pytest.raises(PreflightError, match="lacks external-etcd-ca"):
-        shared.unseal(with_cluster(etcd=Etcd(external=ExternalEtcd(ca_file="/ca"))).cluster, key, data)
+        shared.unseal(with_cluster(etcd=EtcdSettings(external=ExternalEtcd(ca_file="/ca"))).cluster, key, data)
 
 
 @pytest.mark.parametrize(

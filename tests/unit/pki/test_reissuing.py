@@ -8,9 +8,9 @@ import pytest
 
 from joinctl import documents
 from joinctl.config import kubeconfig
+from joinctl.config.control_plane import ControlPlane
 from joinctl.config.model import ClusterConfiguration
 from joinctl.errors import PreflightError
-from joinctl.node.control_plane import ControlPlane
 from joinctl.pki import certificates, checks, contexts, keys, kubeconfigs, renewal, signing
 from tests.certificates import CLIENT, SERVER, issue
 

@@ -2,8 +2,9 @@ import pytest
 
 from joinctl import schema
 from joinctl.documents import parse
+from joinctl.releases.table import NEWEST, OLDEST
 from joinctl.schema.quantities import canonical
-from joinctl.versions import NEWEST, OLDEST, Version
+from joinctl.versions import Version
 
 
 def check(kind, text, version=NEWEST):

@@ -14,8 +14,9 @@ from joinctl.config.model import Taint
 from joinctl.errors import Source
 from joinctl.host import cri, facts
 from joinctl.inputs import config_check
+from joinctl.releases.table import NEWEST, OLDEST
 from joinctl.validation import flags, nodes
-from joinctl.versions import NEWEST, OLDEST, Version
+from joinctl.versions import Version
 
 HEADER = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: "
 GOOD = f"""\

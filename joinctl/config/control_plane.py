@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from joinctl.config.layout import Layout
 from joinctl.config.model import ClusterConfiguration
-from joinctl.node.layout import Layout
 
 COMPONENTS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
 # Besides /etc/ssl/certs, kubeadm mounts those of these that exist into the API server and controller manager.

@@ -5,21 +5,22 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from joinctl import documents
+from joinctl.config.layout import Layout
 from joinctl.config.model import Taint
 from joinctl.engine.wants import File, Json, Want, parsed
 from joinctl.errors import Problem, Source
-from joinctl.kubelet import checks, configuration, flags, identity, node, overrides, per_node, supplement
+from joinctl.kubelet import configuration, flags, identity, node, overrides, per_node, supplement
 from joinctl.kubelet.flags import Flag
 from joinctl.kubelet.identity import Claim
-from joinctl.kubelet.overrides import Asked, Override
+from joinctl.kubelet.overrides import Asked, OverriddenSetting
 from joinctl.kubelet.request import KubeletRequest, Locate, registration_taints
 from joinctl.kubelet.settings import Settings
 from joinctl.kubelet.supplement import Supplement
 from joinctl.manifests import images
-from joinctl.node.layout import Layout
 from joinctl.patching import Patched
 from joinctl.releases import release
 from joinctl.validation import kubelet, nodes
+from joinctl.validation import kubelet_plan as checks
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +32,7 @@ class KubeletPlan:
     supplement: Supplement
     command: tuple[Flag, ...]  # All that the kubelet will be started with.
     effective: Json  # The configuration that it will read, from whichever files.
-    overrides: tuple[Override, ...]  # What `config` and `flags` hold in vain.
+    overrides: tuple[OverriddenSetting, ...]  # What `config` and `flags` hold in vain.
     node: Json
     overridden_taints: tuple[Taint, ...]  # Those that the kubelet would not register with by itself.
     unpatched: dict[str, Json]
