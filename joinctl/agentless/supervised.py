@@ -115,11 +115,10 @@ class Supervised:
         cause = f"{name} (process {pid}) does not end"
         raise JoinctlError(Problem(code="StillRunning", cause=cause, fix=f"see {self.where_logs(name)}"))
 
-    def exits(self, names: Sequence[str]) -> dict[str, int]:
+    def exits(self, name: str) -> int:
         if not self.is_running():
             raise self._gone()
-        status = self._status()
-        return {name: status.get(name, {}).get("exits", 0) for name in names}
+        return int(self._status().get(name, {}).get("exits", 0))
 
     def log(self, name: str) -> list[str]:
         with suppress(OSError), self._home.log(name).open("rb") as file:

@@ -10,14 +10,15 @@ from joinctl.agentless.home import Home
 from joinctl.agentless.processes import ORDER, Process
 from joinctl.agentless.supervisor import STOP_SECONDS
 from joinctl.engine import files
-from joinctl.host import commands, systemd
+from joinctl.host import commands
+from joinctl.host.systemd import Systemd
 
 _FOLDER = Path("/etc/systemd/system")
 
 
 def usable() -> bool:
     """A container may have systemctl without being booted by systemd."""
-    return os.geteuid() == 0 and Path("/run/systemd/system").is_dir() and systemd.available()
+    return os.geteuid() == 0 and Path("/run/systemd/system").is_dir() and Systemd().available()
 
 
 class UnitServices:
@@ -61,12 +62,11 @@ class UnitServices:
             commands.run("systemctl", "daemon-reload")
             commands.run("systemctl", "reset-failed", *units.names(self._home), check=False)
 
-    def exits(self, names: Sequence[str]) -> dict[str, int]:
-        counts = self._show("NRestarts", [units.service(self._home, name) for name in names])
-        return {name: int(count) for name, count in zip(names, counts, strict=True)}
+    def exits(self, name: str) -> int:
+        return int(self._show("NRestarts", [units.service(self._home, name)])[0])
 
     def log(self, name: str) -> list[str]:
-        return systemd.journal(units.service(self._home, name), self._since)
+        return Systemd().journal(units.service(self._home, name), self._since)
 
     def where_logs(self, name: str) -> str:
         return f"`journalctl -u {units.service(self._home, name)}`"

@@ -6,13 +6,16 @@ import sys
 from collections.abc import Callable, Collection
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from joinctl.cli import arguments, output
 from joinctl.engine import events
 from joinctl.errors import InputError, JoinctlError, Problem
+
+if TYPE_CHECKING:
+    from joinctl.machine import Machine
 
 # A command's module has the same name, and holds either a `command` function or an `app` of subcommands.
 COMMANDS = {
@@ -75,15 +78,15 @@ def build(loaded: Collection[str] = tuple(COMMANDS)) -> typer.Typer:
     return root
 
 
-def run(argv: list[str]) -> int:
-    """Runs one command line and gives its exit code."""
+def run(argv: list[str], machine: "Machine | None" = None) -> int:
+    """Runs one command line and gives its exit code. The commands that change a running node work on `machine`."""
     leading, rest = arguments.split_global(argv)
     output.verbosity = 0
     try:
         rest = _in_own_words(rest)
         program = typer.main.get_command(build(rest[:1]))
         with output.Printer() as printer, events.listening(printer):
-            return int(arguments.invoke(program, [*leading, *(rest or ["--help"])]) or 0)
+            return int(arguments.invoke(program, [*leading, *(rest or ["--help"])], machine) or 0)
     except JoinctlError as error:
         output.print_failure(error, as_json=arguments.asks_for_json(rest))
         return error.exit_code

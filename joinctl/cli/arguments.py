@@ -3,12 +3,15 @@
 import inspect
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from itertools import pairwise, takewhile
-from typing import Any, TypeVar, get_type_hints
+from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
 
 import typer
 
 from joinctl.errors import InputError, JoinctlError, Problem
 from joinctl.host import called
+
+if TYPE_CHECKING:
+    from joinctl.machine import Machine
 
 F = TypeVar("F")
 
@@ -59,7 +62,7 @@ def asks_for_json(argv: list[str]) -> bool:
     return any(word in ("-ojson", "-o=json", "--output=json") for word in joined)
 
 
-def invoke(program: Any, argv: list[str]) -> Any:
+def invoke(program: Any, argv: list[str], machine: "Machine | None" = None) -> Any:
     """Runs a command that typer built. A mistake in the flags becomes an InputError."""
     opposites: dict[str, list[str]] = {}
     for command in _commands(program):
@@ -69,7 +72,7 @@ def invoke(program: Any, argv: list[str]) -> Any:
             opposites |= dict.fromkeys(switch.secondary_opts, switch.opts[:1])
     try:
         words = _subcommands_first(program, list(_go_style(argv, opposites)), opposites)
-        return program.main(words, called.name(), standalone_mode=False)
+        return program.main(words, called.name(), standalone_mode=False, obj=machine)
     except _UsageError as error:
         fix = f"see `{error.ctx.command_path if error.ctx else called.name()} --help`"
         raise InputError(Problem(code="InvalidFlag", cause=error.format_message(), fix=fix)) from None
@@ -77,14 +80,25 @@ def invoke(program: Any, argv: list[str]) -> Any:
         raise JoinctlError(Problem(code="Interrupted", cause="stopped at the operator's request")) from None
 
 
-def command_of(flags: type[F], handler: Callable[[F], Any], help: str = "") -> Callable[..., Any]:
-    """A typer command whose options are the fields of a dataclass, so that commands can share and inherit them."""
+def command_of(
+    flags: type[F], handler: Callable[[F], Any] | Callable[[F, "Machine"], Any], help: str = ""
+) -> Callable[..., Any]:
+    """A typer command whose options are the fields of a dataclass, so that commands can share and inherit them.
 
-    def command(**values: Any) -> Any:
-        return handler(flags(**values))
+    A handler with a second parameter also gets the machine to work on.
+    """
+    call: Callable[..., Any] = handler
 
-    command.__signature__ = inspect.signature(flags)  # type: ignore[attr-defined]
-    command.__annotations__ = get_type_hints(flags, include_extras=True)
+    def command(context: typer.Context, **values: Any) -> Any:
+        if len(inspect.signature(handler).parameters) == 1:
+            return call(flags(**values))
+        from joinctl.machine import Machine
+
+        return call(flags(**values), context.obj or Machine())
+
+    parameters = (inspect.signature(command).parameters["context"], *inspect.signature(flags).parameters.values())
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = get_type_hints(flags, include_extras=True) | {"context": typer.Context}
     command.__doc__ = help
     return command
 

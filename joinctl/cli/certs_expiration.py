@@ -36,15 +36,16 @@ def command(
 ) -> None:
     """Show when this control plane's certificates expire. It needs no API server, and exits 0 for expired ones too."""
     from joinctl.config.layout import Layout
+    from joinctl.inputs.cluster import reachable
     from joinctl.inputs.config_file import read_config
     from joinctl.inputs.installed import read_installed
+    from joinctl.machine import Machine
     from joinctl.phases.certs.settings import files_of, settings_of
-    from joinctl.phases.common import live
     from joinctl.pki import renewal
 
-    home = agentless_home(data_dir)
-    installed, now = read_installed(home or Layout()), datetime.now(timezone.utc)
-    api = live.reachable(installed, kubeconfig) if kubeconfig else None
+    home = agentless_home(data_dir, Machine().disk)
+    installed, now = read_installed(Machine(home)), datetime.now(timezone.utc)
+    api = reachable(Machine(home), kubeconfig) if kubeconfig else None
     folder = cert_dir or (installed.certificates_dir if home and not config else None)
     cp = files_of(settings_of(read_config(config), installed, api, folder), home or Layout())
     leaves, authorities = renewal.leaves(cp, files.read), renewal.authorities(cp, files.read)

@@ -17,6 +17,7 @@ from joinctl.documents.text import decode
 from joinctl.engine import events, files
 from joinctl.errors import InputError, Problem, Source
 from joinctl.host import called
+from joinctl.machine import Machine
 
 if TYPE_CHECKING:
     from joinctl.phases.certs.due import Request
@@ -85,7 +86,7 @@ def _seconds(text: str) -> float:
     raise InputError(Problem(code="InvalidFlag", cause=cause, fix="write it like 30d or 12h", source=source))
 
 
-def _renew(flags: RenewFlags) -> None:
+def _renew(flags: RenewFlags, machine: Machine) -> None:
     from joinctl.config.kinds import INIT, JOIN
     from joinctl.config.load import Configuration, Override
     from joinctl.inputs.config_file import read_config
@@ -104,7 +105,7 @@ def _renew(flags: RenewFlags) -> None:
         )
 
     is_other = flags.no_restart or flags.name == KUBELET_CONF
-    if (flags.data_dir is not None or not is_other) and (home := agentless_home(flags.data_dir)):
+    if (flags.data_dir is not None or not is_other) and (home := agentless_home(flags.data_dir, machine.disk)):
         from joinctl.agentless.inventory import Inventory
         from joinctl.phases.agentless.renew import RENEW_PROCESSES, AgentlessRenewRun
 
@@ -113,11 +114,14 @@ def _renew(flags: RenewFlags) -> None:
                 given(), workflow.select(RENEW_PROCESSES, flags, ()), flags.request(), ignored, Inventory(home)
             )
 
-        workflow.execute(RENEW_PROCESSES, flags, prepare, home)
+        workflow.execute(RENEW_PROCESSES, flags, Machine(home), prepare)
     else:
         phases = WRITE_ONLY if flags.no_restart else RENEW
         workflow.execute(
-            phases, flags, lambda: RenewRun(given(), workflow.select(phases, flags, ()), flags.request(), ignored)
+            phases,
+            flags,
+            machine,
+            lambda: RenewRun(given(), workflow.select(phases, flags, ()), machine, flags.request(), ignored),
         )
 
 

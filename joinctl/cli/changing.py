@@ -19,6 +19,7 @@ from joinctl.drift.pending import Pending
 from joinctl.engine.graph import Selection, Workflow
 from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError, Problem
+from joinctl.machine import Machine
 from joinctl.phases.apply.base import ChangeOptions
 from joinctl.phases.apply.run import ApplyRun
 
@@ -61,10 +62,12 @@ class ApplyFlags(SpecFlags, ChangeFlags):
         joining = self.shared_overrides(JOIN, "controlPlane.localAPIEndpoint")
         return [*self.shared_overrides(INIT, "localAPIEndpoint"), *joining]
 
-    def new_run(self, selection: Selection) -> ApplyRun:
+    def new_run(self, selection: Selection, machine: Machine) -> ApplyRun:
         configuration, kubelet_flags = self.read()
         options = ChangeOptions(
             kubeconfig=self.kubeconfig, overwrite=self.overwrite, drop_adopted=self.drop_adopted, confirm=self.ask
         )
         ignored = listed(self.ignore_preflight_errors)
-        return ApplyRun("apply", configuration, selection, options, kubelet_flags=kubelet_flags, ignored=ignored)
+        return ApplyRun(
+            "apply", configuration, selection, machine, options, kubelet_flags=kubelet_flags, ignored=ignored
+        )

@@ -62,7 +62,7 @@ def _pull(flags: PullFlags) -> None:
     socket, serial = node.cri_socket or detect_socket(), bool(node.image_pull_serial)
     Runtime(socket).has_image(images[0])  # A runtime that is down is one error, and no fault of the registry.
     # Asked for by name, a pull happens whatever the configuration's imagePullPolicy says.
-    if problems := pull_missing(socket, images, policy="Always", serial=serial, changes=Changes()):
+    if problems := pull_missing(Runtime(socket), images, policy="Always", serial=serial, changes=Changes()):
         raise JoinctlError(*problems)
     print("\n".join(f"[config/images] Pulled {image}" for image in images))
 

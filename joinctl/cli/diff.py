@@ -14,6 +14,7 @@ from joinctl.cli.result import Log
 from joinctl.drift import showing
 from joinctl.engine import events
 from joinctl.engine.graph import Selection
+from joinctl.machine import Machine
 from joinctl.phases.apply import APPLY
 
 DIFFERS = 6
@@ -30,11 +31,13 @@ class DiffFlags(ApplyFlags):
     overwrite: Annotated[bool, typer.Option("--overwrite", hidden=True)] = False
 
 
-def _diff(flags: DiffFlags) -> None:
+def _diff(flags: DiffFlags, machine: Machine) -> None:
     workflow.refuse_extra(replace(APPLY, name="diff"), flags.words or [])
     with events.listening(log := Log()):
         flags = replace(flags, dry_run=True)
-        run = move_run(flags, move) if (move := move_of(flags)) else flags.new_run(Selection())
+        run = (
+            move_run(flags, machine, move) if (move := move_of(flags, machine)) else flags.new_run(Selection(), machine)
+        )
         items = run.examine()
     if flags.output is output.Format.json:
         output.print_json(

@@ -48,10 +48,11 @@ def command(
 def _examine(given: Path | None, within: timedelta) -> list[Outcome]:
     from joinctl.doctor.in_cluster import ClusterExamination
     from joinctl.doctor.on_host import HostExamination
+    from joinctl.machine import Machine
 
     layout = Layout()
     kubeconfig = _kubeconfig(given, layout)
-    host, cluster = HostExamination(layout), ClusterExamination(kubeconfig)
+    host, cluster = HostExamination(Machine()), ClusterExamination(kubeconfig)
     if not kubeconfig and not (host.is_node and os.geteuid() == 0):
         fix = "run it as root on a node, or give --kubeconfig"
         raise InputError(Problem(code="InvalidKubeconfig", cause="there is nothing here to examine", fix=fix))

@@ -10,7 +10,6 @@ from joinctl.cli import etcd_recovery, etcd_snapshot, output
 from joinctl.cli.columns import aligned
 from joinctl.cli.etcd_options import ADMIN, CERTIFICATES, CertDir, Kubeconfig, connect
 from joinctl.cli.output import Format, Output
-from joinctl.config.layout import Layout
 from joinctl.engine import events
 from joinctl.engine.changes import Changes
 from joinctl.engine.waiting import until
@@ -20,6 +19,7 @@ from joinctl.etcd import peer_urls, space
 from joinctl.etcd import removal as etcd_removal
 from joinctl.etcd.client import Etcd, Status
 from joinctl.inputs.installed import read_installed
+from joinctl.machine import Machine
 from joinctl.manifests import reading
 from joinctl.node import conflicts
 from joinctl.node.etcd_members import Member, quorum, voters
@@ -89,7 +89,7 @@ def set_peer_url(
     format: Output = Format.text,
 ) -> None:
     """Have etcd list this machine's member at the peer URL in its manifest."""
-    installed, changes = read_installed(Layout()), Changes(dry_run=dry_run)
+    installed, changes = read_installed(Machine()), Changes(dry_run=dry_run)
     if not (installed.etcd and installed.pods.get("etcd")):
         cause, fix = "this machine has no manifest of etcd", "run this on the member's own control plane"
         raise PreflightError(Problem(code="EtcdNotHere", cause=cause, fix=fix))

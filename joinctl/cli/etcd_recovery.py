@@ -19,6 +19,7 @@ from joinctl.engine import unfinished
 from joinctl.engine.graph import Workflow
 from joinctl.errors import InputError, JoinctlError, Problem, Source
 from joinctl.inputs.installed import read_installed
+from joinctl.machine import Machine
 
 _OF_NEW_MACHINE = ("apiserver_advertise_address", "cri_socket", "node_ip", "node_name", "patches", "provider_id")
 
@@ -52,10 +53,16 @@ class RecoverFlags:
             configuration, kubelet_flags = flags.read()
             others = {"kubelet_flags": kubelet_flags, "ignored": listed(self.ignore_preflight_errors)}
             return kind(
-                phases.name, configuration, workflow.select(phases, flags, ()), self.ask, **others, **attributes
+                phases.name,
+                configuration,
+                workflow.select(phases, flags, ()),
+                Machine(),
+                self.ask,
+                **others,
+                **attributes,
             )
 
-        workflow.execute(phases, flags, prepare)
+        workflow.execute(phases, flags, Machine(), prepare)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,7 +91,10 @@ def _restore(flags: RestoreFlags) -> None:
     from joinctl.phases.etcd.restore import RestoreRun
 
     layout, node = Layout(), {name: value for name in _OF_NEW_MACHINE if (value := getattr(flags, name))}
-    if unfinished.read(layout.unfinished, forgiving=True).get("newMachine") or not read_installed(layout).is_node:
+    if (
+        unfinished.read(layout.unfinished, Machine().disk, forgiving=True).get("newMachine")
+        or not read_installed(Machine()).is_node
+    ):
         flags.execute(REBUILDING, RebuildRun, node, file=flags.file.absolute())
     elif node:
         cause, source = "it is for a new machine, and this one is set up", Source(f"--{min(node).replace('_', '-')}")

@@ -10,7 +10,6 @@ import typer
 from joinctl.cli import output, signals
 from joinctl.cli.etcd_options import ADMIN, CERTIFICATES, CertDir, Kubeconfig, connect
 from joinctl.cli.output import Format, Output
-from joinctl.config.layout import Layout
 from joinctl.config.load import Configuration
 from joinctl.engine import events, files
 from joinctl.engine.graph import Selection
@@ -20,6 +19,7 @@ from joinctl.etcd.client import Etcd
 from joinctl.etcd.snapshot import Saved, megabytes, save
 from joinctl.host import network
 from joinctl.inputs.installed import read_installed
+from joinctl.machine import Machine
 
 _TIME = "%Y%m%dT%H%M%SZ"
 
@@ -70,7 +70,7 @@ def prune(saved: Path, prefix: str, keep: int) -> list[Path]:
 
 
 def _check(target: str, path: Path, *, is_folder: bool) -> None:
-    local = read_installed(Layout()).etcd
+    local = read_installed(Machine()).etcd
     if target in ("", "-") or (path.exists() and not (path.is_file() or path.is_dir())):
         cause, fix = "a snapshot is checked before it is handed on, so it cannot go to a pipe", "name a file"
     elif is_folder and path.is_file():
@@ -88,7 +88,7 @@ def _save_archive(etcd: Etcd, path: Path) -> Saved:
     from joinctl.phases.apply.base import ChangeOptions
     from joinctl.phases.etcd.archive import ArchiveRun, carried, of_kubelet
 
-    run = ArchiveRun("etcd snapshot", Configuration(), Selection(), ChangeOptions(confirm=lambda *_: None))
+    run = ArchiveRun("etcd snapshot", Configuration(), Selection(), Machine(), ChangeOptions(confirm=lambda *_: None))
     if "etcd" not in run.installed.pods:
         cause, fix = "--with-pki needs a control plane whose etcd is a static pod", "run it on one, or leave it out"
         raise PreflightError(Problem(code="EtcdNotHere", cause=cause, fix=fix))

@@ -17,6 +17,7 @@ from joinctl.config.layout import Layout
 from joinctl.config.load import Configuration, Override
 from joinctl.engine.graph import Selection
 from joinctl.errors import InputError, Problem, Source
+from joinctl.machine import Machine
 from joinctl.phases.agentless.run import AgentlessRun
 from joinctl.phases.init import INIT
 from joinctl.phases.init.options import InitOptions
@@ -164,6 +165,8 @@ def _init_agentless(flags: InitFlags) -> None:
 
 
 def _execute(flags: InitFlags, layout: Layout, new_run: Callable[..., InitRun]) -> None:
+    machine = Machine(layout)
+
     def prepare() -> InitRun:
         configuration, kubelet_flags = flags.read()
         selection = workflow.select(INIT, flags, configuration.init.skip_phases)
@@ -177,10 +180,10 @@ def _execute(flags: InitFlags, layout: Layout, new_run: Callable[..., InitRun]) 
         )
         ignored = listed(flags.ignore_preflight_errors)
         return new_run(
-            configuration, selection, options=options, kubelet_flags=kubelet_flags, ignored=ignored, layout=layout
+            configuration, selection, options=options, kubelet_flags=kubelet_flags, ignored=ignored, machine=machine
         )
 
-    workflow.execute(INIT, flags, prepare, layout)
+    workflow.execute(INIT, flags, machine, prepare)
 
 
 _SUMMARY = "Make this machine the first control plane of a new cluster. Flags win over --config."

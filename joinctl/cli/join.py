@@ -11,6 +11,7 @@ from joinctl.cli.node_flags import NodeFlags, Text, Texts, duration, given
 from joinctl.config.load import Override
 from joinctl.engine import events
 from joinctl.errors import InputError, Problem
+from joinctl.machine import Machine
 from joinctl.phases.join import JOIN
 from joinctl.phases.join.run import JoinRun
 
@@ -90,19 +91,20 @@ class JoinFlags(NodeFlags):
         return [*displaced, *fallback, *by_token]
 
 
-def _join(flags: JoinFlags) -> None:
+def _join(flags: JoinFlags, machine: Machine) -> None:
     def prepare() -> JoinRun:
         configuration, kubelet_flags = flags.read()
         return JoinRun(
             configuration,
             workflow.select(JOIN, flags, configuration.join.skip_phases),
+            machine,
             kubelet_flags=kubelet_flags,
             ignored=listed(flags.ignore_preflight_errors),
             wait_for_cluster=duration(flags.wait_for_cluster or "0", "--wait-for-cluster"),
             unread_secrets=flags.unread_secrets(),
         )
 
-    workflow.execute(JOIN, flags, prepare)
+    workflow.execute(JOIN, flags, machine, prepare)
 
 
 command = command_of(

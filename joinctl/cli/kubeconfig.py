@@ -10,13 +10,13 @@ from joinctl.cli.arguments import listed
 from joinctl.cli.config_options import Config
 from joinctl.config.kinds import CLUSTER
 from joinctl.config.kubeconfig import Access
-from joinctl.config.layout import Layout
 from joinctl.config.model import Seconds
 from joinctl.documents.durations import parse_duration
 from joinctl.engine import events, files
 from joinctl.errors import InputError, Problem, Source
 from joinctl.inputs.config_file import read_config
 from joinctl.inputs.installed import read_installed
+from joinctl.machine import Machine
 from joinctl.phases.certs.settings import control_plane, settings_of
 from joinctl.pki import certificates, keys, kubeconfigs
 
@@ -39,7 +39,7 @@ def user(
     if not client_name.strip():
         cause, source = "the name is empty", Source("--client-name")
         raise InputError(Problem(code="InvalidFlag", cause=cause, fix="give the user's name", source=source))
-    given, installed = read_config(config), read_installed(Layout())
+    given, installed = read_config(config), read_installed(Machine())
     cp = control_plane(given, settings_of(given, installed, None, None), installed)
     cp = replace(cp, cluster=replace(cp.cluster, certificate_validity_period=_seconds(validity_period)))
     admin = None if CLUSTER in given.kinds else installed.kubeconfigs.get("admin")

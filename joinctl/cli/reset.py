@@ -16,6 +16,7 @@ from joinctl.config.overrides import Override
 from joinctl.engine import events
 from joinctl.errors import InputError, Problem, Source
 from joinctl.inputs.config_file import read_config
+from joinctl.machine import Machine
 from joinctl.phases.reset import RESET
 from joinctl.phases.reset.run import ResetRun
 from joinctl.releases.table import NEWEST
@@ -58,7 +59,9 @@ def _prepare(flags: ResetFlags, inventory: Inventory | None) -> ResetRun:
     config = configuration.reset
     selection = workflow.select(RESET, flags, config.skip_phases)
     delete_node = flags.delete_node or (not selection.whole and "delete-node" in selection.chosen)
-    run = ResetRun(config, selection, kubeconfig=flags.kubeconfig, delete_node=delete_node, inventory=inventory)
+    run = ResetRun(
+        config, selection, Machine(), kubeconfig=flags.kubeconfig, delete_node=delete_node, inventory=inventory
+    )
     if inventory:
         inventory.dry_run = config.dry_run
     # A field that is passed over may be a misspelt dryRun, so `all` is no consent to that.
@@ -89,7 +92,7 @@ def _reset(flags: ResetFlags) -> None:
     home = agentless.home_of(flags.data_dir)
     inventory = Inventory(home) if home.data_dir or os.path.lexists(home.state) else None
     try:
-        workflow.execute(RESET, flags, lambda: _prepare(flags, inventory), home if home.data_dir else None)
+        workflow.execute(RESET, flags, Machine(home if home.data_dir else None), lambda: _prepare(flags, inventory))
     finally:
         if inventory:
             inventory.tidy()

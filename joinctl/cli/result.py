@@ -7,8 +7,9 @@ from pathlib import Path
 
 from joinctl import __version__
 from joinctl.cli import output
-from joinctl.engine import events, files
-from joinctl.engine.wants import Json
+from joinctl.engine import events
+from joinctl.engine.disk import Disk
+from joinctl.engine.wants import File, Json
 from joinctl.errors import JoinctlError
 from joinctl.phases.common.run import Run
 
@@ -53,12 +54,12 @@ class Log:
         }
 
 
-def store(path: Path, result: Json) -> None:
+def store(disk: Disk, path: Path, result: Json) -> None:
     """One phase that works says nothing of a whole run that failed, so that result stays."""
     with suppress(JoinctlError, ValueError, LookupError, TypeError):
-        last = json.loads(files.read(path) or b"")
+        last = json.loads(disk.read(path) or b"")
         if not (result["whole"] or last["ok"]) and last.get("whole", True):
             return
     with suppress(JoinctlError):  # A full /run must not turn a success into a failure, or hide the real one.
-        files.make_directory(path.parent, 0o700)
-        files.write(path, json.dumps(result, indent=2).encode() + b"\n", 0o600)
+        content = json.dumps(result, indent=2).encode() + b"\n"
+        disk.make(File(path=path, content=content, exact=True, parent_mode=0o700))

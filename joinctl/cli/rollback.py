@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from joinctl.cli import workflow
 from joinctl.cli.arguments import command_of, listed
 from joinctl.cli.changing import ChangeFlags, Overwrite
+from joinctl.machine import Machine
 from joinctl.phases.apply.base import ChangeOptions
 from joinctl.phases.apply.rollback import ROLLBACK, RollbackRun
 
@@ -16,13 +17,15 @@ class RollbackFlags(ChangeFlags):
     overwrite: Overwrite = False
 
 
-def _rollback(flags: RollbackFlags) -> None:
+def _rollback(flags: RollbackFlags, machine: Machine) -> None:
     def prepare() -> RollbackRun:
         options = ChangeOptions(kubeconfig=flags.kubeconfig, overwrite=flags.overwrite, confirm=flags.ask)
         ignored = listed(flags.ignore_preflight_errors)
-        return RollbackRun("rollback", flags.nothing_given(), flags.selection(ROLLBACK), options, ignored=ignored)
+        return RollbackRun(
+            "rollback", flags.nothing_given(), flags.selection(ROLLBACK), machine, options, ignored=ignored
+        )
 
-    workflow.execute(ROLLBACK, flags, prepare)
+    workflow.execute(ROLLBACK, flags, machine, prepare)
 
 
 command = command_of(RollbackFlags, _rollback, workflow.describe(ROLLBACK, _SUMMARY))

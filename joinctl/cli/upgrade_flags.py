@@ -17,6 +17,7 @@ from joinctl.engine.graph import Selection
 from joinctl.errors import InputError, Problem, errors_in
 from joinctl.host import called
 from joinctl.inputs.config_file import read_config
+from joinctl.machine import Machine
 from joinctl.phases.apply.base import ChangeOptions
 from joinctl.phases.upgrade.run import Request, UpgradeRun
 from joinctl.validation import config
@@ -79,7 +80,7 @@ class UpgradeNodeFlags(ChangeFlags):
             fix = "write all three numbers; joinctl asks no server for the latest release"
             raise InputError(Problem(code="InvalidVersion", cause=str(error), fix=fix, source=source)) from None
 
-    def new_run(self, selection: Selection, target: Version | None) -> UpgradeRun:
+    def new_run(self, selection: Selection, machine: Machine, target: Version | None) -> UpgradeRun:
         """As with kubeadm, only `upgrade apply` asks first."""
         first = self.section != "node"
         asking = ChangeFlags(yes=self.yes or self.asked.force_upgrade or self.asked.dry_run or not first)
@@ -93,7 +94,7 @@ class UpgradeNodeFlags(ChangeFlags):
             keeps_edits=called.as_kubeadm() and not self.overwrite,
             forgets_patches=called.as_kubeadm() and bool(self.file.kinds),
         )
-        return UpgradeRun(request, selection, options)
+        return UpgradeRun(request, selection, machine, options)
 
 
 @dataclass(frozen=True, kw_only=True)

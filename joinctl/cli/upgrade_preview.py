@@ -17,6 +17,7 @@ from joinctl.cli.workflow import RunFlags
 from joinctl.engine import events, redaction
 from joinctl.engine.wants import File, Json
 from joinctl.errors import JoinctlError, Problem
+from joinctl.machine import Machine
 from joinctl.phases.upgrade import UPGRADE_APPLY, outlook, preflight
 from joinctl.phases.upgrade.run import UpgradeRun
 
@@ -31,13 +32,13 @@ class PreviewFlags(UpgradeApplyFlags):
     force: bool = field(default=False, init=False)
     certificate_renewal: bool | None = field(default=None, init=False)
 
-    def run(self) -> UpgradeRun:
+    def run(self, machine: Machine) -> UpgradeRun:
         """Without a version, for the one that is next."""
         workflow.refuse_extra(replace(UPGRADE_APPLY, name=f"upgrade {self.section}"), (self.words or [])[1:])
         selection = workflow.select(UPGRADE_APPLY, RunFlags(), ())
-        run = self.new_run(selection, self.target(self.words or []))
+        run = self.new_run(selection, machine, self.target(self.words or []))
         run.check_node()
-        return run if run.request.target else self.new_run(selection, outlook.next_version(run))
+        return run if run.request.target else self.new_run(selection, machine, outlook.next_version(run))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,9 +61,9 @@ class UpgradeDiffFlags(PreviewFlags):
     print_config: bool = field(default=False, init=False)
 
 
-def _plan(flags: PlanFlags) -> None:
+def _plan(flags: PlanFlags, machine: Machine) -> None:
     """Every check runs, whatever the others found, and the plan is shown in any case."""
-    run, failures, warnings = flags.run(), list[JoinctlError](), list[Problem]()
+    run, failures, warnings = flags.run(machine), list[JoinctlError](), list[Problem]()
     checks: list[Callable[[], object]] = [run.examine, run.refuse_edits]
     checks += [partial(each, run) for each in (preflight.check_machine, preflight.pull, preflight.check_cluster)]
     with events.listening(lambda event: warnings.extend(filter(None, [event.problem]))):
@@ -98,8 +99,8 @@ def _paragraphs(run: UpgradeRun, components: list[Json], *, is_fit: bool) -> Ite
         yield "Kubelets are packages, and are yours to replace afterwards."
 
 
-def _diff(flags: UpgradeDiffFlags) -> None:
-    run, configured = flags.run(), flags.file.upgrade.diff.context_lines
+def _diff(flags: UpgradeDiffFlags, machine: Machine) -> None:
+    run, configured = flags.run(machine), flags.file.upgrade.diff.context_lines
     context = next(lines for lines in (flags.context_lines, configured, 3) if lines is not None)
     run.check_input()
     lines: list[str] = []

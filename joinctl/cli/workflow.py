@@ -1,11 +1,9 @@
 """Runs a workflow: choosing phases, the lock, signals, taking steps back, and the result."""
 
-import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
@@ -14,10 +12,10 @@ from joinctl.cli import output, signals, terminal
 from joinctl.cli.arguments import listed
 from joinctl.cli.output import Format, Output
 from joinctl.cli.result import Log, store
-from joinctl.config.layout import Layout
 from joinctl.engine import events, lock, runner
 from joinctl.engine.graph import Selection, Workflow
 from joinctl.errors import InputError, JoinctlError, Problem, Source
+from joinctl.machine import Machine
 from joinctl.phases.common.run import Run
 
 R = TypeVar("R", bound=Run)
@@ -86,9 +84,12 @@ def describe(workflow: Workflow[Any], summary: str) -> str:
     return text + ("\n\n\b\nkubeadm's names for them:\n" + "\n".join(aliases) if aliases else "")
 
 
-def execute(workflow: Workflow[R], flags: RunFlags, prepare: Callable[[], R], layout: Layout | None = None) -> None:
-    """`prepare` reads the input. Its failures, like any other, end up in the result."""
-    folder = (layout or Layout()).run
+def execute(workflow: Workflow[R], flags: RunFlags, machine: Machine, prepare: Callable[[], R]) -> None:
+    """`prepare` reads the input. Its failures, like any other, end up in the result.
+
+    An ordinary user may run phases that write to folders of their own, and then leaves no lock and no result in /run.
+    """
+    folder, disk = machine.layout.run, machine.disk
     log = Log()
     run: R | None = None
     failure: JoinctlError | None = None
@@ -96,8 +97,8 @@ def execute(workflow: Workflow[R], flags: RunFlags, prepare: Callable[[], R], la
         try:
             with signals.interruptible():
                 run = prepare()
-                if _keeps_state(folder, run.changes.dry_run):
-                    held.enter_context(lock.exclusive(folder))
+                if not run.changes.dry_run and disk.may_write(folder):
+                    held.enter_context(disk.lock(folder))
                 _run(workflow, run)
         except Exception as error:
             failure = _explained(error)
@@ -105,8 +106,8 @@ def execute(workflow: Workflow[R], flags: RunFlags, prepare: Callable[[], R], la
                 run.changes.undo()
         result = log.result(workflow.name, run, failure, whole=(flags.words or [""])[0] != "phase")
         dry_run = run.changes.dry_run if run else flags.dry_run
-        if _keeps_state(folder, dry_run) and not isinstance(failure, lock.Busy):
-            store(folder / f"{workflow.name.replace(' ', '-')}.json", result)
+        if not dry_run and disk.may_write(folder) and not isinstance(failure, lock.Busy):
+            store(disk, folder / f"{workflow.name.replace(' ', '-')}.json", result)
     if flags.output is Format.json:
         output.print_json(result | (run.report.secrets if run and not failure else {}))
     elif run and run.report.text and not failure:
@@ -125,15 +126,10 @@ def _run(workflow: Workflow[R], run: R) -> None:
             events.note(f"{phase.name} has nothing to do here: it applies {phase.when.text if phase.when else ''}")
     try:
         # One at a time, a dry run's output reads in order.
-        runner.run(workflow, run.selection.chosen, run, overlap=not run.changes.dry_run)
+        runner.run(workflow, run.selection.chosen, run, overlap=run.machine.overlaps and not run.changes.dry_run)
     except runner.AlreadyDone as done:
         run.report.result["alreadyDone"], run.report.text = True, str(done)
     run.finish()
-
-
-def _keeps_state(folder: Path, dry_run: bool) -> bool:
-    """An ordinary user may run phases that write to folders of their own, and has no access to /run."""
-    return not dry_run and os.access(next(path for path in (folder, *folder.parents) if path.exists()), os.W_OK)
 
 
 def _explained(error: Exception) -> JoinctlError:

@@ -1,6 +1,5 @@
 """The Kubernetes API, with objects as plain dicts."""
 
-import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -11,8 +10,8 @@ from joinctl.cluster.transport import Response, Transport, Unreachable
 from joinctl.config import kubeconfig
 from joinctl.config.kubeconfig import Access
 from joinctl.engine import files
-from joinctl.engine.waiting import NotYet, until
-from joinctl.engine.wants import Json
+from joinctl.engine.waiting import Clock, NotYet
+from joinctl.engine.wants import Json, Reader
 from joinctl.errors import InputError, JoinctlError, Problem, Source, TrustError
 
 _RBAC = "/apis/rbac.authorization.k8s.io/v1"
@@ -60,21 +59,32 @@ def path_of(body: Json) -> str:
     return path(body["kind"], body["metadata"]["name"], body["metadata"].get("namespace", ""))
 
 
+def access_from(file: Path, read: Reader) -> Access:
+    """The current context of a kubeconfig that has to exist."""
+    if (data := read(file)) is None:
+        fix = "run this on a control plane, or give --kubeconfig"
+        raise InputError(Problem(code="InvalidKubeconfig", cause="no such file", fix=fix, source=Source(str(file))))
+    return kubeconfig.parse(data, str(file), read)
+
+
 class Api:
     """Calls are retried for `timeout` seconds while the server is unreachable; `once` is for use inside a wait."""
 
-    def __init__(self, access: Access, *, timeout: float = 60, direct: bool = False) -> None:
-        self.access = access
-        self.timeout = timeout
-        self.transport = Transport(access, direct=direct)
+    def __init__(
+        self,
+        access: Access,
+        *,
+        timeout: float = 60,
+        direct: bool = False,
+        transport: Transport | None = None,
+        clock: Clock | None = None,
+    ) -> None:
+        self.access, self.timeout, self.clock = access, timeout, clock or Clock()
+        self.transport = transport or Transport(access, direct=direct)
 
     @classmethod
     def from_file(cls, file: Path, *, timeout: float = 60) -> "Api":
-        data = files.read(file)
-        if data is None:
-            fix = "run this on a control plane, or give --kubeconfig"
-            raise InputError(Problem(code="InvalidKubeconfig", cause="no such file", fix=fix, source=Source(str(file))))
-        return cls(kubeconfig.parse(data, str(file), files.read), timeout=timeout)
+        return cls(access_from(file, files.read), timeout=timeout)
 
     def once(self, method: str, target: str, body: Any = None, content_type: str = "application/json") -> Json | None:
         """The object in the answer, or None if the server has no such thing."""
@@ -123,7 +133,7 @@ class Api:
                 raise Unreachable(f"{self.transport.server} does not serve {target} yet", code="Unreachable")
             return created
 
-        return until(post, timeout=self.timeout)
+        return self.clock.until(post, timeout=self.timeout)
 
     def replace(self, body: Json) -> Json | None:
         return self._retried("PUT", path_of(body), body)
@@ -153,14 +163,14 @@ class Api:
             try:
                 return self.once(method, target, body, kind)
             except Unreachable:
-                down_at[:] = [time.monotonic()]
+                down_at[:] = [self.clock.monotonic()]
                 raise
             except Forbidden as refusal:
-                if down_at and time.monotonic() - down_at[0] < _LEARNS_ROLES:
+                if down_at and self.clock.monotonic() - down_at[0] < _LEARNS_ROLES:
                     raise NotYet(str(refusal), code=refusal.code) from None
                 raise
 
-        return until(attempt, timeout=self.timeout, interval=0.25)
+        return self.clock.until(attempt, timeout=self.timeout, interval=0.25)
 
     def _failure(self, request: str, response: Response) -> Exception:
         cause = f"{self.transport.server} answered {request} with: {response.message}"

@@ -10,7 +10,7 @@ from joinctl.cluster.api import Api, Conflict, path_of
 from joinctl.cluster.transport import Unreachable
 from joinctl.engine.changes import Changes
 from joinctl.engine.compare import diff
-from joinctl.engine.waiting import NotYet, until
+from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError
 from joinctl.objects.core import describe
@@ -53,7 +53,7 @@ def _store(connect: Callable[[], Api], body: Json, existing: Json | None) -> Non
         except Conflict as conflict:
             raise NotYet(str(conflict), code=conflict.code) from None
 
-    until(attempt, timeout=api.timeout)
+    api.clock.until(attempt, timeout=api.timeout)
 
 
 def _updated(existing: Json, body: Json) -> Json:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from joinctl.config.layout import Layout
 from joinctl.config.model import ClusterConfiguration
 
-COMPONENTS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
+API_SERVER, MANAGER, SCHEDULER = COMPONENTS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
+PODS = ("etcd", *COMPONENTS)
 # Besides /etc/ssl/certs, kubeadm mounts those of these that exist into the API server and controller manager.
 CA_DIRECTORIES = (
     "/etc/pki/ca-trust",

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from joinctl.cluster.anonymous import loopback_certificate
-from joinctl.engine.wants import Json
+from joinctl.components.certificates import loopback
 from joinctl.errors import Problem, Source
+from joinctl.machine import Machine
 from joinctl.pki.checks import is_ca
 from joinctl.pki.keys import certificate_pem, common_name, load_certificates
 
@@ -51,9 +51,9 @@ def findings(
         yield Problem(code="CertificateExpiring", cause=cause, fix=fix, source=source, warning=True)
 
 
-def loopback_findings(pod: Json | None, now: datetime, within: timedelta) -> Iterator[Problem]:
-    """For the certificate with which the API server of this manifest calls itself. It is in no file."""
-    if certificate := loopback_certificate(pod):
+def loopback_findings(machine: Machine, now: datetime, within: timedelta) -> Iterator[Problem]:
+    """For the certificate with which this machine's API server calls itself. It is in no file."""
+    if certificate := loopback(machine):
         fix = "run `joinctl certs renew apiserver`, which restarts the API server so that it makes a new one"
         for problem in findings(certificate_pem(certificate), "kube-apiserver (its loopback certificate)", now, within):
             yield replace(problem, fix=fix)

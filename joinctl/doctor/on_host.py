@@ -12,17 +12,17 @@ from pathlib import Path
 
 from joinctl.cluster.api import Api
 from joinctl.config.control_plane import COMPONENTS
-from joinctl.config.layout import Layout
 from joinctl.doctor import expiry, loaded, serving
 from joinctl.doctor.report import Skipped
 from joinctl.engine import files
 from joinctl.errors import InputError, JoinctlError, Problem, Source
-from joinctl.host import crashes, kubelet_unit, logs, systemd
+from joinctl.host import crashes, logs
 from joinctl.host.checks.vacancy import room
 from joinctl.host.cri import Container, CriError, Runtime, detect_socket
 from joinctl.inputs.component_files import ComponentFiles
 from joinctl.inputs.installed import read_installed
 from joinctl.kubelet import flags
+from joinctl.machine import Machine
 from joinctl.manifests import health
 from joinctl.node import conflicts
 from joinctl.node.installed import Installed
@@ -34,13 +34,13 @@ _KUBECONFIGS = ("admin", "super-admin", "controller-manager", "scheduler", "kube
 
 
 class HostExamination:
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
+    def __init__(self, machine: Machine) -> None:
+        self._machine, self._layout = machine, machine.layout
         self.reported_pods: set[str] = set()
 
     @cached_property
     def installed(self) -> Installed:
-        return read_installed(self._layout)
+        return read_installed(self._machine)
 
     @property
     def is_node(self) -> bool:
@@ -53,7 +53,9 @@ class HostExamination:
 
     def kubelet(self) -> Iterator[Problem]:
         self._need_node()
-        unit = systemd.show("kubelet", "SubState", "NRestarts", "ExecMainStatus", "ExecMainStartTimestampMonotonic")
+        unit = self._machine.systemd.show(
+            "kubelet", "SubState", "NRestarts", "ExecMainStatus", "ExecMainStartTimestampMonotonic"
+        )
         if not (state := unit["SubState"]):
             raise Skipped("systemd does not run here")
         age = time.monotonic() - int(unit["ExecMainStartTimestampMonotonic"] or 0) / 1e6
@@ -64,7 +66,9 @@ class HostExamination:
             )
         elif state == "failed" or restarting:
             cause = f"the kubelet is crashing; systemd has restarted it {unit['NRestarts'] or 0} times"
-            yield logs.crash("kubelet", cause, logs.telling(logs.last_failure(systemd.journal("kubelet", 0))))
+            yield logs.crash(
+                "kubelet", cause, logs.telling(logs.last_failure(self._machine.systemd.journal("kubelet", 0)))
+            )
 
     def static_pods(self) -> Iterator[Problem]:
         self._need_node()
@@ -87,7 +91,7 @@ class HostExamination:
 
     def loaded(self) -> Iterator[Problem]:
         self._need_node()
-        return loaded.findings(ComponentFiles(self._layout, Runtime(self._socket()), self._node_name()))
+        return loaded.findings(ComponentFiles(self._machine, Runtime(self._socket()), self._node_name()))
 
     def own_api_server(self) -> Iterator[Problem]:
         """One that does not run at all is a finding of `static_pods`."""
@@ -129,19 +133,19 @@ class HostExamination:
         for name, pem in found.items():
             is_own = name != str(in_use) or in_use in own
             yield from expiry.findings(pem, name, now, within, rotates=name == rotating, own=is_own)
-        yield from expiry.loopback_findings(self.installed.pods.get("kube-apiserver"), now, within)
+        yield from expiry.loopback_findings(self._machine, now, within)
 
     def _unreached_address(self) -> Iterator[Problem]:
         """With external etcd nothing binds the address, and behind NAT it is rightly another machine's."""
         installed, endpoint = self.installed, self.installed.endpoint
-        if installed.etcd or installed.moving or endpoint.advertise_address in ("", *installed.machine.addresses):
+        if installed.etcd or installed.moving or endpoint.advertise_address in ("", *installed.identity.addresses):
             return
         try:
             socket.create_connection((endpoint.advertise_address, endpoint.bind_port), 2).close()
         except OSError:
             old = endpoint.advertise_address
             cause = f"this control plane advertises {old}, which this machine does not have, and nothing answers there"
-            fix = f"run `{conflicts.move_command(installed.machine.successor_of(old))}`, or give it that address back"
+            fix = f"run `{conflicts.move_command(installed.identity.successor_of(old))}`, or give it that address back"
             yield Problem(code="AddressChanged", cause=cause, fix=fix)
 
     def _missing_manifests(self) -> Iterator[Problem]:
@@ -162,7 +166,7 @@ class HostExamination:
         # What the kubelet said of an earlier manifest, or before it last made the container, no longer holds.
         written = self._layout.manifest(component).stat().st_ctime
         since = max(time.time() - _RECENT_SECONDS, written, last.created if last else 0)
-        journal = [] if last and last.running else systemd.journal("kubelet", since)
+        journal = [] if last and last.running else self._machine.systemd.journal("kubelet", since)
         if problem := crashes.not_starting(component, node, journal):
             return problem
         # A container that has just been started again may be about to crash again. One that a reboot ended has not.
@@ -187,13 +191,13 @@ class HostExamination:
 
     @cached_property
     def _flags(self) -> list[flags.Flag]:
-        return kubelet_unit.effective_flags()
+        return self._machine.kubelet_unit.effective_flags()
 
     def _socket(self) -> str:
-        configured = kubelet_unit.settings(self._layout).get("containerRuntimeEndpoint", "")
+        configured = self._machine.kubelet_unit.settings().get("containerRuntimeEndpoint", "")
         return flags.last(self._flags, "container-runtime-endpoint") or configured or detect_socket()
 
     def _node_name(self) -> str:
         """A cloud provider may have named the node, so its certificate knows best."""
         installed = self.installed
-        return installed.name or flags.last(self._flags, "hostname-override").lower() or installed.machine.hostname
+        return installed.name or flags.last(self._flags, "hostname-override").lower() or installed.identity.hostname

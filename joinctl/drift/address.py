@@ -122,7 +122,7 @@ def _certificates(move: Move, installed: Installed, read: Reader) -> Iterator[Pe
         held = renewal.held(name, cp, read)
         if held.certificate and checks.missing_names(held.certificate, [move.new]):
             # etcd checks a peer's certificate against the address that it calls from, which may be the old one.
-            old = [each for each in move.old if name != "etcd-peer" or each not in installed.machine.addresses]
+            old = [each for each in move.old if name != "etcd-peer" or each not in installed.identity.addresses]
             dropped = sorted(checks.names_in(held.certificate) & checks.as_held(old))
             shown = (Difference("name", None, move.new), *(Difference("name", each, None) for each in dropped))
             yield Pending(

@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from joinctl.engine import disk, events, waiting
+from joinctl.engine import events, waiting
 from joinctl.engine.compare import Entry, FileChange, compare
+from joinctl.engine.disk import Disk
 from joinctl.engine.journal import Journal
 from joinctl.engine.wants import Directory, File, Link, Want
 from joinctl.errors import JoinctlError, Problem, Source
@@ -19,8 +20,8 @@ T = TypeVar("T")
 class Changes:
     """Makes the changes that `compare` finds, or in a dry run only reports them."""
 
-    def __init__(self, *, dry_run: bool = False, command: str = "") -> None:
-        self.dry_run, self.command = dry_run, command
+    def __init__(self, disk: Disk | None = None, *, dry_run: bool = False, command: str = "") -> None:
+        self.disk, self.dry_run, self.command = disk or Disk(), dry_run, command
         self.made: list[str] = []  # Also one that failed, since it may have got part of the way.
         self.before_first: Callable[[], None] | None = None
         self.journal: Journal | None = None
@@ -34,7 +35,7 @@ class Changes:
 
     def look(self, path: Path) -> Entry:
         """In a dry run, this also sees what earlier phases would have written."""
-        return self._pretended.get(path) or disk.look(path)
+        return self._pretended.get(path) or self.disk.look(path)
 
     def read(self, path: Path) -> bytes | None:
         return self.look(path).content
@@ -93,7 +94,7 @@ class Changes:
     def _make(self, change: FileChange) -> None:
         if self.journal:
             self.journal.keep(change)
-        disk.make(change.want)
+        self.disk.make(change.want)
 
     def _as_made(self, want: Want) -> Entry:
         if isinstance(want, File):

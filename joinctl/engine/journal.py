@@ -5,8 +5,9 @@ import threading
 from collections.abc import Collection
 from pathlib import Path
 
-from joinctl.engine import disk, files, stored
+from joinctl.engine import stored
 from joinctl.engine.compare import FileChange
+from joinctl.engine.disk import Disk
 from joinctl.engine.ownership import Owner
 from joinctl.engine.wants import Absent, Directory, File, Json, Link, Want
 
@@ -14,12 +15,12 @@ from joinctl.engine.wants import Absent, Directory, File, Json, Link, Want
 class Journal:
     """One that a killed run left is carried on: the oldest content of each file is the one that is kept."""
 
-    def __init__(self, path: Path) -> None:
-        self.path, self._lock = path, threading.Lock()
+    def __init__(self, path: Path, disk: Disk) -> None:
+        self.path, self._disk, self._lock = path, disk, threading.Lock()
         self.notes: Json = {}  # What the command needs, besides the files, to finish or to go back.
         self._before: list[Want] = []
         self._value: Json = {"files": []}
-        if (data := files.read(path)) is not None:
+        if (data := disk.read(path)) is not None:
             with stored.opened(data, path, "journal", "use the joinctl that wrote it, or move it away") as value:
                 self._value, self.notes = value, dict(value["notes"])
                 self._before = [want for entry in value["files"] for want in _wants(entry)]
@@ -33,7 +34,7 @@ class Journal:
             is_written = isinstance(change.want, File)
             link = None if is_written else found.link
             content = None if link or found.content is None else _text(found.content)
-            target = path.resolve() if is_written and found.link and content is None else path
+            target = self._disk.resolve(path) if is_written and found.link and content is None else path
             entry: Json = {"path": str(target), "content": content, "mode": found.mode, "link": link and str(link)}
             if owner := found.owner:
                 attributes = {name: _text(value) for name, value in owner.attributes.items()}
@@ -58,13 +59,13 @@ class Journal:
 
     def close(self, *, keep_as: Path | None = None) -> None:
         with self._lock:
-            if keep_as and self.path.exists():
-                files.move(self.path, keep_as)
-            files.remove(self.path)
+            if keep_as and self._disk.exists(self.path):
+                self._disk.move(self.path, keep_as)
+            self._disk.make(Absent(path=self.path))
             self.notes, self._before, self._value = {}, [], {"files": []}
 
     def _save(self) -> None:
-        disk.make(stored.file(self.path, self._value | {"notes": self.notes}))
+        self._disk.make(stored.file(self.path, self._value | {"notes": self.notes}))
 
 
 def _wants(entry: Json) -> list[Want]:

@@ -1,16 +1,17 @@
-"""Every retry and wait: each has a deadline, says what it waits for, and ends early when the run is cancelled."""
+"""The clock and its waits. Each has a deadline, says what it waits for, and ends early when the run is cancelled."""
 
 import threading
 import time
 from collections.abc import Callable, Collection
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
+from datetime import datetime, timezone
 from typing import TypeVar
 
-from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, stop_after_delay, stop_never
+from tenacity import RetryCallState, Retrying, retry_if_exception_type
 
 from joinctl.engine import events
-from joinctl.errors import DeadlineError, Problem
+from joinctl.errors import DeadlineError, JoinctlError, Problem
 
 T = TypeVar("T")
 _SPEAK_AFTER = 1.0
@@ -28,6 +29,7 @@ class NotYet(Exception):
     """The only error that `until` retries. If time runs out, `problem` is what the operator reads."""
 
     retry_after = 0.0  # For how many seconds a server has asked to be left alone.
+    failure: type[JoinctlError] = DeadlineError  # What it becomes if it lasts.
 
     def __init__(self, cause: str, *, code: str = "Timeout", fix: str = "", detail: tuple[str, ...] = ()) -> None:
         super().__init__(cause)
@@ -46,37 +48,70 @@ def first_done(futures: Collection[Future[T]]) -> set[Future[T]]:
     return done
 
 
-def until(
-    probe: Callable[[], T], *, timeout: float, interval: float = 0.1, tries: int = 0, cancellable: bool = True
-) -> T:
-    """Calls `probe` until it stops raising NotYet. Polling starts at `interval`, and slows as the wait grows long.
+class Clock:
+    """The real time."""
 
-    `tries` also limits the calls. A wait that is part of cleaning up must not be `cancellable`.
-    """
-    said = ""
+    def time(self) -> float:
+        return time.time()
 
-    def announce(state: RetryCallState) -> None:
-        nonlocal said
-        reason = str(state.outcome.exception()) if state.outcome else ""
-        if reason != said and (state.seconds_since_start or 0) >= _SPEAK_AFTER:
-            events.progress(f"waiting: {reason}")
-            said = reason
+    def monotonic(self) -> float:
+        return time.monotonic()
 
-    def rest(state: RetryCallState) -> float:
-        elapsed, reason = state.seconds_since_start or 0, state.outcome and state.outcome.exception()
-        asked = reason.retry_after if isinstance(reason, NotYet) else 0
-        return max(interval, min(_SLOWEST_POLL, elapsed / 50), min(asked, timeout - elapsed))
+    def now(self) -> datetime:
+        return datetime.fromtimestamp(self.time(), timezone.utc)
 
-    retrying = Retrying(
-        retry=retry_if_exception_type(NotYet),
-        stop=stop_after_delay(timeout) | (stop_after_attempt(tries) if tries else stop_never),
-        wait=rest,
-        sleep=pause if cancellable else time.sleep,
-        before_sleep=announce,
-        reraise=True,
-    )
-    try:
-        return retrying(probe)
-    except NotYet as last:
-        after = f"{tries} tries" if tries else f"{timeout:g} s"
-        raise DeadlineError(replace(last.problem, cause=f"{last}; gave up after {after}")) from None
+    def pause(self, seconds: float) -> None:
+        pause(seconds)
+
+    def every(self, seconds: float, action: Callable[[], None]) -> Callable[[], None]:
+        """Repeats `action` in the background. Gives the call that ends it."""
+        over = threading.Event()
+
+        def repeat() -> None:
+            while not over.wait(seconds):
+                action()
+
+        def end() -> None:
+            over.set()
+            thread.join()
+
+        (thread := threading.Thread(target=repeat, daemon=True)).start()
+        return end
+
+    def until(
+        self, probe: Callable[[], T], *, timeout: float, interval: float = 0.1, tries: int = 0, cancellable: bool = True
+    ) -> T:
+        """Calls `probe` until it stops raising NotYet. Polling starts at `interval`, and slows as the wait grows long.
+
+        `tries` also limits the calls. A wait that is part of cleaning up must not be `cancellable`.
+        """
+        started, said = self.monotonic(), ""
+
+        def announce(state: RetryCallState) -> None:
+            nonlocal said
+            reason = str(state.outcome.exception()) if state.outcome else ""
+            if reason != said and self.monotonic() - started >= _SPEAK_AFTER:
+                events.progress(f"waiting: {reason}")
+                said = reason
+
+        def rest(state: RetryCallState) -> float:
+            elapsed, reason = self.monotonic() - started, state.outcome and state.outcome.exception()
+            asked = reason.retry_after if isinstance(reason, NotYet) else 0
+            return max(interval, min(_SLOWEST_POLL, elapsed / 50), min(asked, timeout - elapsed))
+
+        retrying = Retrying(
+            retry=retry_if_exception_type(NotYet),
+            stop=lambda state: self.monotonic() - started >= timeout or state.attempt_number == tries,
+            wait=rest,
+            sleep=self.pause if cancellable else time.sleep,
+            before_sleep=announce,
+            reraise=True,
+        )
+        try:
+            return retrying(probe)
+        except NotYet as last:
+            after = f"; gave up after {tries} tries" if tries else f"; gave up after {timeout:g} s" if timeout else ""
+            raise last.failure(replace(last.problem, cause=f"{last}{after}")) from None
+
+
+until = Clock().until  # For code that is never run on another machine's clock.

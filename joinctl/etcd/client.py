@@ -1,7 +1,7 @@
 """etcd's membership and maintenance API, over gRPC on its client port."""
 
 import re
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -64,8 +64,10 @@ class Alarm:
 class Etcd:
     """Each call is tried once on every endpoint until one answers; callers retry under their own deadline."""
 
-    def __init__(self, access: Access, endpoints: Iterable[str]) -> None:
-        self.access = access
+    def __init__(
+        self, access: Access, endpoints: Iterable[str], dial: Callable[[str, Access], Endpoint] = Endpoint
+    ) -> None:
+        self.access, self._dial = access, dial
         self.endpoints = list(dict.fromkeys(endpoints))
         self.cluster_id = 0  # Of the cluster that gave the last list of members.
         self._connections: dict[str, Endpoint] = {}
@@ -193,7 +195,7 @@ class Etcd:
 
     def _at(self, url: str) -> Endpoint:
         if url not in self._connections:
-            self._connections[url] = Endpoint(url, self.access)
+            self._connections[url] = self._dial(url, self.access)
         return self._connections[url]
 
 

@@ -5,14 +5,13 @@ from pathlib import PurePosixPath
 
 from joinctl.config.kubeconfig import Access
 from joinctl.engine.wants import Json, Reader
-from joinctl.etcd.client import Etcd
 from joinctl.manifests import reading
 
 _SERVER = "kube-apiserver"
 
 
-def client_of(pod: Json, read: Reader, endpoints: Iterable[str] = ()) -> Etcd:
-    """With that pod's credentials. `endpoints` take the place of its --etcd-servers. `Etcd.values` reads from it."""
+def access_of(pod: Json, read: Reader, endpoints: Iterable[str] = ()) -> tuple[Access, list[str]]:
+    """That pod's credentials, and its --etcd-servers unless `endpoints` take their place."""
 
     def content(flag: str) -> bytes:
         path = reading.on_host(pod, _SERVER, reading.flag(pod, _SERVER, flag))
@@ -21,7 +20,7 @@ def client_of(pod: Json, read: Reader, endpoints: Iterable[str] = ()) -> Etcd:
     access = Access(
         server="", ca=content("etcd-cafile"), certificate=content("etcd-certfile"), key=content("etcd-keyfile")
     )
-    return Etcd(access, list(endpoints) or filter(None, reading.flag(pod, _SERVER, "etcd-servers").split(",")))
+    return access, list(endpoints) or list(filter(None, reading.flag(pod, _SERVER, "etcd-servers").split(",")))
 
 
 def root_of(pod: Json) -> str:

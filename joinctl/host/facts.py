@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from joinctl.config.control_plane import CA_DIRECTORIES
-from joinctl.config.layout import Layout
-from joinctl.engine import files
 from joinctl.engine.wants import Reader
 from joinctl.errors import JoinctlError
-from joinctl.host import commands, cri, kubelet_unit, network, systemd
+from joinctl.host import commands, cri, network
+from joinctl.host.kubelet_unit import KubeletUnitFiles
+from joinctl.host.systemd import Systemd
 from joinctl.kubelet import flags
 from joinctl.node.facts import HostFacts, MachineIdentity
 from joinctl.node.spec import ANY_ADDRESS, NodeSpec
@@ -20,9 +20,9 @@ from joinctl.versions import Version
 _GO_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "armv7l": "arm", "i686": "386"}
 
 
-def read_facts(spec: NodeSpec, layout: Layout, version: Version | None, read: Reader = files.read) -> HostFacts:
+def read_facts(spec: NodeSpec, files: KubeletUnitFiles, version: Version | None, read: Reader | None) -> HostFacts:
     """What `spec` settles is not looked for, so that it cannot fail. `version` is the kubelet's."""
-    unit = kubelet_unit.read_unit(layout, flags.extra(spec.registration.kubelet_extra_args), read)
+    unit = files.read(flags.extra(spec.registration.kubelet_extra_args), read)
     given = spec.endpoint.advertise_address
     needs_address = spec.control_plane and given in ANY_ADDRESS
     return HostFacts(
@@ -30,10 +30,10 @@ def read_facts(spec: NodeSpec, layout: Layout, version: Version | None, read: Re
         address=network.default_address(prefer_ipv6=given == "::") if needs_address else "",
         cri_socket=spec.registration.cri_socket or cri.detect_socket(),
         architecture=architecture(),
-        layout=layout,
+        layout=files.layout,
         kubelet_version=version,
         unit=unit,
-        resolv_conf=resolv_conf(),
+        resolv_conf=resolv_conf(files.systemd),
         ca_directories=ca_directories(),
         proxy_environment=proxy_environment(),
     )
@@ -59,7 +59,7 @@ def resources() -> dict[str, str]:
     return {"cpu": str(os.cpu_count() or 1), "memory": f"{memory // 1024}Ki", "ephemeral-storage": f"{disk // 1024}Ki"}
 
 
-def resolv_conf() -> str:
+def resolv_conf(systemd: Systemd) -> str:
     """Under systemd-resolved, /etc/resolv.conf names a loopback address that pods cannot reach."""
     return "/run/systemd/resolve/resolv.conf" if systemd.is_active("systemd-resolved") else ""
 
@@ -72,7 +72,7 @@ def proxy_environment() -> dict[str, str]:
     return {name: value for name, value in sorted(os.environ.items()) if name.lower().endswith("_proxy") and value}
 
 
-def machine() -> MachineIdentity:
+def identity() -> MachineIdentity:
     return MachineIdentity(
         id=_identifier("/etc/machine-id"),
         hardware_id=_identifier("/sys/class/dmi/id/product_uuid"),

@@ -17,12 +17,11 @@ _AT_ONCE = 8
 
 
 def pull_missing(
-    socket: str, images: Iterable[str], *, policy: str = "IfNotPresent", serial: bool = False, changes: Changes
+    runtime: Runtime, images: Iterable[str], *, policy: str = "IfNotPresent", serial: bool = False, changes: Changes
 ) -> list[Problem]:
     """A pull only fills a cache, so it is no change to the host and is not counted as one."""
     if policy == "Never":
         return []
-    runtime = Runtime(socket)
     try:
         wanted = [image for image in dict.fromkeys(images) if policy == "Always" or not _has(runtime, image)]
     except CriError as error:

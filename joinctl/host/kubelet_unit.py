@@ -1,6 +1,5 @@
 """The kubelet's systemd unit: what it passes on, and the drop-in that it needs without kubeadm's package."""
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -8,11 +7,10 @@ from pathlib import Path
 
 from joinctl import documents
 from joinctl.config.layout import Layout
-from joinctl.engine import files
 from joinctl.engine.changes import Changes
 from joinctl.engine.wants import Json, Reader
 from joinctl.errors import JoinctlError, Problem, Source
-from joinctl.host import commands, systemd
+from joinctl.host.systemd import Systemd
 from joinctl.kubelet import flags
 from joinctl.kubelet.configuration import merged
 from joinctl.kubelet.flags import Flag, Word
@@ -35,86 +33,115 @@ ExecStart={command}
 """
 
 
-def read_unit(layout: Layout, extra: Sequence[Flag] = (), read: Reader = files.read) -> KubeletUnit:
-    """With the configuration files that the kubelet will read once it is also given the `extra` flags."""
-    unit = _read_command(layout, read)
-    command = unit.command(extra)
-    drop_ins = tuple(config_drop_ins(flags.last(command, "config-dir"), read))
-    named = next((flag for flag in reversed(command) if flag.name == "config"), None)
-    if named is None or not named.value:  # A wrapper is taken to name config.yaml.
-        alone = (Json(), Source("kubelet.service, which gives no --config")) if unit.start else None
-        return replace(unit, config=alone, config_drop_ins=drop_ins)
-    path = Path("/", named.value)
-    is_ours = os.path.realpath(path) == os.path.realpath(layout.kubelet_config)
-    config = None if is_ours else _config_in(path, read)
-    if not is_ours and config is None:
-        cause = f"the kubelet's --config, {path}, is missing or holds no configuration, so it cannot start"
-        fix = f"write that file, or name {layout.kubelet_config}"
-        missing = Problem(code="Service-Kubelet", cause=cause, fix=fix, source=named.source, warning=True)
-        unit = replace(unit, problems=(*unit.problems, missing))
-    return replace(unit, config=None if config is None else (config, Source(str(path))), config_drop_ins=drop_ins)
+class KubeletUnitFiles:
+    """The kubelet's unit, with the env files and the configuration files that it names."""
 
+    def __init__(self, layout: Layout | None = None, systemd: Systemd | None = None) -> None:
+        self.layout, self.systemd = layout or Layout(), systemd or Systemd()
+        self.disk = self.systemd.disk
 
-def _read_command(layout: Layout, on_disk: Reader) -> KubeletUnit:
-    """Any unit that gives the kubelet the env file or a kubeconfig is left as it is, and so is a wrapper."""
-    pretended = {layout.kubelet_flags: f"{flags.KUBEADM}={_MARK}".encode()}
-    pretended |= dict.fromkeys((layout.unit_drop_in, layout.supplement_drop_in), b"")
+    def read(self, extra: Sequence[Flag] = (), read: Reader | None = None) -> KubeletUnit:
+        """With the configuration files that the kubelet will read once it is also given the `extra` flags."""
+        read = read or self.disk.read
+        unit = self._read_command(read)
+        command = unit.command(extra)
+        drop_ins = tuple(self._drop_ins(flags.last(command, "config-dir"), read))
+        named = next((flag for flag in reversed(command) if flag.name == "config"), None)
+        if named is None or not named.value:  # A wrapper is taken to name config.yaml.
+            alone = (Json(), Source("kubelet.service, which gives no --config")) if unit.start else None
+            return replace(unit, config=alone, config_drop_ins=drop_ins)
+        path = Path("/", named.value)
+        is_ours = self.disk.resolve(path) == self.disk.resolve(self.layout.kubelet_config)
+        config = None if is_ours else _config_in(path, read)
+        if not is_ours and config is None:
+            cause = f"the kubelet's --config, {path}, is missing or holds no configuration, so it cannot start"
+            fix = f"write that file, or name {self.layout.kubelet_config}"
+            missing = Problem(code="Service-Kubelet", cause=cause, fix=fix, source=named.source, warning=True)
+            unit = replace(unit, problems=(*unit.problems, missing))
+        return replace(unit, config=None if config is None else (config, Source(str(path))), config_drop_ins=drop_ins)
 
-    def read(path: Path) -> bytes | None:
-        return pretended[path] if path in pretended else on_disk(path)
+    def _read_command(self, on_disk: Reader) -> KubeletUnit:
+        """Any unit that gives the kubelet the env file or a kubeconfig is left as it is, and so is a wrapper."""
+        pretended = {self.layout.kubelet_flags: f"{flags.KUBEADM}={_MARK}".encode()}
+        pretended |= dict.fromkeys((self.layout.unit_drop_in, self.layout.supplement_drop_in), b"")
 
-    if not (command := systemd.command_line("kubelet", read)):
-        return KubeletUnit()
-    if (arguments := _arguments(command)) is None:
-        cause = f"the kubelet is started through {command[0][0]}, so of its flags only KUBELET_EXTRA_ARGS can be read"
-        fix = "give joinctl any taint, label or provider ID that the wrapper adds, or the Node will lack it"
-        extra, source = systemd.environment("kubelet", read).get("KUBELET_EXTRA_ARGS", ("", None))
-        wrapped = Problem(code="KubeletWrapped", cause=cause, fix=fix, source=command[0][1], warning=True)
-        return KubeletUnit(words=tuple((word, source) for word in words.split(extra)), problems=(wrapped,))
-    drop_in, problems, start = None, [], systemd.exec_start("kubelet", read)
-    if _is_standalone(arguments):
-        pretended[layout.unit_drop_in] = drop_in = drop_in_for(layout, start)
-        arguments = _arguments(systemd.command_line("kubelet", read, layout.unit_drop_in) or []) or []
-        start = _with_variables(start)
-    if _is_standalone(arguments):
-        cause = "this ExecStart starts the kubelet without its kubeconfig, and overrides any drop-in that would add it"
-        fix = f"add ${' $'.join(_VARIABLES)} to it"
-        problems = [Problem(code="Service-Kubelet", cause=cause, fix=fix, source=command[0][1])]
-    return KubeletUnit(
-        words=tuple(word for word in arguments if word[0] != _MARK),
-        flags_at=next((index for index, (word, _) in enumerate(arguments) if word == _MARK), None),
-        start=start,
-        drop_in=drop_in,
-        problems=tuple(problems),
-    )
+        def read(path: Path) -> bytes | None:
+            return pretended[path] if path in pretended else on_disk(path)
 
+        if not (command := self.systemd.command_line("kubelet", read)):
+            return KubeletUnit()
+        if (arguments := _arguments(command)) is None:
+            cause = (
+                f"the kubelet is started through {command[0][0]}, so of its flags only KUBELET_EXTRA_ARGS can be read"
+            )
+            fix = "give joinctl any taint, label or provider ID that the wrapper adds, or the Node will lack it"
+            extra, source = self.systemd.environment("kubelet", read).get("KUBELET_EXTRA_ARGS", ("", None))
+            wrapped = Problem(code="KubeletWrapped", cause=cause, fix=fix, source=command[0][1], warning=True)
+            return KubeletUnit(words=tuple((word, source) for word in words.split(extra)), problems=(wrapped,))
+        drop_in, problems, start = None, [], self.systemd.exec_start("kubelet", read)
+        if _is_standalone(arguments):
+            pretended[self.layout.unit_drop_in] = drop_in = drop_in_for(self.layout, start)
+            arguments = _arguments(self.systemd.command_line("kubelet", read, self.layout.unit_drop_in) or []) or []
+            start = _with_variables(start)
+        if _is_standalone(arguments):
+            cause = (
+                "this ExecStart starts the kubelet without its kubeconfig, and overrides any drop-in that would add it"
+            )
+            fix = f"add ${' $'.join(_VARIABLES)} to it"
+            problems = [Problem(code="Service-Kubelet", cause=cause, fix=fix, source=command[0][1])]
+        return KubeletUnit(
+            words=tuple(word for word in arguments if word[0] != _MARK),
+            flags_at=next((index for index, (word, _) in enumerate(arguments) if word == _MARK), None),
+            start=start,
+            drop_in=drop_in,
+            problems=tuple(problems),
+        )
 
-def environment(layout: Layout) -> dict[str, tuple[str, Source]]:
-    """The kubelet's variables, with those that the drop-in will bring."""
-    planned = {layout.unit_drop_in: read_unit(layout).drop_in}
-    return systemd.environment("kubelet", lambda path: planned.get(path) or files.read(path), *planned)
+    def environment(self) -> dict[str, tuple[str, Source]]:
+        """The kubelet's variables, with those that the drop-in will bring."""
+        planned = {self.layout.unit_drop_in: self.read().drop_in}
+        return self.systemd.environment("kubelet", lambda path: planned.get(path) or self.disk.read(path), *planned)
 
+    def effective_flags(self) -> list[flags.Flag]:
+        """As the files are now."""
+        with suppress(JoinctlError):
+            return flags.parse((self.systemd.command_line("kubelet", self.disk.read) or [])[1:])
+        return []
 
-def effective_flags() -> list[flags.Flag]:
-    """As the files are now."""
-    with suppress(JoinctlError):
-        return flags.parse((systemd.command_line("kubelet", files.read) or [])[1:])
-    return []
+    def settings(self) -> Settings:
+        """As the files are now."""
+        command = self.effective_flags()
+        config = _config_in(Path("/", flags.last(command, "config") or self.layout.kubelet_config), self.disk.read)
+        drop_ins = self._drop_ins(flags.last(command, "config-dir"), self.disk.read)
+        return Settings(merged(config or {}, *(values for values, _ in drop_ins)), command)
 
+    def _drop_ins(self, folder: str, read: Reader) -> list[Layer]:
+        """The files of a --config-dir, in the kubelet's order."""
+        paths = filter(self.disk.is_file, self.disk.glob(Path("/", folder), "**/*.conf")) if folder else []
+        loaded = [(documents.load(read(path) or b"", str(path)), Source(str(path))) for path in paths]
+        return [(config, source) for config, source in loaded if isinstance(config, dict)]
 
-def settings(layout: Layout) -> Settings:
-    """As the files are now."""
-    command = effective_flags()
-    config = _config_in(Path("/", flags.last(command, "config") or layout.kubelet_config), files.read)
-    drop_ins = config_drop_ins(flags.last(command, "config-dir"))
-    return Settings(merged(config or {}, *(values for values, _ in drop_ins)), command)
+    def takes_host_name(self) -> bool:
+        command = self.effective_flags()
+        return bool(flags.last(command, "kubeconfig")) and not flags.last(command, "hostname-override")
 
+    def runs_standalone(self) -> bool:
+        """As the kubelet's package starts it. It holds its port, and has nothing to do with any cluster."""
+        process = self.systemd.show("kubelet", "MainPID")["MainPID"]
+        command = self.disk.read(Path("/proc", process or "0", "cmdline")) or b""
+        return bool(command) and b"--kubeconfig" not in command
 
-def config_drop_ins(folder: str, read: Reader = files.read) -> list[Layer]:
-    """The files of a --config-dir, in the kubelet's order."""
-    paths = sorted(path for path in Path("/", folder).rglob("*.conf") if path.is_file()) if folder else []
-    loaded = [(documents.load(read(path) or b"", str(path)), Source(str(path))) for path in paths]
-    return [(config, source) for config, source in loaded if isinstance(config, dict)]
+    def reload(self, changes: Changes) -> None:
+        """If systemd has yet to see that a drop-in came or went. Its own NeedDaemonReload misses a new folder."""
+        unit, ours = (
+            self.systemd.show("kubelet", "LoadState", "DropInPaths"),
+            (self.layout.unit_drop_in, self.layout.supplement_drop_in),
+        )
+        stale = any((changes.read(path) is not None) != (str(path) in unit["DropInPaths"].split()) for path in ours)
+        if unit["LoadState"] == "loaded" and stale:
+            changes.act(
+                "have systemd read the kubelet's unit again", lambda: self.systemd.run("systemctl", "daemon-reload")
+            )
 
 
 def _config_in(path: Path, read: Reader) -> Json | None:
@@ -123,30 +150,6 @@ def _config_in(path: Path, read: Reader) -> Json | None:
         value = documents.parse(read(path) or b"", str(path))[0].value
         return value if isinstance(value, dict) else None
     return None
-
-
-def takes_host_name() -> bool:
-    command = effective_flags()
-    return bool(flags.last(command, "kubeconfig")) and not flags.last(command, "hostname-override")
-
-
-def runs_standalone() -> bool:
-    """As the kubelet's package starts it. It holds its port, and has nothing to do with any cluster."""
-    process = systemd.show("kubelet", "MainPID")["MainPID"]
-    command = files.read(Path("/proc", process or "0", "cmdline")) or b""
-    return bool(command) and b"--kubeconfig" not in command
-
-
-def is_stopped() -> bool:
-    return systemd.show("kubelet", "ActiveState")["ActiveState"] in ("inactive", "failed")
-
-
-def reload(layout: Layout, changes: Changes) -> None:
-    """If systemd has yet to see that a drop-in came or went. Its own NeedDaemonReload misses a new folder."""
-    unit, ours = systemd.show("kubelet", "LoadState", "DropInPaths"), (layout.unit_drop_in, layout.supplement_drop_in)
-    stale = any((changes.read(path) is not None) != (str(path) in unit["DropInPaths"].split()) for path in ours)
-    if unit["LoadState"] == "loaded" and stale:
-        changes.act("have systemd read the kubelet's unit again", lambda: commands.run("systemctl", "daemon-reload"))
 
 
 def _arguments(command: list[tuple[str, Source]]) -> list[Word] | None:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from joinctl.config.load import Configuration, Override, load
 from joinctl.documents.limits import MAX_BYTES
-from joinctl.engine import disk, files
+from joinctl.engine import files
+from joinctl.engine.disk import Disk
 from joinctl.engine.wants import File
 from joinctl.errors import InputError, Problem, Source
 
@@ -39,7 +40,7 @@ def write_config(path: Path, text: str) -> None:
             path.write_text(text, encoding="utf-8")
         else:
             path.parent.stat()  # A mistyped folder is an error, and is not made.
-            disk.make(File(path=path, content=text.encode()))
+            Disk().make(File(path=path, content=text.encode()))
 
 
 def _read(path: str) -> bytes:

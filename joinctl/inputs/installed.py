@@ -1,75 +1,75 @@
 """The one reader of what is installed on this machine. It needs no cluster, and raises nothing."""
 
 import json
-import os
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from joinctl import documents
 from joinctl.config.control_plane import COMPONENTS
-from joinctl.config.kubeconfig import Access
-from joinctl.config.layout import KUBECONFIGS, Layout
+from joinctl.config.layout import KUBECONFIGS
 from joinctl.config.model import DEFAULT_CERTIFICATES_DIR, LocalEtcd
-from joinctl.engine import files, unfinished
-from joinctl.engine.wants import Json, Reader
+from joinctl.engine import unfinished
+from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError, Problem, Source
-from joinctl.etcd.store import stored_identity, stored_members
-from joinctl.host import facts, kubelet_unit
+from joinctl.machine import Machine
 from joinctl.manifests import reading
+from joinctl.manifests.reading import pod_in
 from joinctl.node.installed import Installed
 from joinctl.node.member import LocalMember
 from joinctl.node.remembered import Remembered
-from joinctl.pki import checks, contexts, keys
+from joinctl.pki import checks, keys
+from joinctl.pki.contexts import access_in
 
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
 
 
-def read_installed(layout: Layout, certificates_dir: str | Path = DEFAULT_CERTIFICATES_DIR) -> Installed:
+def read_installed(machine: Machine, certificates_dir: str | Path = DEFAULT_CERTIFICATES_DIR) -> Installed:
     """`certificates_dir` counts where no manifest names one."""
+    layout, exists, read = machine.layout, machine.disk.exists, partial(_read, machine)
     manifests = {name: layout.manifest(name) for name in ("etcd", *COMPONENTS)}
-    pods = {name: pod for name, path in manifests.items() if (pod := pod_in(path, _read)) is not None}
+    pods = {name: pod for name, path in manifests.items() if (pod := pod_in(path, read)) is not None}
     server = pods.get("kube-apiserver", {})
     key = reading.on_host(server, "kube-apiserver", reading.flag(server, "kube-apiserver", "tls-private-key-file"))
     pki = key.parent if key and key.name == "apiserver.key" else Path(certificates_dir)
 
-    accesses = {name: access for name in KUBECONFIGS if (access := access_in(layout.kubeconfig(name), _read))}
+    accesses = {name: access for name in KUBECONFIGS if (access := access_in(layout.kubeconfig(name), read))}
     held = {name: found[0] for name, access in accesses.items() if (found := keys.certificates_in(access.certificate))}
     user = keys.common_name(held["kubelet"]) if "kubelet" in held else ""
     issued = layout.kubelet / "pki/kubelet-client-current.pem"
-    trusted = [accesses[name].ca for name in ("admin", "kubelet") if name in accesses] or [_read(pki / "ca.crt") or b""]
+    trusted = [accesses[name].ca for name in ("admin", "kubelet") if name in accesses] or [read(pki / "ca.crt") or b""]
     pins = frozenset(keys.pin(each) for pem in trusted for each in keys.certificates_in(pem))
 
-    record, unreadable = unfinished.read(layout.unfinished, forgiving=True), list[Problem]()
-    remembered, member, journal = None, None, _read(layout.journal) or b""
+    record, unreadable = unfinished.read(layout.unfinished, machine.disk, forgiving=True), list[Problem]()
+    remembered, member, journal = None, None, read(layout.journal) or b""
     try:
-        remembered = Remembered.parse(data, layout.remembered) if (data := _read(layout.remembered)) else None
+        remembered = Remembered.parse(data, layout.remembered) if (data := read(layout.remembered)) else None
     except JoinctlError as error:
         unreadable += error.problems
     try:
-        member = _member(layout, record, pki, remembered)
+        member = _member(machine, record, pki, remembered)
     except JoinctlError as error:
         unreadable += error.problems
     return Installed(
-        machine=facts.machine(),
+        identity=machine.identity(),
         name=_node_name(user),
         kubelet_user=user,
-        issued_name=next((_node_name(keys.common_name(each)) for each in keys.certificates_in(_read(issued))), ""),
-        named_by_host=not user or kubelet_unit.takes_host_name(),
+        issued_name=next((_node_name(keys.common_name(each)) for each in keys.certificates_in(read(issued))), ""),
+        named_by_host=not user or machine.kubelet_unit.takes_host_name(),
         kubeconfigs=accesses,
         expired=frozenset(name for name, certificate in held.items() if checks.has_expired(certificate)),
         pins=pins,
         pods=pods,
         etcd=member,
         certificates_dir=pki,
-        has_signing_keys=all(os.path.lexists(pki / name) for name in ("ca.key", "sa.key")),
-        has_kubelet_files=os.path.lexists(layout.kubelet_config),
+        has_signing_keys=all(exists(pki / name) for name in ("ca.key", "sa.key")),
+        has_kubelet_files=exists(layout.kubelet_config),
         is_bootstrapping="bootstrap-kubelet" in accesses,
-        kubelet_has_run=os.path.lexists(issued),
-        kubelet_rotates=b"client-certificate-data" not in (_read(layout.kubeconfig("kubelet")) or b""),
+        kubelet_has_run=exists(issued),
+        kubelet_rotates=b"client-certificate-data" not in (read(layout.kubeconfig("kubelet")) or b""),
         unfinished=str(record.get("workflow") or ""),
-        resetting=bool(record.get("reset")) or (os.path.lexists(layout.retired_etcd) and "etcd" not in pods),
+        resetting=bool(record.get("reset")) or (exists(layout.retired_etcd) and "etcd" not in pods),
         changing=b'"steps"' in journal,
         moving=_moving(journal),
         remembered=remembered if remembered and remembered.pins & pins else None,
@@ -77,59 +77,31 @@ def read_installed(layout: Layout, certificates_dir: str | Path = DEFAULT_CERTIF
     )
 
 
-def access_in(path: Path, read: Reader) -> Access | None:
-    """What a kubeconfig gives for this cluster, if it is there and whole."""
-    with suppress(JoinctlError):
-        return contexts.access(data, path, read) if (data := read(path)) else None
-    return None
-
-
-def pod_in(path: Path, read: Reader) -> Json | None:
-    """A broken manifest gives an empty pod: the kubelet's log says what is wrong with it."""
-    if (data := read(path)) is None:
-        return None
-    with suppress(JoinctlError, LookupError, TypeError, AttributeError):
-        pod = documents.load(data, str(path))
-        for container in pod["spec"]["containers"]:
-            reading.mounts(pod, container["name"])
-        return dict(pod)
-    return {}
-
-
-def with_data(member: LocalMember) -> LocalMember:
-    stored = stored_members(member.data_dir)
-    return replace(
-        member,
-        has_data=os.path.lexists(member.folder),
-        identity=stored_identity(member.wal_dir or member.folder / "wal"),
-        stored=None if stored is None and os.path.lexists(member.folder / "snap/db") else tuple(stored or ()),
-    )
-
-
-def member_in(data_dir: Path, certificates_dir: Path) -> LocalMember | None:
+def member_in(machine: Machine, data_dir: Path, certificates_dir: Path) -> LocalMember | None:
     """For when the manifest is gone. The data is this node's if it lists an address of its peer certificate."""
-    peer = keys.certificates_in(_read(certificates_dir / "etcd/peer.crt"))
+    peer = keys.certificates_in(_read(machine, certificates_dir / "etcd/peer.crt"))
     hosts = checks.names_in(peer[0]) - _LOOPBACK if peer else set()
-    listed = (member.peer_urls[0] for member in (stored_members(data_dir) if hosts else None) or [])
+    stored = machine.with_etcd_data(LocalMember.at("", data_dir)).stored if hosts else None
+    listed = (member.peer_urls[0] for member in stored or ())
     own = {url for url in listed if urlsplit(url).hostname in hosts}
-    return with_data(LocalMember.at(own.pop(), data_dir)) if len(own) == 1 else None
+    return machine.with_etcd_data(LocalMember.at(own.pop(), data_dir)) if len(own) == 1 else None
 
 
-def _member(layout: Layout, record: Json, pki: Path, remembered: Remembered | None) -> LocalMember | None:
-    for path in (layout.manifest("etcd"), layout.retired_etcd):
-        if (pod := pod_in(path, _read)) is not None:
+def _member(machine: Machine, record: Json, pki: Path, remembered: Remembered | None) -> LocalMember | None:
+    for path in (machine.layout.manifest("etcd"), machine.layout.retired_etcd):
+        if (pod := pod_in(path, partial(_read, machine))) is not None:
             try:
-                return with_data(LocalMember.of(pod))
+                return machine.with_etcd_data(LocalMember.of(pod))
             except ValueError:
                 cause = "it does not give the member's URLs and data directory as kubeadm's etcd manifest does"
                 fix, source = "repair it, or move it out of that folder", Source(str(path))
                 raise JoinctlError(Problem(code="EtcdManifest", cause=cause, fix=fix, source=source)) from None
     if record.get("etcd") and record.get("etcdPeerURL"):
-        return with_data(
+        return machine.with_etcd_data(
             replace(LocalMember.at(str(record["etcdPeerURL"]), Path(str(record.get("etcdDataDir")))), joined=True)
         )
     local = (remembered and remembered.settings.configuration.etcd.stacked) or LocalEtcd()
-    return member_in(Path(local.data_dir), pki)
+    return member_in(machine, Path(local.data_dir), pki)
 
 
 def _node_name(user: str) -> str:
@@ -142,8 +114,8 @@ def _moving(journal: bytes) -> tuple[str, ...]:
     return ()
 
 
-def _read(path: Path) -> bytes | None:
+def _read(machine: Machine, path: Path) -> bytes | None:
     """What this user may not read is not this user's."""
     with suppress(JoinctlError):
-        return files.read(path)
+        return machine.disk.read(path)
     return None

@@ -1,8 +1,11 @@
 """Reads a static pod, whoever wrote it and however it was patched."""
 
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from joinctl.engine.wants import Json
+from joinctl import documents
+from joinctl.engine.wants import Json, Reader
+from joinctl.errors import JoinctlError
 from joinctl.kubelet import flags
 from joinctl.versions import Version
 
@@ -37,3 +40,15 @@ def on_host(pod: Json, name: str, inside: str) -> Path | None:
 
 def version(pod: Json, name: str) -> Version | None:
     return Version.of_image(str(container(pod, name).get("image", "")))
+
+
+def pod_in(path: Path, read: Reader) -> Json | None:
+    """A broken manifest gives an empty pod: the kubelet's log says what is wrong with it."""
+    if (data := read(path)) is None:
+        return None
+    with suppress(JoinctlError, LookupError, TypeError, AttributeError):
+        pod = documents.load(data, str(path))
+        for each in pod["spec"]["containers"]:
+            mounts(pod, each["name"])
+        return dict(pod)
+    return {}

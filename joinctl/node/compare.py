@@ -153,7 +153,7 @@ def remember(plan: NodePlan, installed: Installed) -> Remembered:
     return Remembered(
         spec=plan.spec,
         pins=installed.pins,
-        machine_id=installed.machine.id,
+        machine_id=installed.identity.id,
         settings=plan.settings,
         etcd_image=plan.etcd_image(),
         node=plan.kubelet.node,

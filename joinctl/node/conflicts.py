@@ -42,7 +42,7 @@ def half_reset(installed: Installed) -> Iterator[Problem]:
 def moved(installed: Installed) -> Iterator[Problem]:
     """A control plane whose disk is at another address than the one that it was set up at."""
     if installed.moving:
-        new = installed.machine.successor_of(installed.moving[-1])
+        new = installed.identity.successor_of(installed.moving[-1])
         cause = f"this control plane's move from {installed.moving[0]} to {installed.moving[-1]} was cut short"
         yield Problem(code="AddressChanged", cause=cause, fix=f"run `{move_command(new)}` to finish it")
         return
@@ -56,7 +56,7 @@ def moved(installed: Installed) -> Iterator[Problem]:
         loss = "removes its etcd member" if installed.etcd.others() else "deletes the cluster's only copy of its data"
         fix = f"give it that address back; or run `joinctl reset`, which {loss}, and set it up anew"
         if installed.can_move:
-            fix = f"run `{move_command(installed.machine.successor_of(installed.lost_address))}`; or {fix}"
+            fix = f"run `{move_command(installed.identity.successor_of(installed.lost_address))}`; or {fix}"
     yield Problem(code="AddressChanged", cause=cause, fix=fix)
 
 
@@ -74,7 +74,7 @@ def of_machine(installed: Installed) -> Iterator[Problem]:
 
 def _renamed(installed: Installed) -> Iterator[Problem]:
     if installed.is_renamed:
-        name, host = installed.name, installed.machine.hostname
+        name, host = installed.name, installed.identity.hostname
         cause = f"this machine's disk has joined as {name}, and its kubelet now calls itself {host}"
         fix = f"if the disk is a copy, run `joinctl reset` and join again; if not, name the host {name} again"
         yield Problem(code="OtherNode", cause=cause, fix=fix)
@@ -121,7 +121,7 @@ def _not_its_own(installed: Installed) -> Problem:
 
 def copied(installed: Installed, node: Json | None) -> Iterator[Problem]:
     yield from _renamed(installed)
-    if node and nodes.is_reporting(node) and not installed.machine.is_behind(node):
+    if node and nodes.is_reporting(node) and not installed.identity.is_behind(node):
         cause = f"this disk has joined as {installed.name}, and that Node is alive on another machine"
         yield Problem(code="NodeInUse", cause=cause, fix="run `joinctl reset`, and join under another name")
 

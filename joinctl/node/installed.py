@@ -20,7 +20,7 @@ from joinctl.versions import Version
 
 @dataclass(frozen=True, kw_only=True)
 class Installed:
-    machine: MachineIdentity = field(default_factory=MachineIdentity)
+    identity: MachineIdentity = field(default_factory=MachineIdentity)
     name: str = ""  # In the kubelet's certificate, even an expired one.
     kubelet_user: str = ""  # Whom the certificate in kubelet.conf is for, be it no node.
     issued_name: str = ""  # In the certificate that the kubelet last got by itself.
@@ -95,7 +95,7 @@ class Installed:
     def lost_address(self) -> str:
         """The address that etcd listens at, if this machine does not have it: it has moved, or is a clone."""
         address = self.etcd.listens_at if self.etcd else ""
-        return "" if address in self.machine.addresses else address
+        return "" if address in self.identity.addresses else address
 
     @property
     def can_move(self) -> bool:
@@ -105,10 +105,10 @@ class Installed:
     @property
     def is_renamed(self) -> bool:
         """Whether the kubelet calls itself something else than its certificate does."""
-        return bool(self.name) and self.named_by_host and self.name != self.machine.hostname
+        return bool(self.name) and self.named_by_host and self.name != self.identity.hostname
 
     @property
     def looks_cloned(self) -> bool:
         """Whether the disk was set up on a machine with another ID or another host name."""
-        other_id = self.remembered is not None and self.remembered.machine_id != self.machine.id
+        other_id = self.remembered is not None and self.remembered.machine_id != self.identity.id
         return other_id or self.is_renamed

@@ -14,7 +14,7 @@ from joinctl.node.plan import NodePlan
 
 def is_running_as(node: Json, installed: Installed) -> bool:
     """Whether this machine's kubelet, as it is set up now, is the one behind the Node."""
-    return nodes.has_reported(node) and installed.machine.is_behind(node) and bool(installed.credentials("kubelet"))
+    return nodes.has_reported(node) and installed.identity.is_behind(node) and bool(installed.credentials("kubelet"))
 
 
 def was_marked(node: Json, plan: NodePlan) -> bool:
@@ -40,7 +40,7 @@ def taints_not_applied(node: Json, plan: NodePlan, installed: Installed) -> Iter
 
 def problems(node: Json, plan: NodePlan, installed: Installed, created: bool) -> list[Problem]:
     """`created` says that an unfinished try of this job set out to create the Node."""
-    name, machine = plan.name, installed.machine
+    name, machine = plan.name, installed.identity
     delete = f"if its machine is gone, run `kubectl delete node {name}`"
     info = node.get("status", {}).get("nodeInfo", {})
     if nodes.has_reported(node):

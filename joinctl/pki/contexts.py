@@ -7,7 +7,7 @@ from joinctl import documents
 from joinctl.config import kubeconfig
 from joinctl.config.kubeconfig import Access
 from joinctl.engine.wants import Json, Reader
-from joinctl.errors import InputError, Problem, Source
+from joinctl.errors import InputError, JoinctlError, Problem, Source
 from joinctl.pki import checks, keys
 
 # The user and the group that each file stands for.
@@ -70,3 +70,10 @@ def _ca_beside(path: Path, read: Reader) -> bytes | None:
         if path != scheduler and (content := read(scheduler)):
             return access(content, scheduler, read).ca
     return read(path.parent / "pki/ca.crt")
+
+
+def access_in(path: Path, read: Reader) -> Access | None:
+    """What a kubeconfig gives for this cluster, if it is there and whole."""
+    with suppress(JoinctlError):
+        return access(data, path, read) if (data := read(path)) else None
+    return None

@@ -2,13 +2,14 @@
 
 import hashlib
 import shlex
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from joinctl import documents
 from joinctl.agentless import processes, settings, unit_services, units
 from joinctl.agentless.home import Home
+from joinctl.agentless.host_process import HostProcess
 from joinctl.agentless.inventory import Inventory
 from joinctl.agentless.processes import Process
 from joinctl.agentless.programs import Binary
@@ -17,23 +18,20 @@ from joinctl.agentless.supervised import Supervised
 from joinctl.agentless.unit_services import UnitServices
 from joinctl.cluster import join_commands
 from joinctl.cluster.discovery import pins_of
-from joinctl.config.control_plane import COMPONENTS
+from joinctl.components.waits import wait_until_serving
+from joinctl.config.model import Timeouts
 from joinctl.engine.runner import AlreadyDone
-from joinctl.engine.waiting import NotYet, until
 from joinctl.engine.wants import Directory, Json
-from joinctl.errors import DeadlineError, InputError, JoinctlError
+from joinctl.errors import InputError
 from joinctl.etcd import client as etcd
-from joinctl.host import logs
 from joinctl.host.checks import vacancy
+from joinctl.machine import Machine
 from joinctl.node.plan import NodePlan
 from joinctl.phases.agentless import preflight
-from joinctl.phases.common.health import Health
 from joinctl.phases.common.preflight import Preflight
 from joinctl.phases.common.run import once
 from joinctl.phases.init.options import InitOptions
 from joinctl.pki.renewal import RESTARTED
-
-_CRASHES = 2  # One may be a race with a neighbour that is still starting.
 
 
 class Services:
@@ -69,25 +67,24 @@ class HostProcesses:
     inventory: Inventory
     before: SavedControlPlane
     services: Services
-    machine: Preflight
-    health: Health
+    preflight: Preflight
     options: InitOptions
     finished: bool  # Whether init once reached its end with this version and URL.
 
     def check(self) -> None:
-        plan, home, report = self.plan, self.inventory.home, self.machine.report
+        plan, home, report = self.plan, self.inventory.home, self.preflight.report
         if self.options.unread_secrets:
             raise InputError(*self.options.unread_secrets)
-        self.machine.check_input(plan)
+        self.preflight.check_input(plan)
         wanted, running = self._processes(plan.pods), self._processes(self._written() if self.services.were_up else {})
         report.require(preflight.not_applicable(plan), InputError)
         problems = [*preflight.versions(self.programs, self.before.version), *preflight.ports(home, wanted, running)]
         problems += [*preflight.vacant(self.inventory, wanted), *vacancy.room([home.root])]
-        report.require([*problems, *etcd.check_external(plan.cp.cluster, self.machine.changes.read)])
+        report.require([*problems, *etcd.check_external(plan.cp.cluster, self.preflight.changes.read)])
 
     def start(self) -> None:
         """Processes that already run as wanted are left alone, unless a kubeconfig that they have read was renewed."""
-        changes, services, pods = self.machine.changes, self.services, self._pods()
+        changes, services, pods = self.preflight.changes, self.services, self._pods()
         wanted = self._processes(pods)
         digest = hashlib.sha256(repr((wanted, self.programs, self.plan.cp.local_url)).encode()).hexdigest()
         renewed = any(str(self.inventory.home.kubernetes / name) in what for name in RESTARTED for what in changes.made)
@@ -103,8 +100,10 @@ class HostProcesses:
 
     def wait(self) -> None:
         """A cluster that init once finished keeps its objects as they are: an admin may have edited or removed any."""
-        pods, changes, result, cp = self._pods(), self.machine.changes, self.machine.report.result, self.plan.cp
-        changes.unless_dry_run(lambda: wait_healthy(self.services.chosen, pods, self.health))
+        pods, changes, result, cp = self._pods(), self.preflight.changes, self.preflight.report.result, self.plan.cp
+        changes.unless_dry_run(
+            lambda: wait_for(self.services.chosen, self.preflight.machine, pods, self.plan.spec.timeouts)
+        )
         result["controlPlane"] = {
             "kubeconfig": str(self.inventory.home.kubeconfig("admin")),
             "runBy": self.services.chosen.kind,
@@ -127,7 +126,7 @@ class HostProcesses:
             data = [Path(member.flag("data-dir"), "member"), *map(Path, filter(None, [member.flag("wal-dir")]))]
             inventory.claim((Path(member.directory, path) for path in data), tree=True)
         inventory.update(version=str(self.plan.cp.cluster.version))
-        self.machine.changes.on_failure(services.stop)
+        self.preflight.changes.on_failure(services.stop)
         if services.chosen is services.units:
             services.units.start(wanted)
         else:
@@ -158,35 +157,17 @@ class HostProcesses:
         return [processes.process_of(name, pod, self.programs[name].path) for name, pod in pods.items()]
 
     def _pods(self) -> dict[str, Json]:
-        self.machine.changes.need(self.inventory.home.manifest(settings.API), "control-plane all")
+        self.preflight.changes.need(self.inventory.home.manifest(settings.API), "control-plane all")
         return self._written()
 
     def _written(self) -> dict[str, Json]:
         """The manifests as they are on disk. A component whose phase was skipped has none, and is not run."""
-        found = {name: self.machine.changes.read(self.inventory.home.manifest(name)) for name in self.programs}
+        found = {name: self.preflight.changes.read(self.inventory.home.manifest(name)) for name in self.programs}
         return {
             name: documents.load(data, str(self.inventory.home.manifest(name))) for name, data in found.items() if data
         }
 
 
-def wait_healthy(services: Supervised | UnitServices, pods: Mapping[str, Json], health: Health) -> None:
-    """The API server's /readyz answers for etcd too."""
-    names = list(pods)
-    probes = {name: health.probe(name, pod) for name, pod in pods.items() if name in COMPONENTS}
-    earlier = services.exits(names)
-
-    def probe() -> None:
-        for name, exits in services.exits(names).items():
-            if exits - earlier[name] >= _CRASHES:
-                problem = logs.crash(name, f"{name} keeps exiting", logs.telling(services.log(name)))
-                fix = f"correct what the log names, usually in extraArgs or a patch; see {services.where_logs(name)}"
-                raise JoinctlError(problem if problem.code == "DiskFull" else replace(problem, fix=fix))
-        if pending := [name for name, is_healthy in probes.items() if not is_healthy()]:
-            fix = f"see {services.where_logs(pending[0])}"
-            raise NotYet(f"not healthy yet: {', '.join(pending)}", code="ComponentUnhealthy", fix=fix)
-
-    try:
-        until(probe, timeout=health.timeout, interval=0.2)
-    except DeadlineError as error:
-        ill = next((name for name, is_healthy in probes.items() if not is_healthy()), names[0])
-        raise DeadlineError(replace(error.problems[0], detail=logs.telling(services.log(ill)))) from None
+def wait_for(services: Supervised | UnitServices, machine: Machine, names: Iterable[str], timeouts: Timeouts) -> None:
+    processes = [HostProcess(machine, services, name) for name in names]
+    wait_until_serving(processes, timeouts.control_plane_component_health_check)

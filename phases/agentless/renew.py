@@ -5,19 +5,21 @@ from functools import partial
 from joinctl.agentless.inventory import Inventory
 from joinctl.agentless.processes import ORDER
 from joinctl.agentless.settings import API
+from joinctl.components.certificates import check_accepted
+from joinctl.components.static_pod import StaticPod
 from joinctl.config.load import Configuration
 from joinctl.engine import events
 from joinctl.engine.graph import Condition, Phase, Selection, Workflow
 from joinctl.engine.journal import Journal
 from joinctl.engine.wants import File
 from joinctl.errors import InputError, Problem
+from joinctl.inputs.cluster import reachable
 from joinctl.inputs.installed import read_installed
-from joinctl.phases.agentless.processes import Services, wait_healthy
+from joinctl.machine import Machine
+from joinctl.phases.agentless.processes import Services, wait_for
 from joinctl.phases.certs import steps
 from joinctl.phases.certs.due import Due, Request, asked_for
 from joinctl.phases.certs.settings import files_of, settings_of
-from joinctl.phases.common import live
-from joinctl.phases.common.health import Health
 from joinctl.phases.common.run import Run
 from joinctl.pki import restoring
 from joinctl.pki.renewal import ADMINS, KUBELET_CONF
@@ -31,25 +33,24 @@ class AgentlessRenewRun(Run):
     def __init__(
         self, given: Configuration, selection: Selection, request: Request, ignored: list[str], inventory: Inventory
     ) -> None:
-        super().__init__("renew", selection, layout=inventory.home, dry_run=given.init.dry_run, ignored=ignored)
+        super().__init__("renew", selection, Machine(inventory.home), dry_run=given.init.dry_run, ignored=ignored)
         self._given, self._request, self._inventory = given, request, inventory
         self._services = Services(inventory.home, foreground=False)
-        self._health = Health(inventory.home, self.changes, given.init.timeouts.control_plane_component_health_check)
         inventory.dry_run = self.changes.dry_run
 
     def start(self) -> None:
         home, request, read = self._inventory.home, self._request, self.changes.read
         self._inventory.refresh()
-        installed = read_installed(home)
+        installed = read_installed(self.machine)
         if request.folder or request.name == KUBELET_CONF:
             cause = "a control plane without an agent has no kubelet, and its manifests say where its certificates are"
             raise InputError(Problem(code="InvalidFlag", cause=cause, fix=f"run `{home.command('certs renew all')}`"))
-        api = live.reachable(installed, request.kubeconfig)
+        api = reachable(self.machine, request.kubeconfig)
         settings = settings_of(self._given, installed, api, installed.certificates_dir)
-        cp, self._journal = files_of(settings, home), Journal(home.renewal)
+        cp, self._journal = files_of(settings, home), Journal(home.renewal, self.machine.disk)
         begun = {str(want.path.with_suffix(".crt")) for want in self._journal.before() if want.path.suffix != ".conf"}
         begun |= {str(want.path) for want in self._journal.before()}
-        self._due = due = Due(request, asked_for(request, cp, read, begun), begun, installed)
+        self._due = due = Due(request, asked_for(request, cp, read, begun), begun, installed, self.machine)
         self.report.require(due.clock_problems())
         self.files: list[File] = [
             file for new in due.files(cp, read, guessed=settings.guessed).values() for file in new
@@ -60,7 +61,11 @@ class AgentlessRenewRun(Run):
         self._readers = [name for name in ORDER if name in readers and name in installed.pods]
         self.restarts = self._readers if request.restart and self._services.were_up else []
         # With expired certificates nothing serves, and all of it has to afterwards.
-        serving = [name for name in installed.pods if due.is_repair or self._health.is_serving(name)]
+        serving = [
+            name
+            for name in installed.pods
+            if due.is_repair or StaticPod(self.machine, self.machine.runtime(""), name, "").is_serving()
+        ]
         self._serving = serving if request.restart and self._services.were_up and API in serving else []
         if self.restarts and self._services.supervised.is_present():
             self._services.supervised.check_reach()
@@ -78,7 +83,7 @@ class AgentlessRenewRun(Run):
             self._restarted.append(name)
             self._restart(name)
         if self._serving:
-            self.changes.unless_dry_run(partial(steps.check_accepted, self.files, self._health))
+            self.changes.unless_dry_run(partial(check_accepted, self.machine, self.files))
         for name in (name for name in self.restarts if name not in self._serving):
             self.changes.unless_dry_run(partial(steps.warn_unchecked, name))
 
@@ -93,8 +98,9 @@ class AgentlessRenewRun(Run):
         self.changes.act(f"restart {name}", partial(self._services.running.restart, name))
         judge = API if name == "etcd" else name
         if judge in self._serving and not (name == "etcd" and API in self.restarts):
-            pods = {each: pod for each in (name, judge) if (pod := self._health.pod(each))}
-            self.changes.unless_dry_run(partial(wait_healthy, self._services.running, pods, self._health))
+            self.changes.unless_dry_run(
+                partial(wait_for, self._services.running, self.machine, {name, judge}, self._given.init.timeouts)
+            )
 
     def _undo(self) -> None:
         if not self.changes.count or self.changes.dry_run:

@@ -18,6 +18,7 @@ from joinctl.engine.graph import Selection
 from joinctl.errors import JoinctlError, PreflightError, Problem, Source
 from joinctl.host import facts, network
 from joinctl.host.checks.vacancy import check_ports
+from joinctl.manifests.reading import pod_in
 from joinctl.node.facts import HostFacts
 from joinctl.node.installed import Installed
 from joinctl.node.settings import ClusterSettings
@@ -66,7 +67,7 @@ class AgentlessRun(InitRun):
             cause = f"it holds another cluster: {'; '.join(differences)}"
             fix = f"give the same settings as the first time, or run `{home.command('reset')}`"
             raise PreflightError(Problem(code="OtherCluster", cause=cause, fix=fix, source=Source(str(home.root))))
-        if before.started and (running := self.health.pod(API)):
+        if before.started and (running := pod_in(home.manifest(API), self.changes.read)):
             self.files.keep_keys(self.plan, running)
         chosen = {"name": self.node.name, "address": self._address, "ports": self._ports, "bin_dir": self._bin_dir}
         self.changes.before_first = lambda: self._inventory.update(identity=identity, **chosen)
@@ -116,13 +117,13 @@ class AgentlessRun(InitRun):
     @once
     def files(self) -> NodeFiles:
         """A container has a new address each time, and what init made follows it."""
-        return NodeFiles(self.plan, self.installed, self.changes, self.report, self._inventory.owns)
+        return NodeFiles(self.machine, self.plan, self.installed, self.changes, self.report, self._inventory.owns)
 
     @once
     def components(self) -> Components:
         finished = self.selection.whole and self._before.finished == self._milestone and not self.options.upload_certs
         found = (self._programs, self._inventory, self._before, self.services)
-        return HostProcesses(self.plan, *found, self.preflight, self.health, self.options, finished)
+        return HostProcesses(self.plan, *found, self.preflight, self.options, finished)
 
     @property
     def _milestone(self) -> str:

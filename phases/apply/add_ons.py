@@ -1,17 +1,16 @@
 """Waits until a changed Deployment or DaemonSet has rolled out, and stops early if its new pods keep failing."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from joinctl.cluster.api import Api, path, path_of
 from joinctl.doctor import components
 from joinctl.engine import events
-from joinctl.engine.waiting import NotYet, until
+from joinctl.engine.waiting import Clock, NotYet
 from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError, Problem
+from joinctl.inputs.stored_settings import required
 from joinctl.objects.core import describe
-from joinctl.phases.common.live import required
 
 _SETTLED = 5  # kube-proxy has no probe, so it is ready until it ends.
 _STALLED = 15
@@ -30,19 +29,20 @@ class AddOnRollout:
     old_pods: set[str]
     connect: Callable[[], Api | None]
     timeout: float
+    clock: Clock
     _updated: int = -1
     _state: tuple[object, float] = (None, 0)
     _failing: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, before: Json, api: Api, connect: Callable[[], Api | None], timeout: float) -> "AddOnRollout":
-        return cls(before, {pod["metadata"]["uid"] for pod in _pods(before, api)}, connect, timeout)
+        return cls(before, {pod["metadata"]["uid"] for pod in _pods(before, api)}, connect, timeout, api.clock)
 
     def wait(self) -> None:
         """One that had no pod available, as before a pod network is installed, has nothing to prove."""
         spec, (*_, available) = self.before["spec"], _counts(self.before)
         if available and not spec.get("paused") and spec.get("updateStrategy", {}).get("type") != "OnDelete":
-            while not until(self._advance, timeout=self.timeout, interval=0.5):
+            while not self.clock.until(self._advance, timeout=self.timeout, interval=0.5):
                 pass
 
     def _advance(self) -> bool:
@@ -52,8 +52,8 @@ class AddOnRollout:
         wanted, updated, present, available = counts = _counts(live)
         is_seen = live.get("status", {}).get("observedGeneration", 0) >= live["metadata"]["generation"]
         if self._state[0] != (counts, is_seen):
-            self._state = ((counts, is_seen), time.monotonic())
-        steady = time.monotonic() - self._state[1] if is_seen else 0
+            self._state = ((counts, is_seen), self.clock.monotonic())
+        steady = self.clock.monotonic() - self._state[1] if is_seen else 0
         is_failing = available < wanted and self._refuse_failures(api)
         if wanted == updated == present == available and steady >= _SETTLED:
             return True
@@ -76,7 +76,7 @@ class AddOnRollout:
             pod for pod in _pods(self.before, api) if pod["metadata"]["uid"] not in self.old_pods
         )
         for each in found:
-            if time.monotonic() - self._failing.setdefault(each.pods[0], time.monotonic()) > _FAILING:
+            if self.clock.monotonic() - self._failing.setdefault(each.pods[0], self.clock.monotonic()) > _FAILING:
                 raise JoinctlError(components.problem(each, components.log(api, each)))
         return bool(found)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from joinctl.drift import adoption, deltas, hand_edits
 from joinctl.drift.pending import Pending
 from joinctl.engine import compare as engine
-from joinctl.engine import disk, events
+from joinctl.engine import events
 from joinctl.engine.changes import Changes
 from joinctl.engine.graph import Condition, Phase, Workflow
 from joinctl.engine.wants import File
@@ -82,9 +82,9 @@ def record(items: list[Pending], rollout: Rollout) -> None:
 def write_patches(plan: NodePlan, folder: Path, changes: Changes) -> None:
     """They are the operator's, so they stay out of the journal, and no rollback takes them away."""
     for change in engine.compare(
-        (File(path=folder / each.path, content=each.data) for each in plan.adopted.files), disk.look
+        (File(path=folder / each.path, content=each.data) for each in plan.adopted.files), changes.disk.look
     ):
-        changes.act(change.what, partial(disk.make, change.want))
+        changes.act(change.what, partial(changes.disk.make, change.want))
 
 
 ADOPT = Workflow[AdoptRun](

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from joinctl.cluster import control_planes
 from joinctl.cluster.api import Api, path
-from joinctl.config.layout import Layout
+from joinctl.components import duplicates, mounters
+from joinctl.components.probes import Probes
+from joinctl.config.control_plane import API_SERVER
 from joinctl.config.load import Configuration
-from joinctl.drift import adoption, upgrading
+from joinctl.drift import adoption, duplicate, upgrading
 from joinctl.drift.api_server import ApiServer
 from joinctl.drift.pending import Pending
 from joinctl.engine import events
@@ -17,11 +19,12 @@ from joinctl.engine.graph import Selection
 from joinctl.engine.journal import Journal
 from joinctl.engine.wants import Json, Want
 from joinctl.errors import JoinctlError, PreflightError, Problem
-from joinctl.host import checks, facts, static_pods
-from joinctl.host.cri import Runtime
+from joinctl.inputs import stored_settings as live
+from joinctl.inputs.cluster import reachable
 from joinctl.inputs.component_files import ComponentFiles
 from joinctl.inputs.installed import read_installed
 from joinctl.kubelet.flags import Flag
+from joinctl.machine import Machine
 from joinctl.node import conflicts
 from joinctl.node.facts import HostFacts
 from joinctl.node.installed import Installed
@@ -33,8 +36,6 @@ from joinctl.phases.apply.guards import Guards
 from joinctl.phases.apply.objects import Objects
 from joinctl.phases.apply.rollout import Rollout
 from joinctl.phases.apply.turn import Turn
-from joinctl.phases.apply.working import API_SERVER, Working
-from joinctl.phases.common import live, mounting
 from joinctl.phases.common.files import GUESSED
 from joinctl.phases.common.node_run import NodeRun
 from joinctl.phases.common.run import once
@@ -54,17 +55,20 @@ class ChangeRun(NodeRun):
         command: str,
         configuration: Configuration,
         selection: Selection,
+        machine: Machine,
         options: ChangeOptions,
         *,
         kubelet_flags: tuple[Flag, ...] = (),
         ignored: Iterable[str] = (),
     ) -> None:
-        self.workflow = adoption.workflow_of(read_installed(Layout()))
-        super().__init__(configuration, selection, kubelet_flags=kubelet_flags, ignored=ignored, command=command)
+        self.workflow = adoption.workflow_of(read_installed(machine))
+        super().__init__(
+            configuration, selection, machine, kubelet_flags=kubelet_flags, ignored=ignored, command=command
+        )
         self.options = options
 
     def check_machine(self) -> None:
-        self.report.require(checks.check_root())
+        self.report.require(self.machine.check_root())
         installed = self.installed
         if damage := installed.damage("UnreadableRecord"):
             raise JoinctlError(*damage)
@@ -105,22 +109,24 @@ class ChangeRun(NodeRun):
         """Keeps the content that works, and tells the other control planes which encryption keys this one has."""
         self.guards.files.record(serving := self.rollout.serving())
         if API_SERVER in serving and (api := self.connect()):
-            server = ApiServer(self.health.pod(API_SERVER) or {}, self.guards.files.as_started(API_SERVER))
+            server = ApiServer(
+                self.guards.files.static_pod(API_SERVER).manifest(), self.guards.files.as_started(API_SERVER)
+            )
             control_planes.report_keys(api, self.installed.name, server)
 
     def restart_mounters(self, replaced: Sequence[Want]) -> None:
         """Other static pods, such as kube-vip, have read admin.conf or a certificate once."""
         paths, runtime = [want.path for want in replaced], self.guards.files.runtime
-        mounting.restart_mounters(paths, self.installed, self.layout, runtime, self.changes)
+        mounters.restart(mounters.find(self.machine, runtime, self.installed, paths), self.changes)
 
     def check_restarts(self, pods: Mapping[str, Json]) -> None:
         """Refuses, before anything changes, what would keep these pods from running as they are given."""
-        self.preflight.refuse(static_pods.duplicate_problems(self.layout, pods))
+        self.preflight.refuse(duplicate.problems(duplicates.find(self.machine), pods))
         for component, pod in pods.items():
             self.guards.check(component, pod)
 
     def connect(self) -> Api | None:
-        return live.reachable(self.installed, self.options.kubeconfig)
+        return reachable(self.machine, self.options.kubeconfig)
 
     @once
     def api(self) -> Api | None:
@@ -174,12 +180,12 @@ class ChangeRun(NodeRun):
         """The pods keep the proxy variables that they were given, whatever this shell has."""
         remembered = self.installed.remembered
         proxies = remembered.proxy_environment if remembered else adoption.proxy_environment(self.installed)
-        return replace(facts.read_facts(self.spec, self.layout, self._kubelet_version), proxy_environment=proxies)
+        return replace(self.machine.facts(self.spec, self._kubelet_version), proxy_environment=proxies)
 
     @once
     def journal(self) -> Journal:
         """One that a killed phase left is of no use any more."""
-        journal = Journal(self.layout.journal)
+        journal = Journal(self.layout.journal, self.machine.disk)
         if "steps" not in journal.notes:
             self.changes.unless_dry_run(journal.close)
         return journal
@@ -187,23 +193,37 @@ class ChangeRun(NodeRun):
     @once
     def rollout(self) -> Rollout:
         guards, timeout = self.guards, self.spec.timeouts.kubernetes_api_call
-        working = Working(self.health, self.installed.name, timeout, self.report.ignored.__contains__)
-        parts = (self.health, self.kubelet, self.changes, self.journal, guards, working)
+        working = Probes(self.machine, self.installed.name, timeout, self.report.ignored.__contains__)
+        parts = (
+            self.machine,
+            self.rollout_timeout,
+            self.kubelet.timeouts.kubelet_health_check,
+            self.changes,
+            self.journal,
+            guards,
+            working,
+        )
         return Rollout(self.installed, guards.files.runtime, *parts)
+
+    @property
+    def rollout_timeout(self) -> float:
+        return self.spec.timeouts.control_plane_component_health_check
 
     @once
     def guards(self) -> Guards:
-        files = ComponentFiles(self.layout, Runtime(self.node.cri_socket), self.installed.name)
-        return Guards(files, self.health, self.report, self.connect)
+        files = ComponentFiles(self.machine, self.machine.runtime(self.node.cri_socket), self.installed.name)
+        return Guards(files, self.changes.read, self.report, self.connect)
 
     @once
     def api_changes(self) -> Objects:
-        timeouts = (self.spec.timeouts.kubernetes_api_call, self.health.timeout)
-        return Objects(self.connect, self.changes, self.journal, *timeouts, lambda: self.planned_from)
+        timeouts = (self.spec.timeouts.kubernetes_api_call, self.rollout_timeout)
+        return Objects(
+            self.machine.clock, self.connect, self.changes, self.journal, *timeouts, lambda: self.planned_from
+        )
 
     @once
     def turn(self) -> Turn:
-        return Turn(self.connect, self.installed.name)
+        return Turn(self.machine.clock, self.connect, self.installed.name)
 
     def _copied(self, installed: Installed) -> Iterable[Problem]:
         return conflicts.copied(installed, self.live_node)

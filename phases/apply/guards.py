@@ -16,7 +16,6 @@ from joinctl.kubelet import flags
 from joinctl.manifests import named, reading
 from joinctl.node import compare, merging
 from joinctl.node.remembered import Remembered
-from joinctl.phases.common.health import Health
 from joinctl.phases.common.report import Report
 from joinctl.phases.common.stranding import Stranding
 from joinctl.validation import flags as flag_checks
@@ -27,20 +26,20 @@ from joinctl.versions import Version
 @dataclass(frozen=True)
 class Guards:
     files: ComponentFiles
-    health: Health
+    _read: Reader
     report: Report
     connect: Callable[[], Api | None]
 
     def check(self, component: str, pod: Json) -> None:
         """Raises unless the component may start as `pod`, with its files as they are on disk."""
         self.report.require(self._invalid_files(component, pod), InputError)
-        if component == NAME and (now := self.health.pod(NAME)) and pod:
+        if component == NAME and (now := self.files.static_pod(NAME).manifest()) and pod:
             self.report.require(self._stranding(now, ApiServer(pod, self._read)).problems())
 
     def way_back(self, earlier: Sequence[Want], *, has_served: bool) -> tuple[list[Want], Problem | None]:
         """`earlier`, but with each key and issuer that the API server has used since. The node adopts those."""
-        layout, contents = self.health.layout, _contents(earlier)
-        manifest, now = layout.manifest(NAME), self.health.pod(NAME)
+        layout, contents = self.files.machine.layout, _contents(earlier)
+        manifest, now = layout.manifest(NAME), self.files.static_pod(NAME).manifest()
         pod = parsed(contents[manifest] or b"") if manifest in contents else now
         if not (now and isinstance(pod, dict) and reading.container(pod, NAME)):
             return list(earlier), None
@@ -65,7 +64,7 @@ class Guards:
 
     def refused_by_kubelet(self, earlier: Sequence[Want], version: Version) -> Iterator[Problem]:
         """The flags and gates of the `earlier` files that the kubelet which is installed now does not know."""
-        layout = self.health.layout
+        layout = self.files.machine.layout
         for path, content in _contents(earlier).items():
             words = [(flag.word, Source(str(path))) for flag in flags.in_env_file(content or b"")]
             found = flag_checks.check_arguments("kubelet", words, version) if path == layout.kubelet_flags else []
@@ -79,7 +78,7 @@ class Guards:
     def _invalid_files(self, component: str, pod: Json) -> Iterator[Problem]:
         """Only those that are new to the component. Preflight warns of one that a new flag names and is missing."""
         edited = {edit.path for edit in self.files.edits(component)}
-        known = named.files_of(component, self.health.pod(component) or {}, self.files.as_started(component))
+        known = named.files_of(component, self.files.static_pod(component).manifest(), self.files.as_started(component))
         for path, flag in named.files_of(component, pod, self._read).items():
             content = self._read(path)
             if path in edited or (known.get(path) != flag and content is not None):
@@ -87,11 +86,9 @@ class Guards:
 
     def _stranding(self, now: Json, then: ApiServer) -> Stranding:
         server = ApiServer(now, self.files.as_started(NAME))
-        return Stranding(server, then, self.health.is_serving(NAME), self.files.node, self.connect)
-
-    @property
-    def _read(self) -> Reader:
-        return self.health.changes.read
+        return Stranding(
+            server, then, self.files.static_pod(NAME).is_serving(), self.files.node, self.connect, self.files.machine
+        )
 
 
 def _contents(wants: Sequence[Want]) -> Mapping[Path, bytes | None]:

@@ -19,7 +19,7 @@ def caught_up(run: ChangeRun, base: NodePlan) -> Reader:
     def is_outdated(file: Path) -> bool:
         name = "kubelet-config" if file == run.layout.kubelet_config else "kubeadm-config"
         stored = run.api.get(path("ConfigMap", name, "kube-system")) if run.api else None
-        return stored is not None and last_change.of(stored) > file.stat().st_mtime
+        return stored is not None and last_change.of(stored) > run.machine.disk.times(file).written
 
     return hand_edits.caught_up(base, run.installed, run.changes.read, is_outdated)
 

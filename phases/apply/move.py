@@ -8,20 +8,18 @@ from functools import partial
 from typing import Any
 
 from joinctl.cluster.api import Api, path
-from joinctl.config.control_plane import COMPONENTS
-from joinctl.drift import address
+from joinctl.components import duplicates
+from joinctl.drift import address, duplicate
 from joinctl.drift.address import Move
 from joinctl.drift.deltas import OBJECTS, Delta
 from joinctl.drift.pending import Pending
-from joinctl.engine import events, files
+from joinctl.engine import events
 from joinctl.engine.graph import Condition, Phase, Workflow
-from joinctl.engine.waiting import NotYet, until
+from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import Absent
 from joinctl.errors import InputError, JoinctlError, PreflightError, Problem, Source
 from joinctl.etcd.client import Etcd, credentials
-from joinctl.host import checks, crashes, kubelet_unit, static_pods, systemd
-from joinctl.host.cri import Runtime
-from joinctl.inputs.installed import read_installed
+from joinctl.inputs import stored_settings as live
 from joinctl.manifests import reading
 from joinctl.node import conflicts, etcd_members
 from joinctl.node.etcd_members import Member, removal_command
@@ -29,7 +27,6 @@ from joinctl.node.merging import Difference
 from joinctl.objects import revisions
 from joinctl.phases.apply import quorum, steps
 from joinctl.phases.apply.base import ChangeRun
-from joinctl.phases.common import live
 from joinctl.phases.common.run import once
 
 _FLAG = Source("--apiserver-advertise-address")
@@ -44,11 +41,11 @@ class MoveRun(ChangeRun):
 
     def examine(self) -> list[Pending]:
         installed, move = self.installed, self.move
-        self.report.require(checks.check_root())
+        self.report.require(self.machine.check_root())
         if damage := installed.damage("UnreadableRecord"):
             raise JoinctlError(*damage)
         self.preflight.refuse(conflicts.half_reset(installed), conflicts.not_set_up(installed), self._copies())
-        self.preflight.refuse(static_pods.duplicate_problems(self.layout, installed.pods))
+        self.preflight.refuse(duplicate.problems(duplicates.find(self.machine), installed.pods))
         self.check_input()
         self.report.require(self._unfit(), InputError)
         self.preflight.refuse(self._membership())
@@ -74,13 +71,13 @@ class MoveRun(ChangeRun):
         """All at once and with the kubelet stopped: one that has no API server would keep the old pods running."""
         changes, move = self.changes, self.move
         if self.is_up:
-            changes.unless_dry_run(partial(quorum.make_way, self.installed, self.layout))
+            changes.unless_dry_run(partial(quorum.hand_over, self.installed, self.machine))
         wants = [want for item in self._items for want in item.wants]
         if self.installed.remembered:  # First, since its digests are worked out from the files as they were.
             wants.insert(0, address.record(move, self.installed.remembered.others, self.plan, changes.read))
         changes.unless_dry_run(self._begin)
         changes.apply(Absent(path=self.layout.last_change))
-        changes.act("stop the kubelet", lambda: systemd.stop("kubelet"))
+        changes.act("stop the kubelet", self.kubelet.kubelet.stop)
         changes.act("stop the control plane's pods", self._stop_pods)
         changes.apply(*wants)
         self.kubelet.restart()
@@ -103,12 +100,17 @@ class MoveRun(ChangeRun):
             if set(own.peer_urls) != set(wanted):
                 etcd.update_peer_urls(own, wanted)
 
-        self.kubelet.crashes.watch("etcd")
+        self.kubelet.watch("etcd")
         timeout = self.spec.timeouts.etcd_api_call
-        self.changes.act(f"give etcd the peer URL {wanted[0]}", lambda: until(attempt, timeout=timeout, interval=0.25))
+        self.changes.act(
+            f"give etcd the peer URL {wanted[0]}",
+            lambda: self.machine.clock.until(attempt, timeout=timeout, interval=0.25),
+        )
 
     def tell_cluster(self) -> None:
-        api = until(lambda: live.required(self.connect()), timeout=self.spec.timeouts.kubernetes_api_call)
+        api = self.machine.clock.until(
+            lambda: live.required(self.connect()), timeout=self.spec.timeouts.kubernetes_api_call
+        )
         node = api.get(path("Node", self.installed.name))
         found = {name: body for name, space in _CONFIG_MAPS if (body := api.get(path("ConfigMap", name, space)))}
         moved = {name: self.move.config_map(body) for name, body in found.items()}
@@ -139,10 +141,7 @@ class MoveRun(ChangeRun):
     @property
     def is_up(self) -> bool:
         """Whether the old address is still there, so that the cluster may be counting on this control plane."""
-        return self.installed.endpoint.advertise_address in self.installed.machine.addresses
-
-    def connect(self) -> Api | None:
-        return live.reachable(read_installed(self.layout), self.options.kubeconfig)
+        return self.installed.endpoint.advertise_address in self.installed.identity.addresses
 
     @once
     def api(self) -> Api | None:
@@ -166,7 +165,7 @@ class MoveRun(ChangeRun):
     def _etcd(self, urls: list[str]) -> Etcd:
         member = self.installed.etcd
         folder = (member and member.certificates_dir) or self.installed.certificates_dir
-        return Etcd(credentials(folder, files.read), urls)
+        return self.machine.etcd(credentials(folder, self.machine.disk.read), urls)
 
     def _begin(self) -> None:
         """What an earlier change could be undone with names the old address, so it goes."""
@@ -177,12 +176,10 @@ class MoveRun(ChangeRun):
         self.changes.on_failure(lambda: events.note(again))
 
     def _stop_pods(self) -> None:
-        runtime, name = Runtime(self.node.cri_socket), self.installed.name
-        for component in reversed(list(self.installed.pods)):  # etcd last.
-            for container in crashes.of_static_pod(runtime.containers(), component, name):
-                if container.running and self.is_up:
-                    static_pods.stop(runtime, container, self.installed.pods[component])
-            runtime.remove_pods(f"{component}-{name}")
+        for pod in map(self.guards.files.static_pod, reversed(list(self.installed.pods))):  # etcd last.
+            if self.is_up:
+                pod.stop()
+            pod.remove()
 
     def _copies(self) -> Iterator[Problem]:
         """A copy that took over the member would give etcd two members of one ID."""
@@ -197,7 +194,7 @@ class MoveRun(ChangeRun):
             answers = map(self._etcd([]).status_at, member.client_urls)
             alive = any(each and (each.cluster_id, each.member_id) == member.identity for each in answers)
         else:
-            alive = self.health.probe("kube-apiserver", installed.pods["kube-apiserver"])()
+            alive = self.kubelet.pod("kube-apiserver").is_serving()
         if alive and not installed.moving:
             cause = f"this disk is a copy: {installed.name} is alive at {installed.endpoint.advertise_address}"
             yield Problem(code="NodeInUse", cause=cause, fix="run `joinctl reset`, and join under another name")
@@ -208,7 +205,7 @@ class MoveRun(ChangeRun):
             why = "it is the node's name too" if installed.name == old else "the Services' family depends on it"
             cause = f"the API server's address cannot change from {old} to {new}: {why}"
             yield Problem(code="NotLive", cause=cause, fix="reset this node and join it again", source=_FLAG)
-        elif new not in installed.machine.addresses:
+        elif new not in installed.identity.addresses:
             cause, fix = f"this machine lacks the address {new}", "give one that `ip address` shows"
             yield Problem(code="AddressNotLocal", cause=cause, fix=fix, source=_FLAG)
 
@@ -229,9 +226,11 @@ class MoveRun(ChangeRun):
     def _left_over(self) -> Iterator[Problem]:
         """Files that are the operator's."""
         layout, move = self.layout, self.move
-        named = [flag.source for flag in kubelet_unit.effective_flags() if move.text(flag.value) != flag.value]
-        for file in set(files.entries(layout.manifests)) - set(map(layout.manifest, self.installed.pods)):
-            content = (file.is_file() and files.read(file)) or b""
+        named = [
+            flag.source for flag in self.machine.kubelet_unit.effective_flags() if move.text(flag.value) != flag.value
+        ]
+        for file in set(self.machine.disk.entries(layout.manifests)) - set(map(layout.manifest, self.installed.pods)):
+            content = (self.machine.disk.is_file(file) and self.machine.disk.read(file)) or b""
             named += [Source(str(file))] if move.content(content) != content else []
         for source in dict.fromkeys(each for each in named if each and each.name != str(layout.kubelet_flags)):
             cause, fix = f"it names {move.old[0]}, and is not joinctl's to change", f"put {move.new} there"
@@ -263,7 +262,7 @@ MOVE = Workflow[MoveRun](
         Phase(
             name="wait-control-plane",
             help="Wait until this machine's components are healthy",
-            run=lambda run: run.changes.unless_dry_run(lambda: run.health.wait_for(COMPONENTS, run.kubelet.crashes)),
+            run=lambda run: run.changes.unless_dry_run(run.kubelet.wait_for_pods),
             after=("etcd",),
         ),
         Phase(

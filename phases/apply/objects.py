@@ -10,19 +10,20 @@ from joinctl.drift.deltas import TARGETS, Delta
 from joinctl.engine import events
 from joinctl.engine.changes import Changes
 from joinctl.engine.journal import Journal
-from joinctl.engine.waiting import NotYet, until
+from joinctl.engine.waiting import Clock, NotYet
 from joinctl.engine.wants import Json
 from joinctl.errors import DeadlineError, Problem
+from joinctl.inputs.stored_settings import required
 from joinctl.objects import revisions
 from joinctl.objects.core import describe
 from joinctl.phases.apply.add_ons import AddOnRollout
-from joinctl.phases.common.live import required
 
 
 @dataclass(frozen=True)
 class Objects:
     """`planned_from` gives the shared ConfigMaps as the plan saw them, by name: a write of one expects that content."""
 
+    clock: Clock
     connect: Callable[[], Api | None]
     changes: Changes
     journal: Journal
@@ -113,7 +114,7 @@ class Objects:
             except Conflict as conflict:
                 raise NotYet(str(conflict), code=conflict.code) from None
 
-        until(attempt, timeout=self.timeout, interval=0.25)
+        self.clock.until(attempt, timeout=self.timeout, interval=0.25)
         for wait in rollouts:
             wait()
 

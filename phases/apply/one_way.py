@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from joinctl.config.layout import Layout
 from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import File, Json, Want, parsed
 from joinctl.errors import JoinctlError, Problem
-from joinctl.etcd import local as etcd_local
 from joinctl.etcd.client import Status
+from joinctl.inputs.cluster import connect_etcd
+from joinctl.machine import Machine
 from joinctl.manifests import reading
 from joinctl.node.etcd_members import voters
 from joinctl.node.installed import Installed
@@ -16,7 +16,7 @@ from joinctl.releases import skew
 from joinctl.versions import Version
 
 
-def etcd(old: Want, steps: Sequence[Json], installed: Installed, layout: Layout) -> Problem | None:
+def etcd(old: Want, steps: Sequence[Json], installed: Installed, machine: Machine) -> Problem | None:
     """`old` is the earlier manifest. The data moves on as soon as the last member runs the new series."""
     pod = parsed(old.content) if isinstance(old, File) else None
     was, has = (
@@ -24,7 +24,7 @@ def etcd(old: Want, steps: Sequence[Json], installed: Installed, layout: Layout)
     )
     if not (was and has and skew.newer_series(has, was)):
         return None
-    if not has_moved(was, _statuses(installed, layout), has_served=any(step["done"] for step in steps)):
+    if not has_moved(was, _statuses(installed, machine), has_served=any(step["done"] for step in steps)):
         return None
     cause = f"etcd stays at {has}: its data may have moved to that version's format, which {was} cannot read"
     fix = "the earlier Kubernetes works with it; only a snapshot from before the upgrade takes etcd back"
@@ -46,8 +46,8 @@ def has_moved(was: Version, statuses: Sequence[Status | None], *, has_served: bo
     return (bool(answers) and len(answers) == len(statuses)) or (has_served and not stored)
 
 
-def _statuses(installed: Installed, layout: Layout) -> list[Status | None]:
+def _statuses(installed: Installed, machine: Machine) -> list[Status | None]:
     with suppress(NotYet, JoinctlError):
-        client = etcd_local.connect(installed.etcd, installed.certificates_dir, layout.kubeconfig("admin"))
+        client = connect_etcd(machine, installed)
         return list(client.statuses(voters(client.members(agreed=False))).values())
     return []

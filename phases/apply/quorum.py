@@ -2,31 +2,31 @@
 
 from contextlib import suppress
 
-from joinctl.config.layout import Layout
-from joinctl.engine.waiting import NotYet, until
+from joinctl.engine.waiting import NotYet
 from joinctl.errors import DeadlineError, JoinctlError, PreflightError
-from joinctl.etcd import local as etcd_local
 from joinctl.etcd.client import Etcd
+from joinctl.inputs.cluster import connect_etcd
+from joinctl.machine import Machine
 from joinctl.node.etcd_members import Member, quorum, voters
 from joinctl.node.installed import Installed
 
 _PATIENCE = 30  # Another control plane's member may be just coming back.
 
 
-def make_way(installed: Installed, layout: Layout) -> None:
+def hand_over(installed: Installed, machine: Machine) -> None:
     """Raises if the restart would cost a quorum that it need not. Otherwise hands the leadership to another member.
 
     With one or two voters a restart always costs it, and a member that is down already costs nothing.
     """
     etcd, members = None, list[Member]()
     with suppress(NotYet, JoinctlError):
-        etcd = etcd_local.connect(installed.etcd, installed.certificates_dir, layout.kubeconfig("admin"))
+        etcd = connect_etcd(machine, installed)
         members = voters(etcd.members(agreed=False))
     own = installed.etcd.among(members, etcd.cluster_id) if etcd and installed.etcd else None
     if not (etcd and own):
         return
     try:
-        until(lambda: _hand_over(etcd, own, members), timeout=_PATIENCE, interval=0.5)
+        machine.clock.until(lambda: _hand_over(etcd, own, members), timeout=_PATIENCE, interval=0.5)
     except DeadlineError as error:
         raise PreflightError(*error.problems) from None
 

@@ -5,16 +5,16 @@ from functools import partial
 from pathlib import Path
 
 from joinctl.cluster.api import path_of
-from joinctl.drift import deltas, pending
+from joinctl.components import duplicates
+from joinctl.components.kubelet import Kubelet
+from joinctl.drift import deltas, duplicate, pending
 from joinctl.drift.deltas import Delta
 from joinctl.drift.pending import Pending
-from joinctl.engine import files
 from joinctl.engine.compare import compare
 from joinctl.engine.graph import Condition, Phase, Workflow
 from joinctl.engine.journal import Journal
 from joinctl.engine.wants import File, Json, Want, parsed
 from joinctl.errors import PreflightError, Problem, Source
-from joinctl.host import static_pods
 from joinctl.manifests import reading
 from joinctl.node import merging
 from joinctl.node.plan import KUBELET
@@ -38,8 +38,8 @@ class RollbackRun(ChangeRun):
         earlier = way_back.files(self)
         items = list(self._items(earlier))
         restarting = {item.part for item in items if item.restarts}
-        self.preflight.refuse(static_pods.duplicate_problems(self.layout, restarting))
-        self.preflight.refuse(static_pods.stopped_kubelet() if restarting and KUBELET not in restarting else ())
+        self.preflight.refuse(duplicate.problems(duplicates.find(self.machine), restarting))
+        self.preflight.refuse(Kubelet(self.machine).not_running() if restarting and KUBELET not in restarting else ())
         if version := self.host.kubelet_version:
             changed = [change.want for change in compare(earlier, self.changes.look)]
             self.report.require(self.guards.refused_by_kubelet(changed, version))
@@ -55,13 +55,13 @@ class RollbackRun(ChangeRun):
     @once
     def journal(self) -> Journal:
         """That of a run that was cut short comes first."""
-        unfinished = Journal(self.layout.journal)
-        return unfinished if "steps" in unfinished.notes else Journal(self.layout.last_change)
+        unfinished = Journal(self.layout.journal, self.machine.disk)
+        return unfinished if "steps" in unfinished.notes else Journal(self.layout.last_change, self.machine.disk)
 
     def _reopen(self) -> None:
         """If this run is cut short too, the next apply or rollback finds it unfinished."""
         if self.journal.path != self.layout.journal:
-            files.move(self.journal.path, self.layout.journal)
+            self.machine.disk.move(self.journal.path, self.layout.journal)
             self.journal.path = self.layout.journal
 
     def _edits(self, earlier: Sequence[Want]) -> Iterator[Problem]:

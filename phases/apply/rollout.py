@@ -1,32 +1,31 @@
 """Changes one component at a time through the journal, and goes back the same way."""
 
 import threading
-import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from joinctl import documents
-from joinctl.config.control_plane import COMPONENTS
-from joinctl.engine import disk, events
+from joinctl.components import certificates
+from joinctl.components.component import NO_CRASH, Component
+from joinctl.components.election import Election
+from joinctl.components.kubelet import Kubelet
+from joinctl.components.probes import Probes
+from joinctl.components.replacement import Dependant, Replacement
+from joinctl.components.waits import wait_until_serving
+from joinctl.config.control_plane import API_SERVER, COMPONENTS, MANAGER, SCHEDULER
+from joinctl.engine import events
 from joinctl.engine.changes import Changes
 from joinctl.engine.compare import FileChange, compare
 from joinctl.engine.journal import Journal
-from joinctl.engine.waiting import pause
 from joinctl.engine.wants import File, Json, Want, parsed
 from joinctl.errors import DeadlineError, JoinctlError, Problem
-from joinctl.host import kubelet_unit
-from joinctl.host.cri import Container, Runtime
+from joinctl.host.cri import Runtime
+from joinctl.machine import Machine
 from joinctl.node.installed import Installed
 from joinctl.node.plan import KUBELET
 from joinctl.phases.apply import quorum
 from joinctl.phases.apply.guards import Guards
-from joinctl.phases.apply.leading import MANAGER, SCHEDULER, Leading
-from joinctl.phases.apply.replacing import STAND_IN, Replacement, wait_kubelet
-from joinctl.phases.apply.working import API_SERVER, Working
-from joinctl.phases.common.health import Health
-from joinctl.phases.common.kubelet import KubeletService
 
 ORDER = ("etcd", *COMPONENTS, KUBELET)
 
@@ -40,12 +39,13 @@ class Rollout:
 
     installed: Installed
     runtime: Runtime
-    health: Health
-    kubelet: KubeletService
+    machine: Machine
+    timeout: float
+    kubelet_timeout: float
     changes: Changes
     journal: Journal
     guards: Guards
-    working: Working
+    working: Probes
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     @property
@@ -69,9 +69,9 @@ class Rollout:
     def withdraw(self, component: str, wants: Sequence[Want], later: Collection[str] = ()) -> None:
         """Writes a pod's new files and stops the old pod. The kubelet starts the new one 10 to 15 s later."""
         replacement = self._replacement(component)
-        self._note(self._step(component, wants, True, later), replacement.before)
+        self._note(self._step(component, wants, True, later), replacement.old_uid)
         self.changes.apply(*wants)
-        self.changes.unless_dry_run(partial(replacement.see_off, self.health.timeout, wholly=False))
+        self.changes.unless_dry_run(partial(replacement.wait_until_ended, self.timeout))
 
     def put_back(self, earlier: Sequence[Want]) -> list[Problem]:
         """The latest step first. Gives what failed, which does not keep the other steps from being taken back."""
@@ -91,23 +91,26 @@ class Rollout:
                 failures += error.problems
         return failures
 
-    def is_serving(self, component: str) -> Callable[[], bool]:
-        if component == KUBELET:
-            return self.kubelet.probe()
-        return self.health.probe(component, self.health.pod(component) or {})
+    def component(self, name: str) -> Component:
+        return (
+            Kubelet(self.machine)
+            if name == KUBELET
+            else Dependant(self.machine, self.runtime, name, self.installed.name)
+        )
 
     def serving(self, components: Sequence[str] = ORDER) -> list[str]:
-        return [
-            each for each in components if (self.kubelet.probe()() if each == KUBELET else self.health.is_serving(each))
-        ]
+        return [each for each in components if self.component(each).is_serving()]
 
     def wait_until_serving(self, components: Sequence[str]) -> None:
-        for component in components:
-            if component == KUBELET:
-                self.kubelet.wait_healthy()
-            elif not self.health.is_serving(component):
-                wait = self._replacement(component).come_back
-                self._explained(component, partial(wait, self.is_serving(component), self.health.timeout))
+        for name in components:
+            wait_until_serving([self.component(name)], self.kubelet_timeout if name == KUBELET else self.timeout)
+
+    def wait_for_certificate(self, component: str) -> None:
+        try:
+            certificates.wait_until_presented(self.component(component))
+        except DeadlineError:
+            self.change(component, (), restart=True)
+            certificates.wait_until_presented(self.component(component))
 
     def _begun(self, component: str) -> Json:
         return next((step for step in self.steps if step["component"] == component and not step["done"]), {})
@@ -118,7 +121,7 @@ class Rollout:
         if restart and component != KUBELET:
             manifest = (want for want in wants if want.path == self._manifest(component))
             pod = next((parsed(want.content) for want in manifest if isinstance(want, File)), None)
-            self.guards.check(component, pod if isinstance(pod, dict) else self.health.pod(component) or {})
+            self.guards.check(component, pod if isinstance(pod, dict) else self.component(component).manifest())
         edited = {edit.path: edit.earlier for edit in edits if edit.earlier is not None}
         for path, content in edited.items() if self.changes.journal else ():
             found = replace(entry := self.changes.look(path), content=content, mode=entry.mode or 0o600)
@@ -136,7 +139,7 @@ class Rollout:
 
     def _set_aside(self, paths: Sequence[Path], step: Json) -> None:
         """An edit of a file that a flag names is the operator's work, so it is not simply overwritten."""
-        for path in (path for path in paths if str(path) in step.get("named", ()) and path.exists()):
+        for path in (path for path in paths if str(path) in step.get("named", ()) and self.machine.disk.exists(path)):
             self.changes.apply(copy := self.guards.files.set_aside(path))
             events.note(f"{path} gets back the content that worked; the edit is in {copy.path}")
 
@@ -161,70 +164,53 @@ class Rollout:
         for name in (name for name in step["dependants"] if name not in ORDER):
             self.working.require(step["component"], name)
         if pods := [name for name in step["dependants"] if name in ORDER]:
-            pause(1 if step["component"] == KUBELET else 0)
+            self.machine.clock.pause(1 if step["component"] == KUBELET else 0)
             self.wait_until_serving(pods)
 
     def _restart_pod(self, step: Json, wants: Sequence[Want], begin: Callable[[str], None], before: str) -> None:
         component = step["component"]
         if component == "etcd":
-            self.changes.unless_dry_run(partial(quorum.make_way, self.installed, self.health.layout))
+            self.changes.unless_dry_run(partial(quorum.hand_over, self.installed, self.machine))
         replacement = self._replacement(component, before)
-        begin(replacement.before)
+        begin(replacement.old_uid)
         manifest = [want for want in wants if want.path == self._manifest(component)]
         self.changes.apply(*(want for want in wants if want not in manifest))
         changed = compare(manifest, self.changes.look)
         same_pod = not changed and (not before or str(self._manifest(component)) not in step["paths"])
-        for change in changed if replacement.before else ():
+        for change in changed if replacement.old_uid else ():
             self.changes.act(f"stop {component}", partial(self._end_pod, change, replacement))
         self.changes.apply(*manifest)
 
         def restart() -> None:
             if same_pod:
                 replacement.restart()
-            if self.health.pod(component) is not None:  # Unless it goes back to a time when it had no manifest.
+            if self.machine.disk.exists(
+                self._manifest(component)
+            ):  # Unless it goes back to a time when it had no manifest.
                 self._wait_for_new(replacement)
 
         self.changes.act(f"restart {component}", restart)
 
     def _wait_for_new(self, replacement: Replacement) -> None:
-        """With no API server to work for, being healthy is all that a controller manager or a scheduler can show."""
-        component, is_serving = replacement.component, self.is_serving(replacement.component)
-        leading = Leading(component, self.working, self.installed.machine.hostname)
-        elects = component in (MANAGER, SCHEDULER) and self.health.is_serving(API_SERVER)
-
-        def works(container: Container) -> bool:
-            return is_serving() and (not elects or leading.is_at_work(container))
-
-        self._explained(component, partial(replacement.wait, works, self.health.timeout))
-        if leading.is_standby:
-            events.note(f"{component} is on standby here, since another control plane leads")
+        if replacement.name in (MANAGER, SCHEDULER) and self.serving([API_SERVER]):
+            replacement.election = Election(replacement.name, self.machine, self.installed.identity.hostname)
+        wait_until_serving([replacement], self.timeout)
+        if replacement.election and replacement.election.is_standby:
+            events.note(f"{replacement.name} is on standby here, since another control plane leads")
 
     def _end_pod(self, change: FileChange, replacement: Replacement) -> None:
-        """The kubelet holds a new pod back for 10 to 15 s if the old one is still there, so another takes that wait.
-
-        It is the new pod with one more annotation. It runs only if joinctl stalls before it writes the real one.
-        """
-        want = change.want
-        pod = parsed(want.content) if isinstance(want, File) else None
-        if isinstance(want, File) and isinstance(pod, dict) and isinstance(metadata := pod.get("metadata"), dict):
-            metadata["annotations"] = (metadata.get("annotations") or {}) | {STAND_IN: f"v1:{time.time()}"}
+        if isinstance(change.want, File):
             if self.changes.journal:
                 self.journal.keep(change)
-            disk.make(replace(want, content=documents.dump(pod).encode(), opaque=True))
-            try:
-                replacement.see_off(self.health.timeout, wholly=True)
-            except JoinctlError:
-                disk.make(want)
-                raise
+            replacement.end_old_pod(change.want, self.timeout)
 
     def _restart_kubelet(self, wants: Sequence[Want]) -> None:
-        since = time.time()
         self.changes.apply(*wants)
-        kubelet_unit.reload(self.health.layout, self.changes)
+        self.machine.kubelet_unit.reload(self.changes)
 
         def restart() -> None:
-            self.kubelet.start()
-            wait_kubelet(self.kubelet.probe(), since, self.kubelet.timeout)
+            (kubelet := Kubelet(self.machine, NO_CRASH)).restart()
+            wait_until_serving([kubelet], self.kubelet_timeout)
 
         self.changes.act("restart the kubelet", restart)
 
@@ -237,15 +223,8 @@ class Rollout:
             others = []
         return [*others, *self.working.passing(component)]
 
-    def _explained(self, component: str, wait: Callable[[], None]) -> None:
-        try:
-            wait()
-        except DeadlineError as error:
-            detail = self.kubelet.crashes.last_words(component)
-            raise DeadlineError(replace(error.problems[0], detail=detail)) from None
-
     def _replacement(self, component: str, before: str = "") -> Replacement:
-        return Replacement(self.runtime, component, self.installed.name, before, self.health.layout)
+        return Replacement(self.machine, self.runtime, component, self.installed.name, before)
 
     def _manifest(self, component: str) -> Path:
-        return self.health.layout.manifest(component)
+        return self.machine.layout.manifest(component)

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path
 
 from joinctl.cluster.api import path_of
+from joinctl.components.kubelet import Kubelet
 from joinctl.config.kinds import CLUSTER, INIT, JOIN, KUBELET, PROXY
 from joinctl.drift import deltas, fixed, pending, showing, upgraded_objects
 from joinctl.drift.deltas import Delta
 from joinctl.drift.pending import Pending
-from joinctl.engine import disk, events
+from joinctl.engine import events
 from joinctl.engine.wants import Json
 from joinctl.errors import InputError, PreflightError, Problem, Source
-from joinctl.host import static_pods
+from joinctl.inputs import stored_settings as live
 from joinctl.node import compare
 from joinctl.node.merging import Difference
 from joinctl.node.plan import KUBELET as PART_KUBELET
@@ -25,7 +25,6 @@ from joinctl.objects import kubelet_config, revisions
 from joinctl.objects.core import describe
 from joinctl.phases.apply.base import ChangeRun
 from joinctl.phases.apply.hand_edits import told_apart
-from joinctl.phases.common import live
 from joinctl.phases.common.run import once
 from joinctl.validation import config
 from joinctl.versions import Version
@@ -52,7 +51,7 @@ class ApplyRun(ChangeRun):
         restarting = {item.part for item in self.items if item.restarts}
         pods = {name: pod for name, pod in self.plan.pods.items() if name in restarting}
         self.check_restarts(pods)
-        self.preflight.refuse(static_pods.stopped_kubelet() if pods and PART_KUBELET not in restarting else ())
+        self.preflight.refuse(Kubelet(self.machine).not_running() if pods and PART_KUBELET not in restarting else ())
 
     def start(self) -> None:
         self.decide()
@@ -125,7 +124,7 @@ class ApplyRun(ChangeRun):
 
     @once
     def cluster_deltas(self) -> list[Delta]:
-        found, api = list(deltas.of_cluster(self.plan, self._before, datetime.now(timezone.utc))), self.api
+        found, api = list(deltas.of_cluster(self.plan, self._before, self.machine.clock.now())), self.api
         if api:
             moved = upgraded_objects.moved_add_ons(self.plan, lambda body: api.get(path_of(body)), self.installed)
             found += [each for each in moved if path_of(each.new) not in {path_of(other.new) for other in found}]
@@ -234,7 +233,7 @@ class ApplyRun(ChangeRun):
         if not self.report.result["alreadyDone"]:
             self.changes.apply(file)
         elif self.changes.read(file.path) != file.content:
-            disk.make(file)
+            self.machine.disk.make(file)
         uploaded = {each.new["metadata"]["name"]: each.new for each in self.api_changes.noted}
         config_maps = [uploaded.get(each["metadata"]["name"], each) for each in self.followed]
         if not waiting and self.live_node and revisions.is_tracked(self.live_node, config_maps):

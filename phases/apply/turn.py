@@ -1,14 +1,12 @@
 """Control planes take turns through a Lease, so that no two restart their components at once."""
 
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime, timezone
 
 from joinctl.cluster.api import Api, Conflict, path, path_of
 from joinctl.engine import events
-from joinctl.engine.waiting import NotYet, until
+from joinctl.engine.waiting import Clock, NotYet
 from joinctl.engine.wants import Json
 from joinctl.errors import DeadlineError, JoinctlError, Problem
 from joinctl.objects.core import resource
@@ -23,10 +21,10 @@ _LONGEST_WAIT = 1800
 class Turn:
     """`connect` gives an API server that answers now, if there is one: this machine's own may be restarting."""
 
-    def __init__(self, connect: Callable[[], Api | None], holder: str) -> None:
-        self._connect, self._holder = connect, holder
-        self._over, self._lock = threading.Event(), threading.Lock()
-        self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
+    def __init__(self, clock: Clock, connect: Callable[[], Api | None], holder: str) -> None:
+        self._clock, self._connect, self._holder = clock, connect, holder
+        self._lock = threading.Lock()
+        self._stop_renewing: Callable[[], None] | None = None
         self._seen: tuple[object, float] = (None, 0)
         self._renewed = 0.0
         self.is_lost = False
@@ -37,22 +35,21 @@ class Turn:
             cause = "no API server answers, so this control plane does not wait for its turn"
             events.warn([Problem(code="NoLease", cause=cause, fix="change one control plane at a time")])
             return
-        until(self._claim, timeout=_LONGEST_WAIT, interval=0.5)
-        if not self._renewer.is_alive():
-            self._renewer.start()
+        self._clock.until(self._claim, timeout=_LONGEST_WAIT, interval=0.5)
+        self._stop_renewing = self._stop_renewing or self._clock.every(_RENEW_EVERY, self._renew)
 
     def check(self) -> None:
         """A process that was paused asks first: another may have had the turn meanwhile, and even given it back."""
-        if self._renewed and time.monotonic() - self._renewed > 2 * _RENEW_EVERY:
+        if self._renewed and self._clock.monotonic() - self._renewed > 2 * _RENEW_EVERY:
             self._renew()
         if self.is_lost:
             cause = "this control plane could not renew its Lease in time, and another has had the turn since"
             raise DeadlineError(Problem(code="LeaseHeld", cause=cause, fix="run the same command again"))
 
     def end(self) -> None:
-        self._over.set()
-        if self._renewer.is_alive():
-            self._renewer.join()
+        stop, self._stop_renewing = self._stop_renewing, None
+        if stop:
+            stop()
             with suppress(NotYet, JoinctlError):  # It then runs out by itself.
                 self._hold("", may_take=False)
 
@@ -64,10 +61,6 @@ class Turn:
                 self.is_lost = False
         except Conflict as conflict:
             raise NotYet(str(conflict), code="LeaseHeld") from None
-
-    def _keep_renewing(self) -> None:
-        while not self._over.wait(_RENEW_EVERY):
-            self._renew()
 
     def _renew(self) -> None:
         with self._lock, suppress(NotYet, JoinctlError):
@@ -81,16 +74,16 @@ class Turn:
         other = str((lease or {}).get("spec", {}).get("holderIdentity") or "")
         if lease and other != self._holder and not (may_take and (not other or self._has_run_out(lease))):
             return other
-        now = f"{datetime.now(timezone.utc):%Y-%m-%dT%H:%M:%S.%fZ}"
+        now = f"{self._clock.now():%Y-%m-%dT%H:%M:%S.%fZ}"
         body = (lease or _LEASE) | {
             "spec": {"holderIdentity": holder, "leaseDurationSeconds": _DURATION, "renewTime": now}
         }
         api.once(*(("PUT", path_of(_LEASE)) if lease else ("POST", path("Lease", namespace="kube-system"))), body)
-        self._renewed = time.monotonic()
+        self._renewed = self._clock.monotonic()
         return None
 
     def _has_run_out(self, lease: Json) -> bool:
         """By how long it has stayed the same here, so that clocks need not agree."""
         if self._seen[0] != lease["spec"]:
-            self._seen = (lease["spec"], time.monotonic())
-        return time.monotonic() - self._seen[1] > _DURATION
+            self._seen = (lease["spec"], self._clock.monotonic())
+        return self._clock.monotonic() - self._seen[1] > _DURATION

@@ -4,13 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from joinctl.config.control_plane import API_SERVER
 from joinctl.engine import events
 from joinctl.engine.compare import compare
 from joinctl.engine.wants import Want
 from joinctl.errors import JoinctlError, Problem
 from joinctl.inputs.installed import read_installed
 from joinctl.phases.apply import one_way
-from joinctl.phases.apply.working import API_SERVER
 from joinctl.pki import restoring
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def spare_etcd(run: "ChangeRun") -> None:
     manifest = run.layout.manifest("etcd")
     old = next((want for want in run.journal.before() if want.path == manifest), None)
     steps = [step for step in run.rollout.steps if step["component"] == "etcd"]
-    if problem := old and one_way.etcd(old, steps, read_installed(run.layout), run.layout):
+    if problem := old and one_way.etcd(old, steps, read_installed(run.machine), run.machine):
         run.journal.pass_over([Path(file) for step in steps for file in step["paths"]])
         run.report.result.setdefault("kept", []).append(str(manifest))
         events.warn([problem])

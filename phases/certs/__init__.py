@@ -1,10 +1,10 @@
 """The phases of `joinctl certs renew`."""
 
+from joinctl.components import mounters
 from joinctl.engine.graph import Condition, Phase, Workflow
 from joinctl.phases.apply.steps import take_turn
 from joinctl.phases.certs import steps
 from joinctl.phases.certs.run import RenewRun
-from joinctl.phases.common.mounting import restart_mounters
 from joinctl.pki.renewal import RESTARTED
 
 
@@ -70,7 +70,7 @@ RENEW = Workflow[RenewRun](
         Phase(
             name="static-pods",
             help="Restart the other static pods that mount a renewed file, and see that they run",
-            run=lambda run: restart_mounters(run.replaced, run.installed, run.layout, run.rollout.runtime, run.changes),
+            run=lambda run: mounters.restart(run.mounters(), run.changes),
             after=("kube-scheduler",),
             when=Condition("if any is due", lambda run: bool(run.replaced)),
         ),

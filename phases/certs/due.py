@@ -2,17 +2,21 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from cryptography import x509
 
-from joinctl.cluster import anonymous
+from joinctl.cluster.transport import Unreachable
+from joinctl.components.certificates import loopback
 from joinctl.config.control_plane import ControlPlane, https_url
+from joinctl.config.kubeconfig import Access
 from joinctl.engine.wants import File, Reader
 from joinctl.errors import Problem, Source
+from joinctl.machine import Machine
 from joinctl.manifests import health
 from joinctl.node.installed import Installed
 from joinctl.phases.common.report import Report
@@ -43,14 +47,17 @@ def asked_for(request: Request, cp: ControlPlane, read: Reader, begun: Collectio
 class Due:
     """What is to become of each of `held`. A certificate that is not valid yet is due, like one that ends soon."""
 
-    def __init__(self, request: Request, held: Sequence[Held], begun: Collection[str], installed: Installed) -> None:
-        self._request, self._held, self._installed, self._now = request, held, installed, datetime.now(timezone.utc)
+    def __init__(
+        self, request: Request, held: Sequence[Held], begun: Collection[str], installed: Installed, machine: Machine
+    ) -> None:
+        self._machine = machine
+        self._request, self._held, self._installed, self._now = request, held, installed, machine.clock.now()
         self.outcomes = {each.name: self._outcome(each, str(each.path) in begun) for each in held}
         self.leaves = [each for each in held if each.name != KUBELET_CONF and self.outcomes[each.name] == "renewed"]
         self.kubelet = self.outcomes.get(KUBELET_CONF) == "renewed"
         self.is_repair = any(each.certificate and checks.is_out_of_date(each.certificate) for each in self.leaves)
         wants_server = request.restart and request.name in ("all", "apiserver")
-        self.loopback = anonymous.loopback_certificate(installed.pods.get("kube-apiserver")) if wants_server else None
+        self.loopback = loopback(machine) if wants_server else None
 
     def restarts_api_server(self, cp: ControlPlane) -> bool:
         """Whether its loopback certificate is due, or would end before the serving certificate that is made now."""
@@ -70,7 +77,7 @@ class Due:
         due = [each for each in (*held, self.loopback) if each and _ends_within(each, within, self._now)]
         servers = self._servers() if due else []
         with ThreadPoolExecutor() as pool:
-            offsets = dict(zip(servers, pool.map(anonymous.clock_offset, servers), strict=True))
+            offsets = dict(zip(servers, pool.map(self._clock_offset, servers), strict=True))
         for server, offset in offsets.items():
             skew = timedelta(seconds=offset or 0)
             if abs(skew) > signing.BACKDATE and not any(_ends_within(each, within, self._now - skew) for each in due):
@@ -107,6 +114,12 @@ class Due:
         if within is not None and not is_begun and not _ends_within(held.certificate, within, self._now):
             return "notDue"
         return "external" if held.external and held.name != KUBELET_CONF else "renewed"
+
+    def _clock_offset(self, server: str) -> float | None:
+        with suppress(Unreachable):
+            transport = self._machine.transport(Access(server=server, insecure=True), direct=True)
+            return transport.request("GET", "/version", timeout=2).clock_offset
+        return None
 
     def _servers(self) -> list[str]:
         """This machine's, the cluster's endpoint, and those beside the other etcd members."""

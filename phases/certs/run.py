@@ -6,23 +6,22 @@ from pathlib import Path
 from cryptography import x509
 
 from joinctl.cluster import node_certificate
-from joinctl.cluster.api import Api, Unauthorized, path
+from joinctl.cluster.api import Unauthorized, path
+from joinctl.components import mounters
 from joinctl.config.control_plane import ControlPlane
 from joinctl.config.load import Configuration
 from joinctl.engine import events
 from joinctl.engine.graph import Selection
 from joinctl.engine.wants import File, Want
 from joinctl.errors import InputError, PreflightError, Problem, Source
-from joinctl.host import kubelet_unit
-from joinctl.inputs.installed import read_installed
+from joinctl.kubelet.credentials import credentials, current_certificate
+from joinctl.machine import Machine
 from joinctl.node import conflicts
 from joinctl.node.settings import ClusterSettings
 from joinctl.phases.apply.base import ChangeOptions, ChangeRun
 from joinctl.phases.certs import steps
 from joinctl.phases.certs.due import Due, Request, asked_for
 from joinctl.phases.certs.settings import files_of, settings_of
-from joinctl.phases.common import live, mounting
-from joinctl.phases.common.kubelet import credentials, current_certificate
 from joinctl.phases.common.run import once
 from joinctl.pki import certificates, checks, keys, renewal
 from joinctl.pki.renewal import KUBELET_CONF, RESTARTED, Held
@@ -32,9 +31,11 @@ _NEW_TOKEN = "run `joinctl token create` on a control plane, and here `joinctl c
 
 
 class RenewRun(ChangeRun):
-    def __init__(self, given: Configuration, selection: Selection, request: Request, ignored: list[str]) -> None:
+    def __init__(
+        self, given: Configuration, selection: Selection, machine: Machine, request: Request, ignored: list[str]
+    ) -> None:
         options = ChangeOptions(kubeconfig=request.kubeconfig, confirm=lambda _items, _result: None)
-        super().__init__("renew", given, selection, options, ignored=ignored)
+        super().__init__("renew", given, selection, machine, options, ignored=ignored)
         self.request = request
 
     def start(self) -> None:
@@ -53,15 +54,11 @@ class RenewRun(ChangeRun):
         if self.request.restart:
             self.changes.unless_dry_run(self.commit)
         else:
-            others = mounting.mounters(self.replaced, self.installed, self.layout)
+            others = self.mounters()
             readers = [RESTARTED[each.name] for each in self.due if each.name in RESTARTED]
             readers += [str(each) for each in others if each.name not in readers]
             steps.note_old_readers([*readers, *["the kubelet"] * self.kubelet_is_due])
         self._due.tell(self.report, dry_run=self.changes.dry_run)
-
-    def connect(self) -> Api | None:
-        """With the credentials as they are now, since those that the run found may have expired."""
-        return live.reachable(read_installed(self.layout), self.options.kubeconfig)
 
     @once
     def settings(self) -> ClusterSettings:
@@ -115,6 +112,16 @@ class RenewRun(ChangeRun):
             for each in renewal.leaves(self._cp, self.changes.read, others)
         )
 
+    def mounters(self) -> list[mounters.Mounter]:
+        return mounters.find(
+            self.machine,
+            self.machine.runtime(self.earlier.registration.cri_socket)
+            if not self.request.restart
+            else self.rollout.runtime,
+            self.installed,
+            self.replaced,
+        )
+
     def new_files(self, component: str = "") -> list[File]:
         return [file for each in self.due if component in ("", each.component) for file in self._new[each.name]]
 
@@ -132,7 +139,7 @@ class RenewRun(ChangeRun):
         else:
             what = f"request a client certificate for system:node:{self.installed.name}"
             pair = self.changes.act(what, self._request) or (b"", b"")
-        current = current_certificate(kubelet_unit.effective_flags(), self.layout)
+        current = current_certificate(self.machine.kubelet_unit.effective_flags(), self.layout)
         wants = credentials(current, self.layout, replace(access, certificate=pair[0], key=pair[1]))
         config = renewal.with_rotating(self.layout.kubeconfig("kubelet"), current, read)
         return [*(want for want in wants if want.path != config.path), config]
@@ -150,7 +157,7 @@ class RenewRun(ChangeRun):
             held = [each for each in held if each.certificate]
         if request.name == "all" and request.restart and self._kubelet_is_out_of_date:
             held.append(renewal.held(KUBELET_CONF, self._cp, read))
-        return Due(request, held, self._begun, installed)
+        return Due(request, held, self._begun, installed, self.machine)
 
     @once
     def _kubelet_is_out_of_date(self) -> bool:
@@ -174,7 +181,7 @@ class RenewRun(ChangeRun):
     def _request(self) -> tuple[bytes, bytes]:
         """kubelet.conf says which server to trust, so a token needs no pin."""
         own, name, token = self.installed.kubeconfigs["kubelet"], self.installed.name, self.request.token
-        api = Api(replace(own, token=token, certificate=b"", key=b"") if token else own)
+        api = self.machine.api(replace(own, token=token, certificate=b"", key=b"") if token else own)
         try:
             if token:  # With its own certificate, the run has asked this already.
                 self.report.require(conflicts.copied(self.installed, api.get(path("Node", name))))
@@ -192,7 +199,7 @@ class RenewRun(ChangeRun):
     def _check_folder(self) -> None:
         """This node's kubeconfigs must not be signed by the CA of a folder that is kept here for another cluster."""
         folder, own = Path(self._cp.cluster.certificates_dir), self.installed.certificates_dir
-        if not self.installed.is_control_plane or folder.resolve() == own.resolve():
+        if not self.installed.is_control_plane or self.machine.disk.resolve(folder) == self.machine.disk.resolve(own):
             return
         if self.request.restart or self.kubelet_is_due or any(each.path.suffix == ".conf" for each in self.due):
             cause = f"this control plane's certificates are in {own}, not in {folder}"

@@ -11,10 +11,10 @@ from joinctl.config.load import Configuration
 from joinctl.config.model import ExternalEtcd
 from joinctl.errors import InputError
 from joinctl.host import facts, network
+from joinctl.inputs import stored_settings as live
 from joinctl.node.installed import Installed
 from joinctl.node.settings import ClusterSettings
 from joinctl.node.spec import ANY_ADDRESS
-from joinctl.phases.common import live
 from joinctl.phases.common.report import Report
 from joinctl.releases.table import NEWEST
 from joinctl.validation import config

@@ -7,20 +7,15 @@ from functools import partial
 
 from cryptography import x509
 
-from joinctl.cluster.anonymous import loopback_certificate
-from joinctl.cluster.api import Api
+from joinctl.components import certificates
 from joinctl.engine import events
 from joinctl.engine.changes import Changes
-from joinctl.engine.waiting import NotYet, until
+from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import File, Want
 from joinctl.errors import DeadlineError, Problem
-from joinctl.manifests.health import local_access
 from joinctl.node.plan import KUBELET
-from joinctl.phases.apply.replacing import Replacement
 from joinctl.phases.apply.rollout import Rollout
-from joinctl.phases.apply.serving import wait_for_certificate
-from joinctl.phases.common.health import Health
-from joinctl.pki import checks, contexts, restoring
+from joinctl.pki import checks, restoring
 
 _API_SERVER = "kube-apiserver"
 _RELOAD_SECONDS, _PATIENCE = 10, 50
@@ -51,17 +46,17 @@ def revive(rollout: Rollout, loopback: x509.Certificate | None) -> None:
         _restart_unchecked(_API_SERVER, rollout)
 
     def probe() -> None:
-        if not rollout.health.is_serving(_API_SERVER):
+        if not rollout.serving([_API_SERVER]):
             fix = "the new certificates stay; see `joinctl doctor`"
             raise NotYet("the API server does not serve yet", code="ComponentUnhealthy", fix=fix)
 
     with suppress(DeadlineError):
-        return until(probe, timeout=_RELOAD_SECONDS, interval=0.25)
+        return rollout.machine.clock.until(probe, timeout=_RELOAD_SECONDS, interval=0.25)
     # A new kubelet does not know of the back-off, of up to five minutes, that follows a container's crashes.
     if KUBELET not in (step["component"] for step in rollout.steps) and not rollout.runtime.running(_API_SERVER):
         rollout.change(KUBELET, (), restart=True)
     try:
-        until(probe, timeout=_PATIENCE if has_peers else rollout.health.timeout, interval=0.5)
+        rollout.machine.clock.until(probe, timeout=_PATIENCE if has_peers else rollout.timeout, interval=0.5)
     except DeadlineError:
         if not has_peers:
             raise
@@ -72,18 +67,16 @@ def revive(rollout: Rollout, loopback: x509.Certificate | None) -> None:
 
 def replace_under(component: str, files: Sequence[File], rollout: Rollout, loopback: x509.Certificate | None) -> None:
     """For etcd and the API server, which take up new files while they run. Only a restart replaces `loopback`."""
-    was_serving = rollout.health.is_serving(component)
-    restart = bool(component == _API_SERVER and loopback) and loopback == loopback_certificate(
-        rollout.health.pod(component)
-    )
+    was_serving = bool(rollout.serving([component]))
+    restart = bool(component == _API_SERVER and loopback) and loopback == certificates.loopback(rollout.machine)
     rollout.change(component, files, restart=restart and was_serving)
     if restart and not was_serving:
         _restart_unchecked(component, rollout)
 
     def check() -> None:
-        wait_for_certificate(component, rollout)
+        rollout.wait_for_certificate(component)
         rollout.wait_until_serving([component])
-        check_accepted(files, rollout.health)
+        certificates.check_accepted(rollout.machine, files)
 
     rollout.changes.unless_dry_run(check if was_serving else partial(warn_unchecked, component))
 
@@ -91,21 +84,13 @@ def replace_under(component: str, files: Sequence[File], rollout: Rollout, loopb
 def restart_with(component: str, files: Sequence[File], rollout: Rollout) -> None:
     """Without an API server there is nothing to wait for, but the old process must still go."""
     changes = rollout.changes
-    if rollout.health.is_serving(_API_SERVER):
+    if rollout.serving([_API_SERVER]):
         rollout.change(component, files, restart=True)
-        changes.unless_dry_run(partial(check_accepted, files, rollout.health))
+        changes.unless_dry_run(partial(certificates.check_accepted, rollout.machine, files))
     else:
         rollout.change(component, files, restart=False)
         _restart_unchecked(component, rollout)
         changes.unless_dry_run(partial(warn_unchecked, component))
-
-
-def check_accepted(files: Sequence[File], health: Health) -> None:
-    """A component calls itself healthy whatever the API server thinks of its credentials."""
-    for file in (file for file in files if file.path.suffix == ".conf"):
-        if pod := health.pod(_API_SERVER):
-            access = contexts.access(file.content, file.path, health.changes.read)
-            Api(local_access(access, pod), direct=True).get("/api")
 
 
 def warn_unchecked(component: str) -> None:
@@ -119,4 +104,4 @@ def note_old_readers(readers: Sequence[str]) -> None:
 
 
 def _restart_unchecked(component: str, rollout: Rollout) -> None:
-    rollout.changes.act(f"restart {component}", Replacement(rollout.runtime, component, rollout.installed.name).restart)
+    rollout.changes.act(f"restart {component}", rollout.component(component).restart)

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from joinctl.components.static_pod import StaticPod
 from joinctl.engine.changes import Changes
 from joinctl.engine.wants import Json
 from joinctl.errors import InputError, Problem
-from joinctl.host import kubelet_unit
+from joinctl.machine import Machine
 from joinctl.node import compare
 from joinctl.node.installed import Installed
 from joinctl.node.plan import KUBELET, NodePlan
-from joinctl.phases.common.health import Health
 from joinctl.phases.common.phase_record import PhaseRecord
 from joinctl.phases.common.report import Report
 
@@ -24,6 +24,7 @@ GUESSED = Problem(
 
 @dataclass(frozen=True)
 class NodeFiles:
+    machine: Machine
     plan: NodePlan
     installed: Installed
     changes: Changes
@@ -44,7 +45,7 @@ class NodeFiles:
                 self.record.note(plan, part)
             self.changes.apply(*compare.wanted(plan, part, self.changes.read, self.reissue))
             if part == KUBELET:
-                kubelet_unit.reload(plan.host.layout, self.changes)
+                self.machine.kubelet_unit.reload(self.changes)
 
     def keep_keys(self, plan: NodePlan, running: Json) -> None:
         """Refuses to take from the `running` API server a key or an issuer that it has used.
@@ -56,5 +57,10 @@ class NodeFiles:
 
         is_pod = plan.host.has_kubelet
         now, then = (ApiServer(pod, self.changes.read, is_pod) for pod in (running, plan.pods[NAME]))
-        serves = now.encryption != then.encryption and Health(plan.host.layout, self.changes, 0).is_serving(NAME)
-        self.report.require(Stranding(now, then, serves, plan.name, lambda: None).problems())
+        serves = (
+            now.encryption != then.encryption
+            and StaticPod(
+                self.machine, self.machine.runtime(plan.registration.cri_socket), NAME, plan.name
+            ).is_serving()
+        )
+        self.report.require(Stranding(now, then, serves, plan.name, lambda: None, self.machine).problems())

@@ -60,7 +60,7 @@ class NodeObject:
             if problems := self._report.ignored.split(leftover.problems(node, self._plan, self._installed, created))[0]:
                 raise PreflightError(*problems)
             events.note(f"Node {self.name} exists; taking it over")
-            if not self._installed.machine.has_ids_of(node):  # Of two machines that try at once, this lets one win.
+            if not self._installed.identity.has_ids_of(node):  # Of two machines that try at once, this lets one win.
                 status = self._first_status()
                 status["nodeInfo"]["kubeletVersion"] = ""
                 self._patch(node, {"status": status}, f"claim Node {self.name} for this machine", "/status")
@@ -120,7 +120,7 @@ class NodeObject:
             cause = f"the kubelet has not reported for Node {self.name}"
             raise NotYet(cause, code="NodeNotReporting", fix="see `journalctl -u kubelet`")
 
-        node = until(reported, timeout=kubelet.timeout)
+        node = until(reported, timeout=kubelet.timeouts.kubelet_health_check)
         if self.uid not in (None, node["metadata"]["uid"]):
             cause = f"Node {self.name} was deleted meanwhile, and registered again by its kubelet"
             fix = "check that the cloud controller knows this machine's provider ID, then run the same command again"
@@ -130,7 +130,7 @@ class NodeObject:
 
     def _first_status(self) -> Json:
         resources = facts.resources() | {"pods": "110"}  # The kubelet's default; it soon posts its own.
-        return nodes.first_status(resources, self._installed.machine.node_info(), datetime.now(timezone.utc))
+        return nodes.first_status(resources, self._installed.identity.node_info(), datetime.now(timezone.utc))
 
     def _patch(self, node: Json, patch: Json, what: str, part: str = "") -> Json | None:
         """Taints are one list, so a patch holds only if nobody has changed the Node meanwhile."""

@@ -8,22 +8,19 @@ from functools import partial
 from pathlib import Path
 
 from joinctl.cluster.objects import ApiObjects
-from joinctl.config.layout import Layout
 from joinctl.config.load import Configuration
 from joinctl.config.model import NodeRegistration
 from joinctl.drift import adoption
-from joinctl.engine import disk
 from joinctl.engine.graph import Selection
 from joinctl.engine.journal import Journal
 from joinctl.engine.wants import Json
 from joinctl.errors import InputError, JoinctlError, PreflightError
-from joinctl.host import called, facts
-from joinctl.host.crashes import CrashWatch
-from joinctl.host.cri import Runtime
+from joinctl.host import called
 from joinctl.inputs.component_files import ComponentFiles
 from joinctl.inputs.installed import read_installed
 from joinctl.inputs.patch_folder import read_patches
 from joinctl.kubelet.flags import Flag
+from joinctl.machine import Machine
 from joinctl.node import compare, conflicts
 from joinctl.node.adopted import Adopted
 from joinctl.node.facts import HostFacts
@@ -33,7 +30,6 @@ from joinctl.node.settings import ClusterSettings
 from joinctl.node.spec import NodeSpec, Workflow, settings_of
 from joinctl.patching import PatchSet
 from joinctl.phases.common.files import NodeFiles
-from joinctl.phases.common.health import Health
 from joinctl.phases.common.kubelet import KubeletService
 from joinctl.phases.common.node_object import NodeObject
 from joinctl.phases.common.phase_record import PhaseRecord
@@ -55,16 +51,16 @@ class NodeRun(Run):
         self,
         configuration: Configuration,
         selection: Selection,
+        machine: Machine,
         *,
         kubelet_flags: tuple[Flag, ...] = (),
         ignored: Iterable[str] = (),
-        layout: Layout | None = None,
         command: str = "",
     ) -> None:
         self.configuration, self._flags = configuration, kubelet_flags
         self._asked = asked = settings_of(configuration, self.workflow)
         ignored = (*ignored, *asked.node_registration.ignore_preflight_errors)
-        super().__init__(command or self.workflow, selection, layout=layout, dry_run=asked.dry_run, ignored=ignored)
+        super().__init__(command or self.workflow, selection, machine, dry_run=asked.dry_run, ignored=ignored)
 
     def check_input(self) -> None:
         version = self.expected_version()
@@ -96,7 +92,7 @@ class NodeRun(Run):
         if self.selection.whole and begun and not self.report.result.get("alreadyDone"):
             self.changes.unless_dry_run(self._remember)
         if self._phase_record:
-            self.changes.unless_dry_run(partial(self._phase_record.store, self.layout))
+            self.changes.unless_dry_run(self._phase_record.store)
         if self.selection.whole or not begun:
             self.unfinished.close()
         if self.changes.journal:
@@ -112,7 +108,7 @@ class NodeRun(Run):
     @once
     def installed(self) -> Installed:
         """As the run found it."""
-        return read_installed(self.layout, self.configuration.cluster.certificates_dir)
+        return read_installed(self.machine, self.configuration.cluster.certificates_dir)
 
     @once
     def spec(self) -> NodeSpec:
@@ -134,7 +130,7 @@ class NodeRun(Run):
     @once
     def host(self) -> HostFacts:
         """The pods of a node that is set up keep the proxy variables that they were given, whatever this shell has."""
-        found, remembered = facts.read_facts(self.spec, self.layout, self._kubelet_version), self.installed.remembered
+        found, remembered = self.machine.facts(self.spec, self._kubelet_version), self.installed.remembered
         keeps = remembered and not self.selection.whole and not found.proxy_environment
         return replace(found, proxy_environment=remembered.proxy_environment) if remembered and keeps else found
 
@@ -189,24 +185,28 @@ class NodeRun(Run):
     def preflight(self) -> Preflight:
         version = self.expected_version()
         return Preflight(
-            self.spec, lambda: self.host, self.installed, version, self.selection, self.changes, self.report
+            self.machine,
+            self.spec,
+            lambda: self.host,
+            self.installed,
+            version,
+            self.selection,
+            self.changes,
+            self.report,
         )
 
     @once
     def files(self) -> NodeFiles:
         """A certificate that an unfinished try of this job issued may be for the name or address that it failed on."""
         resuming = self.selection.whole and self.installed.unfinished == self.workflow
-        return NodeFiles(self.plan, self.installed, self.changes, self.report, lambda _: resuming, self._phase_record)
+        return NodeFiles(
+            self.machine, self.plan, self.installed, self.changes, self.report, lambda _: resuming, self._phase_record
+        )
 
     @once
     def kubelet(self) -> KubeletService:
-        crashes = CrashWatch(self.node.cri_socket, self.node.name)
         unfinished = self.unfinished if self.selection.whole else None
-        return KubeletService(self.layout, self.changes, crashes, self.spec.timeouts.kubelet_health_check, unfinished)
-
-    @once
-    def health(self) -> Health:
-        return Health(self.layout, self.changes, self.spec.timeouts.control_plane_component_health_check)
+        return KubeletService(self.machine, self.changes, self.node, self.spec.timeouts, unfinished)
 
     @once
     def node_object(self) -> NodeObject:
@@ -215,7 +215,7 @@ class NodeRun(Run):
     @once
     def _phase_record(self) -> PhaseRecord | None:
         remembered = None if self.selection.whole or not self.has_node else self.installed.remembered
-        return PhaseRecord(self.installed, remembered) if remembered else None
+        return PhaseRecord(self.machine, self.installed, remembered) if remembered else None
 
     @once
     def _patches(self) -> PatchSet:
@@ -224,11 +224,11 @@ class NodeRun(Run):
 
     @once
     def _kubelet_version(self) -> Version | None:
-        return facts.kubelet_version()
+        return self.machine.kubelet_version()
 
     def _keep_journal(self, job: str) -> None:
         """A phase that fails on a live node puts back the files that it, or a killed try of it, has replaced."""
-        journal = Journal(self.layout.journal)
+        journal = Journal(self.layout.journal, self.machine.disk)
         if "steps" in journal.notes:
             raise PreflightError(conflicts.UNFINISHED_CHANGE)
         if journal.notes.get("job") != job:
@@ -237,11 +237,11 @@ class NodeRun(Run):
         self.changes.on_failure(partial(self.changes.put_back, journal))
 
     def _remember(self) -> None:
-        installed = read_installed(self.layout, self.settings.configuration.certificates_dir)
+        installed = read_installed(self.machine, self.settings.configuration.certificates_dir)
         if installed.pins:
             planned = self.planned(self.etcd_members(installed))
-            disk.make(compare.remember(planned, installed).file(self.layout.remembered))
-            files = ComponentFiles(self.layout, Runtime(self.node.cri_socket), planned.name)
+            self.machine.disk.make(compare.remember(planned, installed).file(self.layout.remembered))
+            files = ComponentFiles(self.machine, self.machine.runtime(self.node.cri_socket), planned.name)
             files.record(compare.components(planned) if self.has_node else ())
 
     def etcd_members(self, installed: Installed) -> EtcdMembers:

@@ -3,16 +3,16 @@
 import threading
 from dataclasses import dataclass, field, replace
 
-from joinctl.config.layout import Layout
-from joinctl.engine import disk
 from joinctl.engine.wants import File
+from joinctl.inputs import stored_settings as live
+from joinctl.inputs.cluster import reachable
+from joinctl.machine import Machine
 from joinctl.node import compare
 from joinctl.node.adopted import KUBELET_FLAGS
 from joinctl.node.installed import Installed
 from joinctl.node.plan import KUBELET, NodePlan, plan
 from joinctl.node.remembered import Remembered
 from joinctl.node.settings import ClusterSettings
-from joinctl.phases.common import live
 from joinctl.phases.common.run import once
 
 _SECTIONS = {
@@ -25,6 +25,7 @@ _SECTIONS = {
 
 @dataclass
 class PhaseRecord:
+    machine: Machine
     installed: Installed
     record: Remembered
     _lock: threading.Lock = field(default_factory=threading.Lock)
@@ -49,13 +50,13 @@ class PhaseRecord:
                 record, known = _following(record, found, part), written
             self.record = replace(record, written=record.written | known)
 
-    def store(self, layout: Layout) -> None:
+    def store(self) -> None:
         if self.record != self.installed.remembered:
-            disk.make(self.record.file(layout.remembered))
+            self.machine.disk.make(self.record.file(self.machine.layout.remembered))
 
     @once
     def _stored(self) -> ClusterSettings | None:
-        api = live.reachable(self.installed)
+        api = reachable(self.machine)
         return live.stored(api) if api else None
 
     def _digests(self, record: Remembered, found: NodePlan, settings: ClusterSettings, part: str) -> dict[str, str]:

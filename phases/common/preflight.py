@@ -10,10 +10,11 @@ from joinctl.engine.changes import Changes
 from joinctl.engine.graph import Selection
 from joinctl.engine.wants import parsed
 from joinctl.errors import InputError, PreflightError, Problem
-from joinctl.host import checks, images, kubelet_unit
+from joinctl.host import images
 from joinctl.host.checks import Needs
 from joinctl.kubelet import flags
 from joinctl.kubelet.overrides import value_at
+from joinctl.machine import Machine
 from joinctl.manifests import images as image_names
 from joinctl.manifests import listening
 from joinctl.node import compare
@@ -30,6 +31,7 @@ _KUBELET_PORT = 10250
 
 @dataclass(frozen=True)
 class Preflight:
+    machine: Machine
     spec: NodeSpec
     host: Callable[[], HostFacts]
     installed: Installed
@@ -40,7 +42,7 @@ class Preflight:
 
     def begin(self) -> str:
         """Gives the node's name. Root is checked first: without it, the other checks cannot read what they need."""
-        self.report.require(checks.check_root())
+        self.report.require(self.machine.check_root())
         name, asked = registration_of(self.spec, self.host()).name, self.spec.registration.name
         if asked and asked != name:
             events.note(f"the kubelet's --hostname-override makes this node {name}, not {asked}")
@@ -53,7 +55,7 @@ class Preflight:
 
     def check_basics(self) -> None:
         """What can be checked before anything is known of the cluster."""
-        self.report.require(checks.check(self._basic_needs()))
+        self.report.require(self.machine.check(self._basic_needs()))
 
     def check_input(self, plan: NodePlan) -> None:
         """Every mistake in what the later phases will write, at once."""
@@ -74,7 +76,11 @@ class Preflight:
         cluster, cp, kubelet, layout = plan.cp.cluster, plan.cp, plan.kubelet, plan.host.layout
         networking, is_control_plane = cluster.networking, plan.spec.control_plane
         subnets = tuple(filter(None, map(str.strip, f"{networking.service_subnet},{networking.pod_subnet}".split(","))))
-        ports = [] if kubelet_unit.runs_standalone() else [int(kubelet.setting("port", "port", str(_KUBELET_PORT)))]
+        ports = (
+            []
+            if self.machine.kubelet_unit.runs_standalone()
+            else [int(kubelet.setting("port", "port", str(_KUBELET_PORT)))]
+        )
         ports += listening.of_pods(plan.pods)
         data = (compare.member_of(plan).data_dir,) if "etcd" in plan.pods else ()
         needs = replace(
@@ -102,7 +108,7 @@ class Preflight:
                 *found,
                 *self._overridden(plan),
                 *compare.downgrades(plan, self.installed, plan.pods),
-                *checks.check(needs, self.changes.command),
+                *self.machine.check(needs, self.changes.command),
             ]
         )
 
@@ -111,7 +117,9 @@ class Preflight:
         if wanted:
             policy, serial = node.image_pull_policy, bool(node.image_pull_serial)
             self.report.require(
-                images.pull_missing(node.cri_socket, wanted, policy=policy, serial=serial, changes=self.changes)
+                images.pull_missing(
+                    self.machine.runtime(node.cri_socket), wanted, policy=policy, serial=serial, changes=self.changes
+                )
             )
 
     def _overridden(self, plan: NodePlan) -> Iterator[Problem]:

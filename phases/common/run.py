@@ -5,11 +5,11 @@ import threading
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, Generic, TypeVar
 
-from joinctl.config.layout import Layout
 from joinctl.engine.changes import Changes
 from joinctl.engine.graph import Selection
 from joinctl.engine.unfinished import UnfinishedRun
 from joinctl.engine.wants import Json
+from joinctl.machine import Machine
 from joinctl.phases.common.report import Report
 
 T = TypeVar("T")
@@ -41,16 +41,18 @@ class Run:
         self,
         command: str,
         selection: Selection,
+        machine: Machine,
         *,
-        layout: Layout | None = None,
         dry_run: bool = False,
         ignored: Iterable[str] = (),
     ) -> None:
         self.selection = selection
-        self.layout = layout or Layout()
+        self.machine, self.layout = machine, machine.layout
         self.report = Report(ignored)
-        self.changes = Changes(dry_run=dry_run, command=command)
-        self.unfinished = UnfinishedRun(self.layout.unfinished, dry_run=dry_run, forgiving=command == "reset")
+        self.changes = Changes(machine.disk, dry_run=dry_run, command=command)
+        self.unfinished = UnfinishedRun(
+            self.layout.unfinished, machine.disk, dry_run=dry_run, forgiving=command == "reset"
+        )
 
     def start(self) -> None:
         """Called before any phase, with the machine's lock held."""

@@ -13,6 +13,7 @@ from joinctl.drift.api_server import AUDIENCES, ENCRYPTION, ISSUER, KEY_FILE, Ap
 from joinctl.engine.waiting import NotYet
 from joinctl.errors import JoinctlError, Problem, Source
 from joinctl.etcd import encryption, values
+from joinctl.machine import Machine
 from joinctl.pki.encryption import Key, prefix_of
 
 _REWRITE = "`kubectl get {} -A -o json | kubectl replace -f -`"
@@ -28,6 +29,7 @@ class Stranding:
     serves: bool
     node: str
     connect: Callable[[], Api | None]
+    machine: Machine
 
     def problems(self) -> list[Problem]:
         return [*self._encryption(), *self._tokens()]
@@ -100,7 +102,7 @@ class Stranding:
                     yield resource, key
 
     def _values(self, resources: list[str]) -> Iterator[tuple[bytes, bytes]]:
-        etcd, root = values.client_of(self.now.pod, self.then.read), values.root_of(self.now.pod)
+        etcd, root = self.machine.etcd(*values.access_of(self.now.pod, self.then.read)), values.root_of(self.now.pod)
         for prefix in key_reports.prefixes(resources):
             yield from ((key.encode(), value) for key, value in etcd.values(root + prefix))
 

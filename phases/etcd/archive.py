@@ -49,8 +49,12 @@ def carried(plan: NodePlan) -> list[File]:
 def of_kubelet(plan: NodePlan) -> list[File]:
     """The env files and configuration files that the kubelet's unit reads, and that joinctl does not write."""
     unit, layout = plan.host.unit, plan.host.layout
-    layers = (*systemd.environment("kubelet", files.read).values(), *unit.config_drop_ins, *filter(None, [unit.config]))
-    providers = flags.last(kubelet_unit.effective_flags(), "image-credential-provider-config")
+    layers = (
+        *systemd.Systemd().environment("kubelet", files.read).values(),
+        *unit.config_drop_ins,
+        *filter(None, [unit.config]),
+    )
+    providers = flags.last(kubelet_unit.KubeletUnitFiles().effective_flags(), "image-credential-provider-config")
     paths = {Path(providers), *(Path(source.name) for _, source in layers)}
     return [
         _file(path)
@@ -92,5 +96,5 @@ def _file(path: Path) -> File:
         cause = f"the control plane reads this file, and an archive takes none of over {MOST_FILE_BYTES >> 20} MiB"
         fix = "take a plain snapshot, and keep the keys and this file by other means"
         raise PreflightError(Problem(code="InputTooLarge", cause=cause, fix=fix, source=Source(str(path))))
-    found, place = disk.look(path), path.resolve() if ".." in path.parts else path
+    found, place = disk.Disk().look(path), path.resolve() if ".." in path.parts else path
     return File(path=place, content=found.content or b"", mode=found.mode & 0o777, owner=found.owner, opaque=True)

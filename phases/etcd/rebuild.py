@@ -9,7 +9,6 @@ from joinctl.config.kubeconfig import Access
 from joinctl.engine.wants import File, Json
 from joinctl.errors import PreflightError, Problem, Source
 from joinctl.etcd.client import credentials
-from joinctl.host import facts
 from joinctl.kubelet import node as nodes
 from joinctl.node import compare, conflicts, successor
 from joinctl.node.facts import HostFacts
@@ -40,7 +39,7 @@ class RebuildRun(RestoreRun):
         self.preflight.check_input(self.plan)
         own = bool(self.unfinished.get("newMachine"))
         self.preflight.refuse(self._moved_on() if own else ())
-        found = [*successor.problems(self.plan, self.archived, self.installed.machine)]
+        found = [*successor.problems(self.plan, self.archived, self.installed.identity)]
         found += self.unpacking.lacking(self.api_server, made_anew(self.plan))
         written = [file.path for file in self.unpacking.missing]
         self.preflight.check_host(
@@ -83,7 +82,7 @@ class RebuildRun(RestoreRun):
 
     @once
     def host(self) -> HostFacts:
-        return facts.read_facts(self.spec, self.layout, self._kubelet_version, self.unpacking.read)
+        return self.machine.facts(self.spec, self._kubelet_version, self.unpacking.read)
 
     def expected_version(self) -> Version:
         return self.archived.settings.configuration.version
@@ -108,7 +107,7 @@ class RebuildRun(RestoreRun):
     @once
     def files(self) -> NodeFiles:
         """Certificates that are here already may be for another name or address."""
-        return NodeFiles(self.plan, self.installed, self.changes, self.report, lambda _: True)
+        return NodeFiles(self.machine, self.plan, self.installed, self.changes, self.report, lambda _: True)
 
     @once
     def pod(self) -> Json:

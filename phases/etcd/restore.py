@@ -64,7 +64,7 @@ class RestoreRun(SoleMemberRun):
 
     @once
     def unpacking(self) -> Unpacking:
-        return Unpacking(self.backup, self.installed.machine, is_new_machine=self.is_new_machine)
+        return Unpacking(self.backup, self.installed.identity, is_new_machine=self.is_new_machine)
 
     @once
     def survey(self) -> Survey:

@@ -16,13 +16,14 @@ from joinctl.etcd.client import credentials
 from joinctl.etcd.programs import Restorer, StagingArea
 from joinctl.etcd.store import contents_of
 from joinctl.etcd.survey import LEAVE, Survey
-from joinctl.host import checks, kubelet_unit
+from joinctl.host import checks
 from joinctl.host.cri import Runtime
 from joinctl.host.one_off import OneOff
-from joinctl.inputs.installed import pod_in, with_data
 from joinctl.kubelet.flags import Flag
 from joinctl.kubelet.identity import ROLE_LABEL
+from joinctl.machine import Machine
 from joinctl.manifests import reading
+from joinctl.manifests.reading import pod_in
 from joinctl.node import conflicts
 from joinctl.node.member import LocalMember
 from joinctl.node.spec import NodeSpec
@@ -51,13 +52,14 @@ class SoleMemberRun(InitRun):
         command: str,
         configuration: Configuration,
         selection: Selection,
+        machine: Machine,
         confirm: Confirm,
         *,
         kubelet_flags: tuple[Flag, ...] = (),
         ignored: Sequence[str] = (),
     ) -> None:
         given = {"kubelet_flags": kubelet_flags, "ignored": ignored, "command": command}
-        super().__init__(configuration, selection, options=InitOptions(), **given)
+        super().__init__(configuration, selection, machine, options=InitOptions(), **given)
         self.confirm = confirm
         self.is_resumed = False  # An earlier run has made the new data.
 
@@ -100,7 +102,7 @@ class SoleMemberRun(InitRun):
         self.swap.commit()
 
     def wait(self) -> None:
-        self.health.wait(self.kubelet.crashes, "control-plane all")
+        self.kubelet.wait_for_control_plane("control-plane all")
 
     def finish(self) -> None:
         self.changes.unless_dry_run(self._summarize)
@@ -131,7 +133,7 @@ class SoleMemberRun(InitRun):
 
     @once
     def local(self) -> LocalMember:
-        return with_data(LocalMember.of(self.pod))
+        return self.machine.with_etcd_data(LocalMember.of(self.pod))
 
     @once
     def survey(self) -> Survey:
@@ -148,14 +150,14 @@ class SoleMemberRun(InitRun):
 
     @once
     def cgroup_driver(self) -> str:
-        return str(kubelet_unit.settings(self.layout).get("cgroupDriver", "cgroupfs"))
+        return str(self.machine.kubelet_unit.settings().get("cgroupDriver", "cgroupfs"))
 
     @once
     def swap(self) -> Swap:
         image = self.image  # First, since it tells if this is no control plane.
         one_off = OneOff(Runtime(self.node.cri_socket), image, self.cgroup_driver, self.layout.run / "etcd")
         staging = StagingArea(self.local, reading.flag(self.pod, "etcd", "name") or "default", one_off)
-        return Swap(staging, one_off, self.layout, self.changes, self.unfinished)
+        return Swap(staging, one_off, self.machine, self.changes, self.unfinished)
 
     @once
     def restorer(self) -> Restorer:

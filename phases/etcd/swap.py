@@ -10,14 +10,16 @@ from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path
 
+from joinctl.components.kubelet import Kubelet
+from joinctl.components.static_pod import StaticPod
 from joinctl.config.control_plane import COMPONENTS
 from joinctl.config.layout import Layout
 from joinctl.engine import files
 from joinctl.engine.changes import Changes
 from joinctl.engine.unfinished import UnfinishedRun
 from joinctl.etcd.programs import StagingArea
-from joinctl.host import systemd
 from joinctl.host.one_off import OneOff
+from joinctl.machine import Machine
 from joinctl.phases.reset.cleanup import stop_kubelet
 
 _GRACE = 30
@@ -31,7 +33,7 @@ def hidden_manifest(layout: Layout) -> Path:
 class Swap:
     staging: StagingArea
     one_off: OneOff
-    layout: Layout
+    machine: Machine
     changes: Changes
     record: UnfinishedRun
 
@@ -66,23 +68,21 @@ class Swap:
         }
         for key, value in known.items():
             self.record.set(key, value)
-        stop_kubelet(self.changes)
+        stop_kubelet(self.machine, self.changes)
         self.changes.unless_dry_run(self._clear)
 
     def stop_pods(self) -> None:
         """The others hold caches of the old data. etcd ends last and in good order, so that its log is complete."""
-        runtime, manifest = self.one_off.runtime, self.layout.manifest("etcd")
+        runtime, manifest = self.one_off.runtime, self.machine.layout.manifest("etcd")
         if self.is_prepared:  # Since the run that was cut short, someone may have started it all again.
-            stop_kubelet(self.changes)
+            stop_kubelet(self.machine, self.changes)
         for component in (*reversed(COMPONENTS), "etcd"):
-            own = [each for each in runtime.containers() if (each.namespace, each.name) == ("kube-system", component)]
-            for container in own:
-                if container.running and component == "etcd":
-                    self.changes.unless_dry_run(partial(runtime.stop, container, _GRACE))
-            for pod in sorted({each.pod for each in own if each.pod.startswith(f"{component}-")}):
-                self.changes.act(f"stop the pod {pod}", partial(runtime.remove_pods, pod))
+            for pod in StaticPod.all_named(self.machine, runtime, component):
+                if component == "etcd":
+                    self.changes.unless_dry_run(partial(pod.stop, _GRACE))
+                self.changes.act(f"stop the pod {pod.pod_name}", pod.remove)
         if manifest.exists():
-            self.changes.act(f"hide {manifest}", partial(files.move, manifest, hidden_manifest(self.layout)))
+            self.changes.act(f"hide {manifest}", partial(files.move, manifest, hidden_manifest(self.machine.layout)))
 
     def commit(self) -> None:
         if is_new := not self.is_prepared:
@@ -107,8 +107,8 @@ class Swap:
             self._finish_moves()
             self._clear()
             self._show_manifest()
-            if not systemd.is_active("kubelet"):
-                self.changes.act("start the kubelet", partial(systemd.restart, "kubelet"))
+            if not self.machine.systemd.is_active("kubelet"):
+                self.changes.act("start the kubelet", Kubelet(self.machine).restart)
             self.record.close()
 
     def _finish_moves(self) -> None:
@@ -117,7 +117,7 @@ class Swap:
             self._exchange()
 
     def _show_manifest(self) -> None:
-        hidden, manifest = hidden_manifest(self.layout), self.layout.manifest("etcd")
+        hidden, manifest = hidden_manifest(self.machine.layout), self.machine.layout.manifest("etcd")
         if hidden.exists() or (self.changes.dry_run and manifest.exists()):
             self.changes.act(f"put {manifest} back", partial(files.move, hidden, manifest))
 

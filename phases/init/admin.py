@@ -9,8 +9,8 @@ from joinctl.config import kubeconfig
 from joinctl.config.layout import Layout
 from joinctl.engine.changes import Changes
 from joinctl.engine.waiting import NotYet, until
-from joinctl.inputs.installed import pod_in
 from joinctl.manifests.health import local_access
+from joinctl.manifests.reading import pod_in
 from joinctl.objects import rbac
 from joinctl.phases.common.run import once
 

@@ -7,7 +7,6 @@ from typing import Protocol
 from joinctl.cluster import join_commands
 from joinctl.host import called
 from joinctl.node.plan import NodePlan
-from joinctl.phases.common.health import Health
 from joinctl.phases.common.kubelet import KubeletService
 from joinctl.phases.common.preflight import Preflight
 from joinctl.phases.init import preflight
@@ -30,37 +29,36 @@ class Components(Protocol):
 
 @dataclass(frozen=True)
 class StaticPods:
-    machine: Preflight
+    preflight: Preflight
     plan: Callable[[], NodePlan]
     kubelet: Callable[[], KubeletService]
-    health: Health
     admin: Admin
     options: InitOptions
 
     def check(self) -> None:
-        own = preflight.stop_if_done(self.machine, self.plan, self.kubelet, self.health, self.admin)
-        preflight.check(self.machine, self.plan(), self.options, own=own)
+        own = preflight.stop_if_done(self.preflight, self.plan, self.kubelet, self.admin)
+        preflight.check(self.preflight, self.plan(), self.options, own=own)
 
     def start(self) -> None:
-        layout, changes, selection = self.health.layout, self.health.changes, self.machine.selection
+        layout, changes, selection = self.preflight.machine.layout, self.preflight.changes, self.preflight.selection
         credentials = layout.kubeconfig("kubelet")
         changes.need(layout.kubelet_config, "kubelet-config")
         if "kubelet-config" in selection.chosen and not selection.whole and not changes.read(credentials):
             # Scripts may call kubelet-start first. As under kubeadm, systemd retries until the rest is written.
-            changes.act("restart the kubelet", self.kubelet().start)
+            changes.act("restart the kubelet", self.kubelet().kubelet.restart)
         else:
             changes.need(credentials, "kubeconfig kubelet")
             self.kubelet().restart()
 
     def wait(self) -> None:
-        self.health.wait(self.kubelet().crashes, "control-plane all")
+        self.kubelet().wait_for_control_plane("control-plane all")
 
     def summary(self, commands: dict[str, str], uploaded: bool) -> str:
         """Scripts take the workers' command from the last two lines, and under joinctl's name also from the first
         line that has one."""
         lay_out = join_commands.folded if called.as_kubeadm() else "  {}".format
         worker = lay_out(commands["worker"])
-        up = f"The control plane is up. To use it:\n\n  export KUBECONFIG={self.health.layout.kubeconfig('admin')}"
+        up = f"The control plane is up. To use it:\n\n  export KUBECONFIG={self.admin.layout.kubeconfig('admin')}"
         workers = f"Install a pod network add-on. Then join workers with:\n\n{worker}"
         parts = [workers]
         if "controlPlane" in commands:

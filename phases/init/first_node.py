@@ -7,13 +7,14 @@ from joinctl.engine import events
 from joinctl.engine.changes import Changes
 from joinctl.engine.wants import File
 from joinctl.errors import Problem
-from joinctl.inputs.installed import access_in
 from joinctl.kubelet import node as nodes
+from joinctl.kubelet.credentials import current_certificate
 from joinctl.node import leftover
 from joinctl.node.plan import KUBELET, NodePlan
 from joinctl.phases.common.files import NodeFiles
-from joinctl.phases.common.kubelet import KubeletService, current_certificate
+from joinctl.phases.common.kubelet import KubeletService
 from joinctl.phases.common.node_object import NodeObject
+from joinctl.pki.contexts import access_in
 
 
 def write_kubelet_files(files: NodeFiles) -> None:

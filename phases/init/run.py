@@ -7,8 +7,8 @@ from joinctl.cluster.objects import ApiObjects
 from joinctl.config.kinds import CLUSTER
 from joinctl.config.model import ClusterConfiguration
 from joinctl.errors import InputError, Problem
+from joinctl.inputs import stored_settings as live
 from joinctl.node.settings import ClusterSettings
-from joinctl.phases.common import live
 from joinctl.phases.common.node_run import NodeRun
 from joinctl.phases.common.run import once
 from joinctl.phases.init.admin import Admin
@@ -48,7 +48,7 @@ class InitRun(NodeRun):
         given = ClusterSettings.of(self.configuration, self.cluster)
         if self.selection.whole or not (self.installed.has_run or self.options.kubeconfig):
             return given
-        return live.under(given, self.installed, self.options.kubeconfig)
+        return live.under(given, self.installed, self.machine, self.options.kubeconfig)
 
     @once
     def settings(self) -> ClusterSettings:
@@ -68,6 +68,4 @@ class InitRun(NodeRun):
 
     @once
     def components(self) -> Components:
-        return StaticPods(
-            self.preflight, lambda: self.plan, lambda: self.kubelet, self.health, self.admin, self.options
-        )
+        return StaticPods(self.preflight, lambda: self.plan, lambda: self.kubelet, self.admin, self.options)

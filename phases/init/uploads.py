@@ -12,8 +12,8 @@ from joinctl.config.model import BootstrapToken, InitConfiguration, Seconds
 from joinctl.engine import events
 from joinctl.engine.wants import Json
 from joinctl.errors import Problem
-from joinctl.inputs.installed import pod_in
 from joinctl.kubelet.node import CRI_ANNOTATION
+from joinctl.manifests.reading import pod_in
 from joinctl.node.plan import NodePlan
 from joinctl.node.settings import ClusterSettings
 from joinctl.objects import cluster_info, rbac, tokens, uploads

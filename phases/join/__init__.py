@@ -69,7 +69,7 @@ JOIN = Workflow[JoinRun](
         Phase(
             name="etcd-join",
             help="Add this machine to etcd as a learner, then promote it",
-            run=lambda run: etcd_join.join_etcd(run.joiner, run.files, run.unfinished, run.kubelet.crashes),
+            run=lambda run: etcd_join.join_etcd(run.joiner, run.files, run.unfinished, run.kubelet),
             after=("register",),
             when=STACKED_ETCD,
         ),
@@ -83,7 +83,7 @@ JOIN = Workflow[JoinRun](
         Phase(
             name="wait-control-plane",
             help="Wait until this machine's components are healthy",
-            run=lambda run: run.health.wait(run.kubelet.crashes, "control-plane-prepare control-plane"),
+            run=lambda run: run.kubelet.wait_for_control_plane("control-plane-prepare control-plane"),
             after=("etcd-join",),
             when=CONTROL_PLANE,
         ),

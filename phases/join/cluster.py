@@ -29,7 +29,7 @@ _SKEW_WARNING, _SKEW_ERROR = 30, 300  # New certificates are valid from five min
 @dataclass
 class Cluster:
     given: Configuration
-    machine: Preflight
+    preflight: Preflight
     layout: Layout
     wait: float  # --wait-for-cluster
     unread_secrets: tuple[Problem, ...]  # Files that were named and are gone; a finished node needs none.
@@ -40,11 +40,11 @@ class Cluster:
     @once
     def api(self) -> Api:
         """With this machine's own credentials if it has some for this cluster, so that a rerun needs no token."""
-        installed, spec = self.machine.installed, self.machine.spec
-        self.machine.refuse(self._other_cluster())
+        installed, spec = self.preflight.installed, self.preflight.spec
+        self.preflight.refuse(self._other_cluster())
         own = (
             installed.credentials("kubelet")
-            if installed.name == registration_of(spec, self.machine.host()).name
+            if installed.name == registration_of(spec, self.preflight.host()).name
             else None
         )
         if spec.control_plane and "admin" not in installed.expired:
@@ -53,14 +53,14 @@ class Cluster:
 
     @once
     def admin(self) -> Api:
-        file, changes = self.layout.kubeconfig("admin"), self.machine.changes
+        file, changes = self.layout.kubeconfig("admin"), self.preflight.changes
         data = changes.need(file, "control-plane-prepare kubeconfig")
         return self.connect(kubeconfig.parse(data, str(file), changes.read))
 
     @once
     def node_api(self) -> Api:
         """With credentials that may watch this node's Node. On a new worker, `register` sets it."""
-        return self.admin if self.machine.spec.control_plane else self.api
+        return self.admin if self.preflight.spec.control_plane else self.api
 
     @once
     def settings(self) -> ClusterSettings:
@@ -93,7 +93,7 @@ class Cluster:
         return secret.get("data") or {}
 
     def connect(self, access: Access) -> Api:
-        return Api(access, timeout=self.machine.spec.timeouts.kubernetes_api_call)
+        return Api(access, timeout=self.preflight.spec.timeouts.kubernetes_api_call)
 
     @property
     def _patience(self) -> Patience:
@@ -107,7 +107,7 @@ class Cluster:
 
     def _other_cluster(self) -> Iterator[Problem]:
         for name in ("admin", "kubelet"):
-            if (access := self.machine.installed.kubeconfigs.get(name)) and not self._is_asked_for(access):
+            if (access := self.preflight.installed.kubeconfigs.get(name)) and not self._is_asked_for(access):
                 cause = f"this machine belongs to the cluster at {access.server}, whose CA is not the one asked for"
                 source = Source(str(self.layout.kubeconfig(name)))
                 yield Problem(code="OtherCluster", cause=cause, fix=RESET_FIRST, source=source)
@@ -196,6 +196,6 @@ class Cluster:
                 f"this machine's clock is {abs(offset):.0f} s {'ahead of' if offset > 0 else 'behind'} the cluster's"
             )
             fix = "set the clock, for example with `timedatectl set-ntp true`"
-            self.machine.report.require(
+            self.preflight.report.require(
                 [Problem(code="ClockSkew", cause=cause, fix=fix, warning=abs(offset) < _SKEW_ERROR)]
             )

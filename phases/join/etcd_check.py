@@ -13,7 +13,7 @@ from joinctl.engine.waiting import NotYet, until
 from joinctl.errors import DeadlineError, PreflightError, Problem
 from joinctl.etcd import peer_urls
 from joinctl.etcd.client import Etcd, credentials, endpoints_of, pods_of, running_image
-from joinctl.inputs.installed import with_data
+from joinctl.machine import Machine
 from joinctl.node import compare, etcd_members
 from joinctl.node.etcd_members import Member, removal_command, voters
 from joinctl.node.member import LocalMember
@@ -30,6 +30,7 @@ _DEAD_AFTER = 15
 class Joiner:
     """This machine as a member to be, by its pod as patched."""
 
+    machine: Machine
     plan: NodePlan
     planned: Callable[[EtcdMembers], NodePlan]
     admin: Callable[[], Api]
@@ -64,7 +65,11 @@ class Joiner:
     def own_member(self, etcd: Etcd, members: Sequence[Member]) -> Member | None:
         """The one at this machine's peer URL. A voter there has to be the one whose data is here."""
         own = etcd_members.at(members, self.local.peer_url)
-        if not own or own.learner or (self.has_data() and with_data(self.local).among(members, etcd.cluster_id) == own):
+        if (
+            not own
+            or own.learner
+            or (self.has_data() and self.machine.with_etcd_data(self.local).among(members, etcd.cluster_id) == own)
+        ):
             return own
         if not etcd.silent([own]):
             cause = f"the live etcd member {own} has the peer URL that this machine would get, and other data"
@@ -91,13 +96,13 @@ class Joiner:
                     raise
 
 
-def check_etcd(joiner: Joiner, machine: Preflight) -> None:
+def check_etcd(joiner: Joiner, preflight: Preflight) -> None:
     etcd = joiner.connect()
 
     def has_yet_to_join(members: list[Member]) -> bool:
         if (own := joiner.own_member(etcd, members)) and not own.learner:
             return False
-        machine.report.require(peer_urls.problems(voters(members), peer_urls.in_pods(pods_of(joiner.admin()))))
+        preflight.report.require(peer_urls.problems(voters(members), peer_urls.in_pods(pods_of(joiner.admin()))))
         refuse_dead(etcd, members)
         for member in members:
             if member != own and member.name == joiner.plan.name and not member.learner:
@@ -109,7 +114,7 @@ def check_etcd(joiner: Joiner, machine: Preflight) -> None:
 
     if joiner.in_turn(etcd, has_yet_to_join):
         # Now, because a learner keeps every other machine waiting for as long as its image takes.
-        machine.pull(joiner.planned(EtcdMembers(image=joiner.image())).images("etcd"))
+        preflight.pull(joiner.planned(EtcdMembers(image=joiner.image())).images("etcd"))
 
 
 def wait_for_other_learner(members: Sequence[Member], own: Member | None) -> None:

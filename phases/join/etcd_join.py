@@ -13,12 +13,11 @@ from joinctl.engine.wants import Absent
 from joinctl.errors import JoinctlError, PreflightError, Problem, Source
 from joinctl.etcd.client import Etcd, Refused
 from joinctl.host import mounts
-from joinctl.host.crashes import CrashWatch
-from joinctl.host.cri import Runtime
 from joinctl.node import etcd_members
 from joinctl.node.etcd_members import Member
 from joinctl.node.plan import EtcdMembers
 from joinctl.phases.common.files import NodeFiles
+from joinctl.phases.common.kubelet import KubeletService
 from joinctl.phases.join.etcd_check import Joiner, refuse_dead, wait_for_other_learner
 from joinctl.releases.etcd import in_image
 from joinctl.versions import Version
@@ -27,9 +26,9 @@ LEARNER, PROMOTING, VOTER = "learner", "promoting", "voter"
 _UNDO_SECONDS = 20
 
 
-def join_etcd(joiner: Joiner, files: NodeFiles, record: UnfinishedRun, crashes: CrashWatch) -> None:
+def join_etcd(joiner: Joiner, files: NodeFiles, record: UnfinishedRun, kubelet: KubeletService) -> None:
     changes, name = joiner.changes, joiner.plan.name
-    learner = _Learner(joiner, joiner.connect(), record)
+    learner = _Learner(joiner, joiner.connect(), record, kubelet)
     changes.on_failure(learner.take_back)
     own, members = joiner.in_turn(learner.etcd, learner.enlist)
     before = changes.read(joiner.manifest)
@@ -43,7 +42,7 @@ def join_etcd(joiner: Joiner, files: NodeFiles, record: UnfinishedRun, crashes: 
     if own.learner:
         if before not in (None, changes.read(joiner.manifest)):  # The kubelet would replace it later, maybe as a voter.
             learner.stop()
-        changes.act(f"promote {name} to a voting member of etcd", lambda: learner.promote(own, crashes))
+        changes.act(f"promote {name} to a voting member of etcd", lambda: learner.promote(own))
     if record.get("etcd"):
         record.set("etcd", VOTER)
 
@@ -58,6 +57,7 @@ class _Learner:
     joiner: Joiner
     etcd: Etcd
     record: UnfinishedRun
+    kubelet: KubeletService
 
     def enlist(self, members: list[Member]) -> tuple[Member, list[Member]]:
         """This machine's member, added if need be, and the list with it."""
@@ -98,12 +98,12 @@ class _Learner:
         members = added or [*(each for each in members if each != own), Member(id=0, peer_urls=(url,), learner=True)]
         return next(member for member in members if url in member.peer_urls), members
 
-    def promote(self, learner: Member, crashes: CrashWatch) -> None:
+    def promote(self, learner: Member) -> None:
         etcd, timeouts = self.etcd, self.joiner.plan.spec.timeouts
         fix = "check that ports 2379 and 2380 are open between the control planes, in both directions"
 
         def attempt() -> None:
-            crashes.check()
+            self.kubelet.crashes.check()
             own = next((member for member in etcd.members() if member.id == learner.id), None)
             if own is None:
                 cause = f"someone removed this machine's learner, {learner}, from etcd"
@@ -121,7 +121,7 @@ class _Learner:
                 cause = f"etcd does not promote this machine yet: {refusal}"
                 raise NotYet(cause, code="EtcdRefused", fix=fix) from None
 
-        crashes.watch("etcd")
+        self.kubelet.watch("etcd")
         # The kubelet has to start a pod, and etcd to copy the whole database.
         until(
             attempt, timeout=max(timeouts.etcd_api_call, timeouts.control_plane_component_health_check), interval=0.05
@@ -157,9 +157,7 @@ class _Learner:
             record.set("etcd", "")
 
     def stop(self) -> None:
-        plan = self.joiner.plan
-        runtime = Runtime(plan.registration.cri_socket)
-        self.joiner.changes.act("stop the etcd learner", lambda: runtime.remove_pods(f"etcd-{plan.name}"))
+        self.joiner.changes.act("stop the etcd learner", self.kubelet.pod("etcd").remove)
 
     def _remember(self) -> None:
         """`joinctl reset` finds the member by these when the run was killed before it wrote the manifest."""

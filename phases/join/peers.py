@@ -90,7 +90,7 @@ class Peers:
     def _unreadable(self, entries: list[encryption.ResourceKeys]) -> Iterator[str]:
         """One value stands for all that have its key. A key that no value has may be unknown to the others."""
         endpoints = endpoints_of(self.admin) if self.plan.cp.cluster.etcd.stacked else ()
-        etcd = values.client_of(self._pod, self.changes.read, endpoints)
+        etcd = Etcd(*values.access_of(self._pod, self.changes.read, endpoints))
         for resource, kind in _RESOURCES.items():
             own, folder = encryption.keys_for(entries, resource), f"{values.root_of(self._pod)}{resource}/"
             samples = {encryption.prefix_of(value): (name, value) for name, value in etcd.values(folder)}

@@ -10,12 +10,11 @@ from joinctl.engine import unfinished
 from joinctl.engine.waiting import until
 from joinctl.engine.wants import Json
 from joinctl.errors import InputError, Problem, Source
-from joinctl.etcd import local as etcd_local
-from joinctl.host import kubelet_unit
 from joinctl.host.checks.vacancy import named
+from joinctl.inputs.cluster import connect_etcd, reachable
 from joinctl.node import conflicts, leftover
 from joinctl.node.plan import NodePlan
-from joinctl.phases.common import live, second_run
+from joinctl.phases.common import second_run
 from joinctl.phases.common.kubelet import KubeletService
 from joinctl.phases.common.preflight import Preflight
 from joinctl.phases.join import prepare
@@ -24,57 +23,62 @@ from joinctl.pki import signing
 
 
 def check(
-    machine: Preflight, cluster: Cluster, planned: Callable[[], NodePlan], kubelet: Callable[[], KubeletService]
+    preflight: Preflight, cluster: Cluster, planned: Callable[[], NodePlan], kubelet: Callable[[], KubeletService]
 ) -> None:
-    name, installed, spec, layout = machine.begin(), machine.installed, machine.spec, cluster.layout
+    name, installed, spec, layout = preflight.begin(), preflight.installed, preflight.spec, cluster.layout
     # A machine that could never join should say so before it waits minutes for the cluster.
-    cluster.before_waiting = machine.check_basics
-    machine.refuse(conflicts.half_reset(installed))
+    cluster.before_waiting = preflight.check_basics
+    preflight.refuse(conflicts.half_reset(installed))
     if installed.kubeconfigs:
         _ = cluster.api  # Refuses another cluster's files.
-    driven = "control-plane-prepare/control-plane" in machine.selection.skipped
-    machine.refuse(
+    driven = "control-plane-prepare/control-plane" in preflight.selection.skipped
+    preflight.refuse(
         conflicts.moved(installed),
         conflicts.other_node(installed, name, Source(str(layout.kubeconfig("kubelet")))),
         () if driven or not (installed.pods or installed.has_run) else conflicts.other_role(installed, spec),
     )
-    machine.report.require(conflicts.signing_keys(installed, spec))
+    preflight.report.require(conflicts.signing_keys(installed, spec))
     begun = installed.is_control_plane and installed.has_kubelet_files and "admin" in installed.kubeconfigs
     own = bool(installed.unfinished or installed.credentials("kubelet") or begun)
-    may_be_done = own and machine.selection.whole and not installed.unfinished and installed.has_kubelet_files
-    if may_be_done and installed.is_control_plane and kubelet_unit.is_stopped() and not live.reachable(installed):
+    may_be_done = own and preflight.selection.whole and not installed.unfinished and installed.has_kubelet_files
+    if (
+        may_be_done
+        and installed.is_control_plane
+        and kubelet().kubelet.is_stopped()
+        and not reachable(preflight.machine)
+    ):
         kubelet().start_if_stopped()  # The only API server may be one of its pods.
     plan, node = planned(), cluster.api.get(path("Node", name))
-    if may_be_done and node and _is_finished(machine, plan, node):
+    if may_be_done and node and _is_finished(preflight, plan, node):
         summary = (
             f"{name} has already joined this cluster as {'a control plane' if spec.control_plane else 'a worker'}."
         )
         second_run.end(f"{summary} {{}}", planned, installed, node, kubelet())
 
-    machine.check_input(plan)
-    machine.refuse(conflicts.other_settings(installed, plan) if own else ())
+    preflight.check_input(plan)
+    preflight.refuse(conflicts.other_settings(installed, plan) if own else ())
     found = [*_foreign_cas(cluster, plan), *(_control_plane_problems(cluster) if spec.control_plane else [])]
     checked, of_files = prepare.check_named_files(cluster, plan) if spec.control_plane else ([], [])
     found += of_files
-    record = unfinished.read(layout.unfinished)
+    record = unfinished.read(layout.unfinished, preflight.machine.disk)
     found += leftover.problems(node, plan, installed, record.get("node") == "created") if node else []
     own_data = bool(record.get("etcd")) or (own and "etcd" in installed.pods)
     absent = [layout.kubeconfig("kubelet"), layout.kubeconfig("bootstrap-kubelet")]
     url = cluster.api.access.server
-    machine.check_host(plan, found, url=url, own=own, own_data=own_data, absent=absent, checked=checked)
+    preflight.check_host(plan, found, url=url, own=own, own_data=own_data, absent=absent, checked=checked)
     # The running members' etcd image can only be read with admin credentials, so check-etcd pulls that.
-    machine.pull(plan.images(*COMPONENTS))
+    preflight.pull(plan.images(*COMPONENTS))
 
 
-def _is_finished(machine: Preflight, plan: NodePlan, node: Json) -> bool:
-    installed, member = machine.installed, machine.installed.etcd
+def _is_finished(preflight: Preflight, plan: NodePlan, node: Json) -> bool:
+    installed, member = preflight.installed, preflight.installed.etcd
     if installed.is_bootstrapping or not (leftover.is_running_as(node, installed) and leftover.was_marked(node, plan)):
         return False
-    if "etcd" not in plan.pods or "etcd-join" in machine.selection.skipped:
+    if "etcd" not in plan.pods or "etcd-join" in preflight.selection.skipped:
         return True
     if not (member and member.has_data):
         return False
-    etcd = etcd_local.connect(member, installed.certificates_dir, plan.host.layout.kubeconfig("admin"))
+    etcd = connect_etcd(preflight.machine, installed)
     own = member.among(until(etcd.members, timeout=plan.spec.timeouts.etcd_api_call), etcd.cluster_id)
     return own is not None and not own.learner
 
@@ -84,7 +88,7 @@ def _foreign_cas(cluster: Cluster, plan: NodePlan) -> Iterator[Problem]:
     paths = {Path(cluster.given.join.ca_cert_path)}
     paths |= {Path(plan.cp.cluster.certificates_dir, "ca.crt")} if plan.spec.control_plane else set()
     for file in sorted(paths):
-        found = cluster.machine.changes.read(file)
+        found = cluster.preflight.changes.read(file)
         if found is not None and set(pins_of(found)).isdisjoint(pins_of(cluster.api.access.ca)):
             cause = "it exists already, and is not the CA of the cluster to be joined"
             code = named("FileAvailable", file)
@@ -98,10 +102,10 @@ def _control_plane_problems(cluster: Cluster) -> list[Problem]:
         cause = "the cluster has no controlPlaneEndpoint, so its nodes could never reach a second control plane"
         fix = "add one to ConfigMap kube-system/kubeadm-config, and to the API server's certificate"
         return [Problem(code="NoControlPlaneEndpoint", cause=cause, fix=fix)]
-    if prepare.downloads(cluster, cluster.machine.selection):
+    if prepare.downloads(cluster, cluster.preflight.selection):
         _ = cluster.shared_certificates
         return []
-    missing = prepare.missing_shared(configuration, cluster.machine.changes.read)
+    missing = prepare.missing_shared(configuration, cluster.preflight.changes.read)
     if missing and cluster.unread_secrets:
         raise InputError(*cluster.unread_secrets)
     return missing

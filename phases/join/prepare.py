@@ -23,8 +23,8 @@ def downloads(cluster: Cluster, selection: Selection) -> bool:
     """A rerun that has the files does not depend on the Secret, which may have expired since."""
     if not cluster.certificate_key or "control-plane-prepare/download-certs" in selection.skipped:
         return False
-    missing = missing_shared(cluster.settings.configuration, cluster.machine.changes.read)
-    return bool(missing) or not (selection.whole and "admin" in cluster.machine.installed.kubeconfigs)
+    missing = missing_shared(cluster.settings.configuration, cluster.preflight.changes.read)
+    return bool(missing) or not (selection.whole and "admin" in cluster.preflight.installed.kubeconfigs)
 
 
 def download(cluster: Cluster, selection: Selection, planned: Callable[[], NodePlan]) -> None:
@@ -32,17 +32,17 @@ def download(cluster: Cluster, selection: Selection, planned: Callable[[], NodeP
     if not downloads(cluster, selection):
         events.note("using the shared certificates on this machine")
         return
-    changes, certificates, carried = cluster.machine.changes, cluster.shared_certificates, cluster.named_files
+    changes, certificates, carried = cluster.preflight.changes, cluster.shared_certificates, cluster.named_files
     plan = planned() if carried else None
     paths = named_files.all_of(plan.cp, plan.pods, changes.read, carried) if plan else {}
-    cluster.machine.report.require(named_files.differences(paths, carried, changes.read))
+    cluster.preflight.report.require(named_files.differences(paths, carried, changes.read))
     received.write(named_files.wanted(paths, carried, changes.read), cluster.layout, changes)
     changes.apply(*certificates)
 
 
 def check_named_files(cluster: Cluster, plan: NodePlan) -> tuple[list[Path], list[Problem]]:
     """The files and their problems. A script that writes the manifests in a later step may bring files only then."""
-    selection, read = cluster.machine.selection, cluster.machine.changes.read
+    selection, read = cluster.preflight.selection, cluster.preflight.changes.read
     carried = cluster.named_files if downloads(cluster, selection) else {}
     paths = named_files.all_of(plan.cp, plan.pods, read, carried)
     found = list(named_files.differences(paths, carried, read))
@@ -59,7 +59,7 @@ def write_pods(cluster: Cluster, files: NodeFiles, plan: NodePlan) -> None:
     if not files.installed.has_run and files.changes.read(cluster.layout.kubeconfig("admin")):
         from joinctl.phases.join.peers import Peers  # A worker has no use for it.
 
-        peers = Peers(plan, cluster.admin, files.changes, _ETCD_PATIENCE if cluster.machine.selection.whole else 0)
+        peers = Peers(plan, cluster.admin, files.changes, _ETCD_PATIENCE if cluster.preflight.selection.whole else 0)
         files.report.require([*peers.check_encryption(), *peers.share_token_keys()])
     files.write(*COMPONENTS, plan=plan)
 

@@ -7,17 +7,18 @@ from pathlib import Path
 from joinctl import documents
 from joinctl.cluster import node_certificate
 from joinctl.cluster.objects import ApiObjects
+from joinctl.components.kubelet import Kubelet
 from joinctl.config import kubeconfig
 from joinctl.config.kubeconfig import Access
 from joinctl.engine.changes import Changes
 from joinctl.engine.unfinished import UnfinishedRun
 from joinctl.engine.wants import Absent, File
-from joinctl.host import systemd
 from joinctl.kubelet import node as nodes
+from joinctl.kubelet.credentials import credentials, current_certificate
 from joinctl.node.plan import NodePlan
 from joinctl.node.spec import NodeSpec
 from joinctl.objects import rbac
-from joinctl.phases.common.kubelet import KubeletService, credentials, current_certificate
+from joinctl.phases.common.kubelet import KubeletService
 from joinctl.phases.common.node_object import NodeObject
 from joinctl.phases.common.report import Report
 from joinctl.phases.join.cluster import Cluster
@@ -60,7 +61,7 @@ def confirm(spec: NodeSpec, node: NodeObject, kubelet: KubeletService, report: R
 
 def _issue_certificate(plan: NodePlan, cluster: Cluster, changes: Changes) -> Access | None:
     """None if kubelet.conf serves already, as on a rerun or with an external CA."""
-    installed, api = cluster.machine.installed, cluster.api
+    installed, api = cluster.preflight.installed, cluster.api
     if installed.credentials("kubelet") and installed.name == plan.name:
         return None
     request = partial(node_certificate.request, api, plan.name, timeout=plan.spec.timeouts.tls_bootstrap)
@@ -84,14 +85,14 @@ def _take_back(cluster: Cluster, node: NodeObject, unfinished: UnfinishedRun) ->
     # What may be a voting member needs its kubelet, and that would replace a deleted Node with one without its role.
     if unfinished.get("etcd") or unfinished.get("node") != "created":
         return
-    stored, changes = node.get(), cluster.machine.changes
+    stored, changes = node.get(), cluster.preflight.changes
     if stored is None or nodes.has_reported(stored):
         return
-    if stored["status"].get("nodeInfo", {}).get("machineID") and not cluster.machine.installed.machine.has_ids_of(
+    if stored["status"].get("nodeInfo", {}).get("machineID") and not cluster.preflight.installed.identity.has_ids_of(
         stored
     ):
         return
-    changes.act("stop the kubelet", lambda: systemd.stop("kubelet"))
+    changes.act("stop the kubelet", Kubelet(cluster.preflight.machine).stop)
     if unfinished.get("kubelet") == "issued":  # Else the next boot would register a Node without its role.
         changes.apply(Absent(path=cluster.layout.kubeconfig("kubelet")))
     delete = partial(cluster.admin.delete, node.target, resourceVersion=stored["metadata"]["resourceVersion"])

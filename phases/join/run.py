@@ -36,7 +36,7 @@ class JoinRun(NodeRun):
 
     @once
     def joiner(self) -> Joiner:
-        return Joiner(self.plan, self.planned, lambda: self.cluster.admin, self.changes)
+        return Joiner(self.machine, self.plan, self.planned, lambda: self.cluster.admin, self.changes)
 
     def etcd_members(self, installed: Installed) -> EtcdMembers:
         return ("joiner" in vars(self) and self.joiner.written) or super().etcd_members(installed)

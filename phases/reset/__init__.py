@@ -51,7 +51,7 @@ RESET = Workflow[ResetRun](
         Phase(
             name="delete-node",
             help="With --delete-node, remove the Node from the cluster.",
-            run=lambda run: node.delete_node(run.own_node, run.changes),
+            run=lambda run: node.delete_node(run.own_node, run.machine, run.changes),
             after=("remove-data",),
             when=Condition("with --delete-node", lambda run: run.delete_node and run.has_node),
         ),

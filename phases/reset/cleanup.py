@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from joinctl.config.layout import KUBECONFIGS, Layout
+from joinctl.components.kubelet import Kubelet
+from joinctl.config.layout import KUBECONFIGS
 from joinctl.config.model import DEFAULT_CERTIFICATES_DIR, ResetConfiguration
 from joinctl.engine import events, files
 from joinctl.engine.changes import Changes
 from joinctl.engine.wants import Absent
 from joinctl.errors import InputError, Problem, Source
-from joinctl.host import cri, kubelet_unit, mounts, systemd
+from joinctl.host import cri, mounts
 from joinctl.inputs.installed import read_installed
+from joinctl.machine import Machine
 from joinctl.node.installed import Installed
 from joinctl.phases.common.run import once
 from joinctl.phases.reset import remains
@@ -24,7 +26,7 @@ _SYSTEM = "bin boot dev etc etc/pki etc/ssl home lib mnt opt proc root run sbin 
 @dataclass
 class Cleanup:
     config: ResetConfiguration
-    layout: Layout
+    machine: Machine
     changes: Changes
 
     @property
@@ -34,11 +36,11 @@ class Cleanup:
     @property
     def folders(self) -> list[Path]:
         """Those that are emptied, besides the kubelet's. Unlike that one, nothing is unmounted in them."""
-        temporary = [self.layout.kubernetes / "tmp"] if self.config.cleanup_tmp_dir else []
-        return [self.layout.manifests, self.certificates_dir, *temporary]
+        temporary = [self.machine.layout.kubernetes / "tmp"] if self.config.cleanup_tmp_dir else []
+        return [self.machine.layout.manifests, self.certificates_dir, *temporary]
 
     def kept(self, installed: Installed) -> list[str]:
-        return list(remains.kept_files(self.layout, installed, [*self.folders, self.layout.kubelet]))
+        return list(remains.kept_files(self.machine.layout, installed, [*self.folders, self.machine.layout.kubelet]))
 
     @once
     def runtime(self) -> cri.Runtime:
@@ -61,14 +63,14 @@ def refuse_unsafe(*emptied: Path) -> None:
 
 def cleanup_node(cleanup: Cleanup, *, leaves_etcd: bool) -> None:
     """The kubelet's folder goes last, since it holds the record that says that a reset is under way."""
-    layout, changes = cleanup.layout, cleanup.changes
+    layout, changes = cleanup.machine.layout, cleanup.changes
     if not leaves_etcd and layout.manifest("etcd").exists():
         cause = "remove-etcd-member is left out, so this machine's etcd stops but stays a member, and keeps its data"
         fix = "run `joinctl etcd remove NAME` on another control plane"
         events.warn([Problem(code="EtcdMemberRemains", cause=cause, fix=fix)])
     check(cleanup)
-    kept = cleanup.kept(read_installed(layout, cleanup.certificates_dir))
-    stop_kubelet(changes)
+    kept = cleanup.kept(read_installed(cleanup.machine, cleanup.certificates_dir))
+    stop_kubelet(cleanup.machine, changes)
     with only_warning():
         if cleanup.runtime.pods():
             changes.act("stop and remove all pods", cleanup.runtime.remove_pods)
@@ -82,7 +84,7 @@ def cleanup_node(cleanup: Cleanup, *, leaves_etcd: bool) -> None:
     gone = (*kubeconfigs, *map(files.draft_of, kubeconfigs), *results, layout.unit_drop_in, layout.supplement_drop_in)
     changes.apply(*(Absent(path=file) for file in remains.secret_files(layout)))
     changes.apply(*(Absent(path=file) for file in gone))
-    kubelet_unit.reload(layout, changes)
+    cleanup.machine.kubelet_unit.reload(changes)
     for folder in (*cleanup.folders, layout.kubelet):
         if files.entries(folder):
             changes.act(f"empty {folder}", partial(mounts.empty, folder))
@@ -102,9 +104,9 @@ def _remove_state(path: Path, cleanup: Cleanup) -> None:
         cleanup.changes.act(f"empty {path}", partial(mounts.empty, path))
 
 
-def stop_kubelet(changes: Changes) -> None:
-    if systemd.show("kubelet", "ActiveState")["ActiveState"] not in ("", "inactive", "failed"):
-        changes.act("stop the kubelet", partial(systemd.stop, "kubelet"))
+def stop_kubelet(machine: Machine, changes: Changes) -> None:
+    if machine.systemd.show("kubelet", "ActiveState")["ActiveState"] not in ("", "inactive", "failed"):
+        changes.act("stop the kubelet", Kubelet(machine).stop)
 
 
 @contextmanager

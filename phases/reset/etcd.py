@@ -7,21 +7,22 @@ from functools import partial
 from pathlib import Path
 
 from joinctl.cluster.api import Api, path
-from joinctl.config.layout import Layout
+from joinctl.components.static_pod import StaticPod
 from joinctl.config.model import LocalEtcd, Timeouts
 from joinctl.engine import events, files
 from joinctl.engine.changes import Changes
 from joinctl.engine.waiting import until
 from joinctl.errors import JoinctlError, PreflightError, Problem, Source
-from joinctl.etcd import local as etcd_local
 from joinctl.etcd import removal as etcd_removal
 from joinctl.etcd.client import Etcd
 from joinctl.host import mounts
 from joinctl.host.cri import Runtime
+from joinctl.inputs import stored_settings as live
+from joinctl.inputs.cluster import connect_etcd
 from joinctl.inputs.installed import member_in
+from joinctl.machine import Machine
 from joinctl.node.etcd_members import Member, voters
 from joinctl.node.member import LocalMember
-from joinctl.phases.common import live
 from joinctl.phases.common.report import Report
 from joinctl.phases.common.run import once
 from joinctl.phases.reset import remains
@@ -37,7 +38,7 @@ _PATIENCE = 15
 @dataclass
 class Leaver:
     node: OwnNode
-    layout: Layout
+    machine: Machine
     timeouts: Timeouts
     changes: Changes
     report: Report
@@ -57,20 +58,20 @@ class Leaver:
             with suppress(JoinctlError):
                 settings = live.stored(Api.from_file(self.node.kubeconfig, timeout=0))
                 if local := settings and settings.configuration.etcd.stacked:
-                    return member_in(Path(local.data_dir), installed.certificates_dir)
+                    return member_in(self.machine, Path(local.data_dir), installed.certificates_dir)
         return installed.etcd
 
     def leaving(self, local: LocalMember) -> tuple[Etcd, Member, list[Member]] | None:
         """None if there is nothing to leave: the member is gone already, is the last, or is another machine's."""
         installed = self.node.installed
-        has_left = self.layout.retired_etcd.exists() and not self.layout.manifest("etcd").exists()
+        has_left = self.machine.layout.retired_etcd.exists() and not self.machine.layout.manifest("etcd").exists()
         # The manifest of a cluster's first member names no peer, so only the database can show that it is alone.
         if has_left or not (local.others() or local.stored is None or (local.joined and not local.stored)):
             return None
         if installed.lost_address and (installed.looks_cloned or self._has_original()):
             self._leave_to_original(local)
             return None
-        etcd = etcd_local.connect(local, installed.certificates_dir, self.node.kubeconfig)
+        etcd = connect_etcd(self.machine, installed, local, self.node.kubeconfig)
         members = until(etcd.members, timeout=self.patience, interval=0.5)
         own = local.among(members, etcd.cluster_id)
         if own and installed.lost_address and etcd.status(own):  # It answers, and cannot be running here.
@@ -107,7 +108,7 @@ class Leaver:
         with suppress(JoinctlError):
             node = Api.from_file(self.node.kubeconfig, timeout=0).get(path("Node", self.node.name)) or {}
             known = node.get("status", {}).get("nodeInfo", {}).get("machineID")
-            return bool(known) and not self.node.installed.machine.has_ids_of(node)
+            return bool(known) and not self.node.installed.identity.has_ids_of(node)
         return False
 
     def _leave_to_original(self, local: LocalMember) -> None:
@@ -141,7 +142,7 @@ def remove_etcd_member(leaver: Leaver, runtime: Runtime) -> None:
                 etcd_removal.check(*leaving)
                 remove = partial(etcd_removal.remove, *leaving[:2], timeout=leaver.patience)
                 changes.act(f"remove {leaving[1]} from etcd", remove)
-    _stop(leaver.layout, runtime, changes)
+    _stop(leaver.machine, runtime, changes)
     for folder in remains.moved_aside(local):
         changes.act(f"remove {folder}, etcd's earlier data", partial(mounts.remove, folder))
     for folder in filter(files.entries, local.folders):
@@ -152,11 +153,10 @@ def _removal(local: LocalMember) -> str:
     return f"joinctl etcd remove {f'{local.identity[1]:x}' if local.identity else 'NAME'}"
 
 
-def _stop(layout: Layout, runtime: Runtime, changes: Changes) -> None:
+def _stop(machine: Machine, runtime: Runtime, changes: Changes) -> None:
     """A first member that the kubelet restarted on an empty folder would found a new, empty cluster."""
-    if (manifest := layout.manifest("etcd")).exists():
-        changes.act(f"take {manifest} from the kubelet", partial(files.move, manifest, layout.retired_etcd))
+    if (manifest := machine.layout.manifest("etcd")).exists():
+        changes.act(f"take {manifest} from the kubelet", partial(files.move, manifest, machine.layout.retired_etcd))
     with only_warning():
-        pods = {each.pod for each in runtime.containers() if (each.namespace, each.name) == ("kube-system", "etcd")}
-        for pod in sorted(pods):
-            changes.act(f"stop the pod {pod}", partial(runtime.remove_pods, pod))
+        for pod in StaticPod.all_named(machine, runtime, "etcd"):
+            changes.act(f"stop the pod {pod.pod_name}", pod.remove)

@@ -9,6 +9,7 @@ from joinctl.engine.changes import Changes
 from joinctl.engine.waiting import until
 from joinctl.engine.wants import Json
 from joinctl.errors import InputError, PreflightError, Problem, Source
+from joinctl.machine import Machine
 from joinctl.node.installed import Installed
 from joinctl.phases.reset.cleanup import stop_kubelet
 
@@ -21,7 +22,7 @@ class OwnNode:
 
     @property
     def name(self) -> str:
-        return self.installed.name or self.installed.machine.hostname
+        return self.installed.name or self.installed.identity.hostname
 
     def api(self) -> Api:
         if files.read(self.kubeconfig) is None:
@@ -38,7 +39,7 @@ class OwnNode:
         installed = self.installed
         if not node.get("status", {}).get("nodeInfo", {}).get("machineID"):
             return not installed.name
-        return not installed.machine.is_behind(node) or installed.looks_cloned
+        return not installed.identity.is_behind(node) or installed.looks_cloned
 
     def get(self, api: Api) -> Json | None:
         node = api.get(path("Node", self.name))
@@ -60,11 +61,11 @@ def check_deleting(own: OwnNode) -> None:
             raise Forbidden(Problem(code="Forbidden", cause=str(error), fix=fix)) from None
 
 
-def delete_node(own: OwnNode, changes: Changes) -> None:
+def delete_node(own: OwnNode, machine: Machine, changes: Changes) -> None:
     """Comes before leaving etcd, since the kubeconfig may lead to this machine's own API server."""
     api = own.api()
     if (node := own.get(api)) is None:
         events.note(f"the cluster has no Node {own.name}")
         return
-    stop_kubelet(changes)  # It could register again. Its pods go on running.
+    stop_kubelet(machine, changes)  # It could register again. Its pods go on running.
     changes.act(f"delete the Node {own.name}", lambda: api.delete(path("Node", own.name), uid=node["metadata"]["uid"]))

@@ -8,7 +8,7 @@ from pathlib import Path
 from joinctl.config.layout import Layout
 from joinctl.engine import files
 from joinctl.errors import JoinctlError
-from joinctl.host import kubelet_unit
+from joinctl.host.kubelet_unit import KubeletUnitFiles
 from joinctl.kubelet import flags
 from joinctl.node.installed import Installed
 from joinctl.node.member import LocalMember
@@ -58,7 +58,7 @@ def kubelet_state(layout: Layout) -> list[Path]:
 def _named_folder(layout: Layout, flag: str) -> Path | None:
     """None for one in the kubelet's usual folder. The unit may be gone already, and then the env files tell."""
     written = (flags.in_env_file(files.read(path) or b"") for path in (layout.kubelet_flags, layout.supplement_flags))
-    value = flags.last([*(each for found in written for each in found), *kubelet_unit.effective_flags()], flag)
+    value = flags.last([*(each for found in written for each in found), *KubeletUnitFiles().effective_flags()], flag)
     folder = Path("/", value)
     return folder if value and not folder.resolve().is_relative_to(layout.kubelet.resolve()) else None
 

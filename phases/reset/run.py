@@ -4,12 +4,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from joinctl.agentless.inventory import Inventory
-from joinctl.config.layout import Layout
 from joinctl.config.model import ResetConfiguration
 from joinctl.engine.graph import Selection
 from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError
 from joinctl.inputs.installed import read_installed
+from joinctl.machine import Machine
 from joinctl.node.installed import Installed
 from joinctl.phases.common.run import Run, once
 from joinctl.phases.reset import remains
@@ -23,19 +23,17 @@ class ResetRun(Run):
         self,
         config: ResetConfiguration,
         selection: Selection,
+        machine: Machine,
         *,
         kubeconfig: Path | None = None,
         delete_node: bool = False,
         inventory: Inventory | None = None,
-        layout: Layout | None = None,
     ) -> None:
         """`inventory` is that of a control plane without an agent, if this reset is about one."""
-        super().__init__(
-            "reset", selection, layout=layout, dry_run=config.dry_run, ignored=config.ignore_preflight_errors
-        )
+        super().__init__("reset", selection, machine, dry_run=config.dry_run, ignored=config.ignore_preflight_errors)
         self.delete_node, self.inventory, self._timeouts = delete_node, inventory, config.timeouts
         self.has_node = not inventory or (not inventory.home.data_dir and self.layout.kubeconfig("kubelet").exists())
-        self.cleanup = Cleanup(config, self.layout, self.changes)
+        self.cleanup = Cleanup(config, machine, self.changes)
         self._kubeconfig = kubeconfig or self.layout.kubeconfig("admin")
 
     def start(self) -> None:
@@ -53,7 +51,7 @@ class ResetRun(Run):
 
     def notices(self) -> list[str]:
         """What the question has to name. It comes before the lock, so nothing that is read here is kept."""
-        installed, chosen = read_installed(self.layout, self.cleanup.certificates_dir), self.selection.chosen
+        installed, chosen = read_installed(self.machine, self.cleanup.certificates_dir), self.selection.chosen
         deleted: list[Path] = []
         with suppress(JoinctlError):  # Preflight will say that this user is not root.
             if installed.etcd and "remove-etcd-member" in chosen:
@@ -70,7 +68,7 @@ class ResetRun(Run):
 
     @once
     def installed(self) -> Installed:
-        return read_installed(self.layout, self.cleanup.certificates_dir)
+        return read_installed(self.machine, self.cleanup.certificates_dir)
 
     @once
     def own_node(self) -> OwnNode:
@@ -79,4 +77,4 @@ class ResetRun(Run):
     @once
     def leaver(self) -> Leaver:
         is_learner = self.unfinished.get("etcd") == "learner"
-        return Leaver(self.own_node, self.layout, self._timeouts, self.changes, self.report, is_learner)
+        return Leaver(self.own_node, self.machine, self._timeouts, self.changes, self.report, is_learner)

@@ -5,13 +5,11 @@ from dataclasses import replace
 from functools import partial
 
 from joinctl.cluster.api import path
-from joinctl.engine import files
-from joinctl.engine.waiting import NotYet, until
+from joinctl.engine.waiting import NotYet
 from joinctl.errors import DeadlineError, Problem
-from joinctl.etcd import local as etcd_local
 from joinctl.etcd.client import Etcd, Status, check_external
-from joinctl.etcd.snapshot import check_room
 from joinctl.host import images
+from joinctl.inputs import cluster
 from joinctl.manifests import reading
 from joinctl.node.plan import ADD_ONS
 from joinctl.objects import versions
@@ -24,8 +22,8 @@ _PATIENCE = 45  # The control plane before this one may have only just come back
 def check_machine(run: UpgradeRun) -> None:
     """For the new release's kubelet, which is the next thing to be installed."""
     ahead = run.ahead
-    machine = replace(run.preflight, host=lambda: ahead.host)
-    machine.check_host(ahead, (), url=ahead.cp.shared_url, own=True, own_data=True)
+    preflight = replace(run.preflight, host=lambda: ahead.host)
+    preflight.check_host(ahead, (), url=ahead.cp.shared_url, own=True, own_data=True)
 
 
 def wanted_images(run: UpgradeRun) -> list[str]:
@@ -39,13 +37,13 @@ def wanted_images(run: UpgradeRun) -> list[str]:
 def pull(run: UpgradeRun) -> None:
     policy, serial = run.asked.image_pull_policy, bool(run.asked.image_pull_serial)
     found = images.pull_missing(
-        run.node.cri_socket, wanted_images(run), policy=policy, serial=serial, changes=run.changes
+        run.machine.runtime(run.node.cri_socket), wanted_images(run), policy=policy, serial=serial, changes=run.changes
     )
     run.report.require(found)
 
 
 def check_cluster(run: UpgradeRun) -> None:
-    found = check_external(run.settings.configuration, files.read)
+    found = check_external(run.settings.configuration, run.machine.disk.read)
     if run.request.first:
         found += _patiently(run, "ControlPlaneNodesReady", _ready_control_planes)
     if "etcd" in run.plan.pods:
@@ -54,17 +52,17 @@ def check_cluster(run: UpgradeRun) -> None:
 
 
 def connect_etcd(run: UpgradeRun) -> Etcd:
-    return etcd_local.connect(run.installed.etcd, run.installed.certificates_dir, run.layout.kubeconfig("admin"))
+    return cluster.connect_etcd(run.machine, run.installed)
 
 
 def _patiently(run: UpgradeRun, code: str, probe: Callable[[UpgradeRun], list[Problem]]) -> list[Problem]:
     """A fault has a while to pass, unless it would not stop the run."""
     patience = 0 if code in run.report.ignored or run.changes.dry_run else _PATIENCE
     try:
-        return until(partial(probe, run), timeout=patience, interval=0.5)
+        return run.machine.clock.until(partial(probe, run), timeout=patience, interval=0.5)
     except DeadlineError as error:
         last = error.problems[0]
-        return [replace(last, code=code, cause=last.cause.removesuffix("; gave up after 0 s"))]
+        return [replace(last, code=code)]
 
 
 def _ready_control_planes(run: UpgradeRun) -> list[Problem]:
@@ -86,7 +84,9 @@ def _healthy_etcd(run: UpgradeRun) -> list[Problem]:
         if status.alarms:
             raise unwell(f"etcd has the alarm {min(status.alarms)}")
         healthy[member.name] = status
-    check_room(run.layout.kubernetes / "tmp", max(each.database_bytes for each in healthy.values()), "the snapshot")
+    run.machine.check_room(
+        run.layout.kubernetes / "tmp", max(each.database_bytes for each in healthy.values()), "the snapshot"
+    )
     target = reading.version(run.plan.pods["etcd"], "etcd") if "etcd" in run.replaced else None
     said = versions.known({name: status.version for name, status in healthy.items()})
     return list(upgrade.check_etcd(target, said)) if target else []

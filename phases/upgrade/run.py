@@ -16,9 +16,10 @@ from joinctl.drift.deltas import Delta
 from joinctl.drift.pending import Pending
 from joinctl.engine import events
 from joinctl.engine.graph import Selection
-from joinctl.engine.waiting import until
 from joinctl.engine.wants import Json
 from joinctl.errors import DeadlineError, InputError, PreflightError, Problem, Source
+from joinctl.inputs import stored_settings as live
+from joinctl.machine import Machine
 from joinctl.manifests import images
 from joinctl.node import compare, conflicts, merging
 from joinctl.node.adopted import Adopted
@@ -30,8 +31,6 @@ from joinctl.objects import versions
 from joinctl.objects.components import completed
 from joinctl.phases.apply.base import ChangeOptions
 from joinctl.phases.apply.run import ApplyRun
-from joinctl.phases.common import live
-from joinctl.phases.common.health import Health
 from joinctl.phases.common.kubelet import KubeletService
 from joinctl.phases.common.run import once
 from joinctl.phases.upgrade.origins import Origins
@@ -60,14 +59,14 @@ class Request:
 
 
 class UpgradeRun(ApplyRun):
-    def __init__(self, request: Request, selection: Selection, options: ChangeOptions) -> None:
+    def __init__(self, request: Request, selection: Selection, machine: Machine, options: ChangeOptions) -> None:
         asked = request.asked
         given = [("patches.directory", asked.patches.directory, "--patches"), ("dryRun", asked.dry_run, "--dry-run")]
         overrides = [Override(kind, *each) for kind in (INIT, JOIN) for each in given if each[1]]
         if request.forgets_patches and not asked.patches.directory:
             overrides += [Override(kind, *given[0]) for kind in (INIT, JOIN)]
         super().__init__(
-            "upgrade", load(None, "", overrides), selection, options, ignored=asked.ignore_preflight_errors
+            "upgrade", load(None, "", overrides), selection, machine, options, ignored=asked.ignore_preflight_errors
         )
         self.request, self.asked = request, asked
 
@@ -173,7 +172,7 @@ class UpgradeRun(ApplyRun):
     def server(self, patience: float | None = None) -> Api:
         """One that answers now."""
         timeout = patience or self.timeouts.kubernetes_api_call
-        return until(lambda: live.required(self.connect()), timeout=timeout, interval=0.25)
+        return self.machine.clock.until(lambda: live.required(self.connect()), timeout=timeout, interval=0.25)
 
     def running(self) -> versions.Running:
         """As it is now. Of the Nodes, only the first upgrade needs more than the control planes."""
@@ -212,13 +211,13 @@ class UpgradeRun(ApplyRun):
     def timeouts(self) -> Timeouts:
         return self.request.timeouts or self.spec.timeouts
 
-    @once
-    def health(self) -> Health:
-        return Health(self.layout, self.changes, self.timeouts.upgrade_manifests)
+    @property
+    def rollout_timeout(self) -> float:
+        return self.timeouts.upgrade_manifests
 
     @once
     def kubelet(self) -> KubeletService:
-        return replace(super().kubelet, timeout=self.timeouts.kubelet_health_check)
+        return KubeletService(self.machine, self.changes, self.node, self.timeouts)
 
     # What changes.
 

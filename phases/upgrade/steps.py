@@ -7,10 +7,9 @@ from functools import partial
 from joinctl.cluster.objects import ApiObjects
 from joinctl.drift import add_on_images
 from joinctl.drift.deltas import Delta
-from joinctl.engine import events, files
-from joinctl.engine.waiting import NotYet, until
+from joinctl.engine import events
+from joinctl.engine.waiting import NotYet
 from joinctl.errors import DeadlineError, Problem
-from joinctl.etcd import snapshot
 from joinctl.manifests import reading
 from joinctl.objects import cluster_info, rbac, uploads, versions
 from joinctl.phases.apply import quorum, steps
@@ -30,8 +29,7 @@ def take_snapshot(run: UpgradeRun) -> None:
     file = run.layout.kubernetes / "tmp" / f"joinctl-upgrade-etcd{f'-{has.series_name}' if has else ''}.db"
 
     def save() -> None:
-        files.make_directory(file.parent, 0o700)
-        snapshot.save(connect_etcd(run), file)
+        run.machine.save_snapshot(connect_etcd(run), file)
         run.report.result["upgrade"]["snapshot"] = str(file)
 
     run.changes.act(f"save a snapshot of etcd as {file}", save)
@@ -41,7 +39,7 @@ def change_etcd(run: UpgradeRun) -> None:
     """The API server beside it goes first: without its etcd it would hold up its clients, the kubelet among them."""
     if {"etcd", _API_SERVER} <= {*run.replaced}:
         run.turn.check()
-        run.changes.unless_dry_run(partial(quorum.make_way, run.installed, run.layout))
+        run.changes.unless_dry_run(partial(quorum.hand_over, run.installed, run.machine))
         wants = [want for item in run.work if item.part == _API_SERVER for want in item.wants]
         run.rollout.withdraw(_API_SERVER, wants, later=run.replaced)
     steps.change("etcd", run.work, run.rollout, run.turn)
@@ -94,7 +92,7 @@ def _wait_for_mirror(run: UpgradeRun) -> None:
             raise NotYet("the kubelet has not shown the new API server to the cluster yet")
 
     with suppress(DeadlineError):  # A patch may have given it an image whose tag says nothing.
-        until(probe, timeout=_MIRROR_SECONDS if run.rollout.steps else 0, interval=0.25)
+        run.machine.clock.until(probe, timeout=_MIRROR_SECONDS if run.rollout.steps else 0, interval=0.25)
 
 
 def _next(run: UpgradeRun, behind: list[str]) -> Iterator[str]:

@@ -11,14 +11,14 @@ COMPARE = """
 import json, subprocess, sys
 from pathlib import Path
 from joinctl.engine import files
-from joinctl.host import systemd
+from joinctl.host.systemd import Systemd
 
 cases = json.load(sys.stdin)
 for unit, texts in cases.items():
     for name, text in texts.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_bytes(text.encode())
-ours = {unit: [word for word, _ in systemd.command_line(unit, files.read)] for unit in cases}
+ours = {unit: [word for word, _ in Systemd().command_line(unit, files.read)] for unit in cases}
 subprocess.run(["systemctl", "daemon-reload"], check=True)
 subprocess.run(["systemctl", "start", *cases], check=True)
 theirs = {unit: Path("/run", unit).read_bytes().decode().split("\\0")[:-1] for unit in cases}
@@ -77,7 +77,7 @@ def test_command_line_quotes_generated_environment_files_as_systemd_does(node):
 
 def test_restart_picks_up_a_new_drop_in(node):
     node.write("/etc/systemd/system/idle.service", "[Service]\nExecStart=/usr/bin/sleep 100\n")
-    restart = "from joinctl.host import systemd; systemd.restart('idle'); print(systemd.show('idle', 'ExecStart'))"
+    restart = "from joinctl.host.systemd import Systemd as S; S().restart('idle'); print(S().show('idle', 'ExecStart'))"
     assert "sleep 100" in node.run(PYTHON, "-c", restart).stdout
     node.write("/etc/systemd/system/idle.service.d/a.conf", "[Service]\nExecStart=\nExecStart=/usr/bin/sleep 200\n")
     assert "sleep 200" in node.run(PYTHON, "-c", restart).stdout

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from joinctl.config.layout import Layout
 from joinctl.config.load import load
-from joinctl.engine import disk
 from joinctl.engine.changes import Changes
+from joinctl.engine.disk import Disk
 from joinctl.node import compare
 from joinctl.node.facts import HostFacts
 from joinctl.node.plan import EtcdMembers, plan
@@ -45,4 +45,4 @@ def install(found, *also):
 
 
 def read(path):
-    return disk.look(path).content
+    return Disk().look(path).content

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from joinctl.errors import Problem
-from joinctl.host import systemd
 from joinctl.host.checks.needs import Needs
+from joinctl.host.systemd import Systemd
 from joinctl.releases import skew
 
 _STARTS_AT_BOOT = ("enabled", "enabled-runtime", "static", "alias", "indirect", "generated", "transient")
@@ -21,14 +21,14 @@ def version(needs: Needs) -> Iterator[Problem]:
 
 
 def service(needs: Needs) -> Iterator[Problem]:
-    if needs.starts_kubelet and systemd.absent():
+    if needs.starts_kubelet and Systemd().absent():
         yield Problem(
             code="Service-Kubelet",
             cause="this machine does not run systemd, the only init system with which joinctl can start the kubelet",
             fix="use a machine that does; or add --ignore-preflight-errors=Service-Kubelet, and start it yourself",
         )
         return
-    unit = systemd.show("kubelet", "LoadState", "UnitFileState")
+    unit = Systemd().show("kubelet", "LoadState", "UnitFileState")
     if not unit["LoadState"]:
         cause, fix = "systemd does not answer, so joinctl cannot start the kubelet", "start the kubelet yourself"
     elif unit["LoadState"] == "not-found":

@@ -10,11 +10,11 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from joinctl.config.control_plane import https_url
-from joinctl.config.layout import Layout
 from joinctl.errors import Problem, Source
-from joinctl.host import kubelet_unit, systemd
 from joinctl.host.checks.needs import Needs
+from joinctl.host.kubelet_unit import KubeletUnitFiles
 from joinctl.host.proxies import proxy_for, variable
+from joinctl.host.systemd import Systemd
 
 _LOOKUP_SECONDS = 1.0
 
@@ -37,7 +37,7 @@ def hostname(needs: Needs) -> Iterator[Problem]:
 
 
 def firewalld(needs: Needs) -> Iterator[Problem]:
-    if needs.control_plane and systemd.is_active("firewalld"):
+    if needs.control_plane and Systemd().is_active("firewalld"):
         fix = f"make sure that it lets in the ports {', '.join(map(str, needs.ports))}" if needs.ports else ""
         yield Problem(code="Firewalld", cause="firewalld is active", fix=fix, warning=True)
 
@@ -45,7 +45,7 @@ def firewalld(needs: Needs) -> Iterator[Problem]:
 def proxies(needs: Needs) -> Iterator[Problem]:
     """joinctl's own variables go into the static pods. The kubelet has those of its unit."""
     yield from swallowed(needs.urls, needs.subnets, os.environ)
-    unit = kubelet_unit.environment(Layout())
+    unit = KubeletUnitFiles().environment()
     if proxy := unit.get("HTTPS_PROXY") or unit.get("https_proxy"):
         yield from swallowed(needs.urls, (), {name: value for name, (value, _) in unit.items()}, proxy[1])
 

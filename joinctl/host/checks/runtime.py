@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from joinctl.config.layout import Layout
 from joinctl.engine.waiting import NotYet, until
 from joinctl.engine.wants import Json
 from joinctl.errors import Problem
-from joinctl.host import kubelet_unit
 from joinctl.host.checks.needs import Needs
 from joinctl.host.checks.vacancy import room
 from joinctl.host.cri import CriError, Runtime
+from joinctl.host.kubelet_unit import KubeletUnitFiles
 
 _STARTING_SECONDS = 10
 
@@ -44,7 +43,7 @@ def check(needs: Needs) -> Iterator[Problem]:
 
 def new_cgroup_driver(needs: Needs) -> Iterator[Problem]:
     """For a change of the setting. A kubelet that asks the runtime would pass over it, and so it is refused too."""
-    if needs.cgroup_driver not in ("", kubelet_unit.settings(Layout()).get("cgroupDriver", "cgroupfs")):
+    if needs.cgroup_driver not in ("", KubeletUnitFiles().settings().get("cgroupDriver", "cgroupfs")):
         runtime = Runtime(needs.cri_socket)
         yield from _other_driver(needs, runtime.cgroup_driver() or _containerd_driver(runtime.status().config))
 

@@ -27,13 +27,13 @@ def stuck(uid):
 def roll(monkeypatch):
     """Waits while the workload goes through `states`, one a second, and gives the seconds that it took."""
     clock = SimpleNamespace(now=0)
-    monkeypatch.setattr(add_ons, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(waiting.Clock, "monotonic", lambda _: clock.now)
     monkeypatch.setattr(waiting.cancelled, "wait", lambda _: setattr(clock, "now", clock.now + 1))
 
     def wait(before, *states, pods=()):
         api = SimpleNamespace(get=lambda _: states[min(clock.now, len(states) - 1)], items=lambda *_, **__: pods)
         api.transport = None
-        AddOnRollout(before, {"old"}, lambda: api, 5).wait()
+        AddOnRollout(before, {"old"}, lambda: api, 50, waiting.Clock()).wait()
         return clock.now
 
     return wait

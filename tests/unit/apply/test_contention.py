@@ -8,7 +8,9 @@ import pytest
 from joinctl.cluster.api import path_of
 from joinctl.drift.deltas import Delta
 from joinctl.engine.changes import Changes
+from joinctl.engine.disk import Disk
 from joinctl.engine.journal import Journal
+from joinctl.engine.waiting import Clock
 from joinctl.errors import DeadlineError
 from joinctl.objects.core import config_map
 from joinctl.phases.apply import turn
@@ -34,7 +36,9 @@ def settings(text):
 
 
 def objects(tmp_path, server, planned_from):
-    return Objects(lambda: server, Changes(), Journal(tmp_path / "journal"), 1, 1, lambda: planned_from)
+    return Objects(
+        Clock(), lambda: server, Changes(), Journal(tmp_path / "journal", Disk()), 1, 1, lambda: planned_from
+    )
 
 
 def test_an_upload_expects_what_the_plan_saw(tmp_path):
@@ -54,8 +58,8 @@ def test_a_plan_made_with_no_api_server_uploads_only_its_own_fields(tmp_path):
 @pytest.mark.parametrize("gives_it_back", [False, True])
 def test_a_holder_that_was_paused_finds_that_another_has_had_the_turn(monkeypatch, gives_it_back):
     clock, server = SimpleNamespace(now=1), Server()
-    monkeypatch.setattr(turn, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    paused = turn.Turn(lambda: server, "cp1")
+    monkeypatch.setattr(Clock, "monotonic", lambda _: clock.now)
+    paused = turn.Turn(Clock(), lambda: server, "cp1")
     paused.take()
     clock.now += 30
     paused.check()

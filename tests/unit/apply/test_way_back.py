@@ -20,5 +20,5 @@ def test_the_earlier_kubelet_files_must_suit_the_kubelet_that_is_installed(tmp_p
         File(path=layout.kubelet_flags, content=b'KUBELET_KUBEADM_ARGS="--pod-infra-container-image=pause:3.10"\n'),
         File(path=layout.kubelet_config, content=b"featureGates: {ElasticIndexedJob: true}\n"),
     ]
-    guards = Guards(None, SimpleNamespace(layout=layout), None, None)
+    guards = Guards(SimpleNamespace(machine=SimpleNamespace(layout=layout)), None, None, None)
     assert [problem.code for problem in guards.refused_by_kubelet(earlier, Version.parse(kubelet))] == codes

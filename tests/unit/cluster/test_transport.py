@@ -12,15 +12,18 @@ from types import SimpleNamespace
 
 import pytest
 
+from joinctl import documents
 from joinctl.cluster import discovery
 from joinctl.cluster.api import Api
 from joinctl.cluster.discovery import Patience
 from joinctl.config import kubeconfig
 from joinctl.config.kubeconfig import Access
+from joinctl.config.layout import Layout
 from joinctl.engine import waiting
+from joinctl.engine.waiting import until
 from joinctl.errors import JoinctlError
-from joinctl.node.installed import Installed
-from joinctl.phases.common import live
+from joinctl.inputs.cluster import NoApiServer, connect, reachable
+from joinctl.machine import Machine
 from tests.certificates import CLIENT, SERVER, issue
 
 CA = issue("kubernetes")
@@ -283,8 +286,23 @@ def test_a_plugin_that_fails_stops_the_run(with_plugin, script, entry, reason):
     assert reason in error.problems[0].cause
 
 
+def machine_with(folder, server, ca):
+    cluster = {"server": server.url, "certificate-authority-data": base64.b64encode(ca).decode()}
+    config = {"clusters": [{"name": "c", "cluster": cluster}], "users": [{"name": "u", "user": {"token": "t"}}]}
+    config |= {"contexts": [{"name": "x", "context": {"cluster": "c", "user": "u"}}], "current-context": "x"}
+    (folder / "admin.conf").write_text(documents.dump(config))
+    return Machine(Layout(kubernetes=folder))
+
+
 @pytest.mark.parametrize(("version", "answers"), [(403, False), (200, True)])
-def test_an_api_server_that_knows_no_role_yet_does_not_count_as_answering(serve, version, answers):
+def test_an_api_server_that_knows_no_role_yet_does_not_count_as_answering(serve, tmp_path, version, answers):
     server = serve((403, {}, {}), (version, {}, {}))
-    installed = Installed(kubeconfigs={"admin": Access(server=server.url, ca=CA.pem)})
-    assert bool(live.reachable(installed)) == answers
+    assert bool(reachable(machine_with(tmp_path, server, CA.pem))) == answers
+
+
+def test_a_wrong_ca_is_named_as_such_and_not_as_a_server_that_does_not_answer(serve, tmp_path):
+    machine = machine_with(tmp_path, serve((200, {}, {})), issue("another").pem)
+    with pytest.raises(NoApiServer, match="was refused"):
+        connect(machine)
+    error = failure(lambda: until(lambda: connect(machine), timeout=0))
+    assert (error.code, error.exit_code) == ("ServerUntrusted", 4)

@@ -7,10 +7,11 @@ import pytest
 from joinctl.config.model import APIEndpoint
 from joinctl.drift import address, fixed, pending
 from joinctl.drift.address import Move
-from joinctl.engine import disk
 from joinctl.engine.changes import Changes
+from joinctl.engine.disk import Disk
 from joinctl.errors import PreflightError
 from joinctl.inputs.installed import read_installed
+from joinctl.machine import Machine
 from joinctl.node import compare
 from joinctl.node.facts import MachineIdentity
 from joinctl.node.plan import EtcdMembers, plan
@@ -49,23 +50,23 @@ def node(tmp_path):
     found = install(
         planned(tmp_path, f"controlPlaneEndpoint: {OLD}", PATCH, endpoint=APIEndpoint(advertise_address=OLD)), *PARTS
     )
-    disk.make(compare.remember(found, read_installed(found.host.layout)).file(found.host.layout.remembered))
+    Disk().make(compare.remember(found, read_installed(Machine(found.host.layout))).file(found.host.layout.remembered))
     return found
 
 
 def move(found, *, only=None):
     layout = found.host.layout
-    installed = read_installed(layout)
+    installed = read_installed(Machine(layout))
     asked = Move((OLD,), NEW)
     wants = [want for item in address.items(asked, installed, layout, read) for want in item.wants]
     Changes().apply(*[address.record(asked, installed.remembered.others, found, read), *wants][:only])
 
 
 def differences(found):
-    remembered = read_installed(found.host.layout).remembered
+    remembered = read_installed(Machine(found.host.layout)).remembered
     now = plan(remembered.spec, remembered.settings, found.host, EtcdMembers())
     assert now.cp.shared_url == f"https://{NEW}:6443"
-    return pending.on_disk(now, now, remembered.written, disk.look, ())
+    return pending.on_disk(now, now, remembered.written, Disk().look, ())
 
 
 @pytest.mark.parametrize("killed_after", [0, 1, 5])
@@ -73,13 +74,13 @@ def test_a_move_that_is_run_again_leaves_no_difference(node, tmp_path, killed_af
     move(node, only=killed_after)
     move(node)
     assert differences(node) == []
-    assert read_installed(node.host.layout).kubeconfigs["admin"].server == f"https://{NEW}:6443"
+    assert read_installed(Machine(node.host.layout)).kubeconfigs["admin"].server == f"https://{NEW}:6443"
     (certificate,) = keys.certificates_in(read(tmp_path / "pki/etcd/peer.crt"))
     assert checks.names_in(certificate) == {"node", "localhost", "127.0.0.1", "::1", NEW}
     assert keys.belong_together(keys.load_key(read(tmp_path / "pki/etcd/peer.key")), certificate)
-    remembered = read_installed(node.host.layout).remembered
+    remembered = read_installed(Machine(node.host.layout)).remembered
     assert remembered.written == compare.written(plan(remembered.spec, remembered.settings, node.host, EtcdMembers()))
-    assert address.asked(NEW, read_installed(node.host.layout)) is None
+    assert address.asked(NEW, read_installed(Machine(node.host.layout))) is None
 
 
 def test_a_hand_edit_stays_and_is_still_known_as_one(node):
@@ -98,14 +99,14 @@ def test_without_the_key_of_its_ca_nothing_is_planned(node, tmp_path):
 
 
 def test_what_is_no_move(node):
-    installed = read_installed(node.host.layout)
+    installed = read_installed(Machine(node.host.layout))
     assert [address.asked(given, installed) for given in (OLD, "0.0.0.0", "host", "")] == [None] * 4
     assert address.asked(OLD, replace(installed, moving=(OLD, NEW))) == Move((NEW,), OLD)
 
 
 def test_an_address_among_other_changes_is_refused_with_the_command(node, tmp_path):
     other = planned(tmp_path, f"controlPlaneEndpoint: {OLD}", endpoint=APIEndpoint(advertise_address=NEW))
-    (problem,) = fixed.problems(other, node, read_installed(node.host.layout), None)
+    (problem,) = fixed.problems(other, node, read_installed(Machine(node.host.layout)), None)
     assert (problem.code, f"--apiserver-advertise-address {NEW}`" in problem.fix) == ("NotLive", True)
 
 

@@ -7,8 +7,9 @@ import pytest
 
 from joinctl import documents
 from joinctl.drift import adoption, fixed, pending, showing
-from joinctl.engine import disk
+from joinctl.engine.disk import Disk
 from joinctl.inputs.installed import read_installed
+from joinctl.machine import Machine
 from joinctl.node import compare
 from joinctl.pki import checks, keys
 from tests.unit.nodes import install, planned, read
@@ -17,7 +18,7 @@ AUDIT = "apiServer:\n  extraArgs:\n  - {name: audit-log-maxage, value: '7'}\n"
 
 
 def items(new, last):
-    return pending.on_disk(new, last, compare.written(last), disk.look, ())
+    return pending.on_disk(new, last, compare.written(last), Disk().look, ())
 
 
 def edit(path, change):
@@ -78,7 +79,7 @@ def test_no_secret_is_shown(tmp_path):
 )
 def test_what_cannot_change_is_refused_with_the_reason(tmp_path, more, named):
     last = install(planned(tmp_path))
-    (problem,) = fixed.problems(planned(tmp_path, more), last, read_installed(last.host.layout), None)
+    (problem,) = fixed.problems(planned(tmp_path, more), last, read_installed(Machine(last.host.layout)), None)
     assert (problem.code, named in problem.cause) == ("NotLive", True)
 
 

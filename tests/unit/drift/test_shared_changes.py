@@ -6,6 +6,7 @@ import pytest
 
 from joinctl.drift import deltas, fixed, showing
 from joinctl.inputs.installed import read_installed
+from joinctl.machine import Machine
 from joinctl.objects import uploads
 from tests.unit.nodes import CLUSTER, install, planned
 
@@ -71,7 +72,7 @@ def test_no_apply_sets_the_stored_version_back(tmp_path, monkeypatch):
     upgraded = planned(tmp_path)
     monkeypatch.setattr("tests.unit.nodes.CLUSTER", CLUSTER.replace("v1.34.3", "v1.33.4"))
     behind = install(planned(tmp_path))
-    (problem,) = fixed.problems(behind, upgraded, read_installed(behind.host.layout), None)
+    (problem,) = fixed.problems(behind, upgraded, read_installed(Machine(behind.host.layout)), None)
     assert (problem.code, problem.fix) == ("NotLive", "run `joinctl upgrade node`, and give v1.34.3")
 
 

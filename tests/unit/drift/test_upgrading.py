@@ -10,7 +10,7 @@ from joinctl import documents
 from joinctl.config.load import load
 from joinctl.config.model import UpgradeApply
 from joinctl.drift import hand_edits, pending, upgraded_objects, upgrading
-from joinctl.engine import disk
+from joinctl.engine.disk import Disk
 from joinctl.engine.wants import parsed
 from joinctl.etcd.client import Status
 from joinctl.node.installed import Installed
@@ -121,7 +121,7 @@ def test_the_pause_flag_goes_with_the_cluster_before_the_kubelet_that_refuses_it
 
 
 def lost(old, new):
-    items = pending.on_disk(new, old, {}, disk.look, ())
+    items = pending.on_disk(new, old, {}, Disk().look, ())
     files = (item for item in items if item.subject.endswith((".yaml", ".env")))
     return [each.field for item in files for each in hand_edits.lost(Path(item.subject), new, old, read)]
 

@@ -7,6 +7,7 @@ import pytest
 
 from joinctl.engine import events, files, lock
 from joinctl.engine.changes import Changes
+from joinctl.engine.disk import Disk
 from joinctl.engine.ownership import Owner
 from joinctl.engine.unfinished import UnfinishedRun
 from joinctl.engine.wants import Absent, Directory, File, Link
@@ -73,10 +74,10 @@ def test_a_full_disk_is_named_and_leaves_the_old_file(tmp_path, monkeypatch):
 
 def test_the_record_is_versioned_and_goes_when_closed(tmp_path):
     path = tmp_path / "kubelet/record.json"
-    UnfinishedRun(path).set("workflow", "join")
+    UnfinishedRun(path, Disk()).set("workflow", "join")
     assert json.loads(path.read_text()) == {"formatVersion": 1, "workflow": "join"}
-    assert UnfinishedRun(path).get("workflow") == "join"
-    UnfinishedRun(path).close()
+    assert UnfinishedRun(path, Disk()).get("workflow") == "join"
+    UnfinishedRun(path, Disk()).close()
     assert not path.exists()
 
 
@@ -84,7 +85,7 @@ def test_the_record_is_versioned_and_goes_when_closed(tmp_path):
 def test_a_record_that_cannot_be_understood_is_not_guessed_at(tmp_path, text):
     (tmp_path / "record").write_text(text)
     with pytest.raises(JoinctlError, match="newer joinctl"):
-        UnfinishedRun(tmp_path / "record").get("workflow")
+        UnfinishedRun(tmp_path / "record", Disk()).get("workflow")
 
 
 def test_two_runs_exclude_each_other(tmp_path):

@@ -17,6 +17,7 @@ from joinctl.engine.changes import Changes
 from joinctl.errors import InputError, JoinctlError
 from joinctl.host import cri, images, rpc
 from joinctl.host.checks import Needs, check_ports, kubelet, reach, runtime, vacancy
+from joinctl.host.cri import Runtime
 from joinctl.host.cri_wire import CRI
 from joinctl.manifests import listening
 from joinctl.versions import Version
@@ -161,10 +162,10 @@ def test_missing_images_are_pulled_side_by_side_and_each_failure_is_named(serve)
     )
     wanted, said = ["held", "a", "b", "typo"], []
     with events.listening(said.append):
-        assert images.pull_missing(address, wanted, changes=Changes(dry_run=True)) == []
+        assert images.pull_missing(Runtime(address), wanted, changes=Changes(dry_run=True)) == []
     assert [event.text for event in said] == ["would pull a", "would pull b", "would pull typo"]
-    assert images.pull_missing(address, wanted, policy="Never", changes=changes) == pulled == []
-    (problem,) = images.pull_missing(address, wanted, changes=changes)
+    assert images.pull_missing(Runtime(address), wanted, policy="Never", changes=changes) == pulled == []
+    (problem,) = images.pull_missing(Runtime(address), wanted, changes=changes)
     assert (problem.code, problem.detail) == ("ImagePull", ("typo: not found",))
     assert (sorted(pulled), changes.count) == (["a", "b"], 0)
 
@@ -179,7 +180,7 @@ def test_a_cancelled_run_ends_a_pull_that_hangs(serve):
 
     try:
         with pytest.raises(waiting.Cancelled):
-            images.pull_missing(serve(PullImage=pull), ["a"], policy="Always", changes=Changes())
+            images.pull_missing(Runtime(serve(PullImage=pull)), ["a"], policy="Always", changes=Changes())
     finally:
         waiting.cancelled.clear()
 
@@ -195,7 +196,7 @@ def test_a_signal_that_another_thread_takes_ends_a_pull_that_hangs(serve):
 
     try:
         with pytest.raises(JoinctlError, match="SIGTERM"), signals.interruptible():
-            images.pull_missing(serve(PullImage=pull), ["a"], policy="Always", changes=Changes())
+            images.pull_missing(Runtime(serve(PullImage=pull)), ["a"], policy="Always", changes=Changes())
     finally:
         waiting.cancelled.clear()
     assert cancelled == [True]

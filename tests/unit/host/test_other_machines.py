@@ -10,6 +10,7 @@ import pytest
 from joinctl.engine import events, files
 from joinctl.host import crashes, logs, systemd
 from joinctl.host.checks import Needs, kubelet, runtime
+from joinctl.host.systemd import Systemd
 from joinctl.releases import release
 from tests.unit.host.test_host_checks import NEEDS, codes, serve  # noqa: F401
 from tests.unit.kubelet.test_kubelet_plan import planned
@@ -63,15 +64,15 @@ def test_another_nodes_systemd_resolved_is_not_taken_over(shared, expected):
 
 
 def test_without_systemd_only_a_run_that_starts_the_kubelet_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(systemd, "available", lambda: False)
+    monkeypatch.setattr(Systemd, "available", lambda _: False)
     monkeypatch.setattr(systemd, "_BOOTED", tmp_path / "none")
     for starts in (True, False):
         (problem,) = kubelet.service(replace(NEEDS, starts_kubelet=starts))
         assert (problem.code, problem.warning) == ("Service-Kubelet", not starts)
     said = []
     with events.listening(said.append):
-        systemd.stop("kubelet")
-        systemd.restart("kubelet")
+        Systemd().stop("kubelet")
+        Systemd().restart("kubelet")
     assert [event.problem.code for event in said] == ["Service-Kubelet"]
 
 

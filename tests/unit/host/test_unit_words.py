@@ -1,7 +1,9 @@
 import pytest
 
 from joinctl.config.layout import Layout
-from joinctl.host import kubelet_unit, systemd
+from joinctl.host import systemd
+from joinctl.host.kubelet_unit import KubeletUnitFiles
+from joinctl.host.systemd import Systemd
 
 
 @pytest.mark.parametrize(
@@ -20,8 +22,8 @@ def test_extra_arguments_are_found_however_the_kubelet_is_started(tmp_path, monk
     unit = f"[Service]\nEnvironmentFile={layout.kubelet_flags}\nEnvironmentFile={tmp_path}/default\nExecStart={start}\n"
     (tmp_path / "kubelet.service").write_text(unit)
     monkeypatch.setattr(systemd, "UNIT_PATH", (tmp_path,))
-    monkeypatch.setattr(systemd, "available", lambda: False)
-    unit = kubelet_unit.read_unit(layout)
+    monkeypatch.setattr(Systemd, "available", lambda _: False)
+    unit = KubeletUnitFiles(layout).read()
     assert [word for word, _ in unit.words if "config=" not in word] == expected
     assert [problem.code for problem in unit.problems] == warnings
 
@@ -45,8 +47,8 @@ def test_a_drop_in_is_provided_only_to_a_unit_that_lacks_one(tmp_path, monkeypat
     for name, text in others.items():
         (folder / name).write_text(text)
     monkeypatch.setattr(systemd, "UNIT_PATH", (tmp_path,))
-    monkeypatch.setattr(systemd, "available", lambda: False)
-    unit = kubelet_unit.read_unit(Layout(kubelet=tmp_path, unit_drop_in=folder / "09-joinctl.conf"))
+    monkeypatch.setattr(Systemd, "available", lambda _: False)
+    unit = KubeletUnitFiles(Layout(kubelet=tmp_path, unit_drop_in=folder / "09-joinctl.conf")).read()
     assert (unit.drop_in is not None, [problem.code for problem in unit.problems]) == (provided, errors)
     if provided and not errors:
         assert b"ExecStart=/opt/kubelet --v=%n $OWN $KUBELET_KUBECONFIG_ARGS " in unit.drop_in

@@ -8,7 +8,9 @@ import yaml
 from joinctl.config.load import load
 from joinctl.engine.wants import File
 from joinctl.errors import errors_in
-from joinctl.host import kubelet_unit, systemd
+from joinctl.host import systemd
+from joinctl.host.kubelet_unit import KubeletUnitFiles
+from joinctl.host.systemd import Systemd
 from joinctl.kubelet import flags
 from joinctl.node.facts import HostFacts
 from joinctl.node.plan import EtcdMembers, plan
@@ -24,7 +26,7 @@ OWN = "--config={root}/own.yaml"
 @pytest.fixture
 def planned(tmp_path, monkeypatch):
     monkeypatch.setattr(systemd, "UNIT_PATH", (tmp_path,))
-    monkeypatch.setattr(systemd, "available", lambda: False)
+    monkeypatch.setattr(Systemd, "available", lambda _: False)
     layout = layout_in(tmp_path)
 
     def make(arguments, patch=None, extra=(), files=None, adopted=None):
@@ -39,7 +41,7 @@ def planned(tmp_path, monkeypatch):
         config = load(f"{CLUSTER.format(root=tmp_path)}---\n{yaml.safe_dump(init)}".encode(), "c.yaml")
         patches = PatchSet.of({"kubeletconfiguration.yaml": yaml.safe_dump(patch)} if patch else {})
         spec = replace(NodeSpec.of(config, "init", (), patches), adopted=adopted or {})
-        found = kubelet_unit.read_unit(layout, flags.extra(spec.registration.kubelet_extra_args))
+        found = KubeletUnitFiles(layout).read(flags.extra(spec.registration.kubelet_extra_args))
         host = HostFacts(layout=layout, unit=found)
         return plan(spec, ClusterSettings.of(config, config.cluster), host, EtcdMembers())
 

@@ -6,10 +6,11 @@ from dataclasses import replace
 import pytest
 
 from joinctl.config.load import Override, load
-from joinctl.engine import disk
+from joinctl.engine.disk import Disk
 from joinctl.errors import Source
 from joinctl.inputs.installed import read_installed
 from joinctl.kubelet.flags import Flag
+from joinctl.machine import Machine
 from joinctl.node import compare
 from joinctl.node.plan import EtcdMembers, plan
 from joinctl.node.spec import NodeSpec
@@ -30,13 +31,13 @@ FLAGS = (Flag("node-labels", "pool=a"), Flag("register-with-taints", "t=1:NoSche
 @pytest.fixture
 def node(tmp_path):
     found = install(planned(tmp_path, INIT, PATCHES, flags=FLAGS), "certs/ca", "kubeconfig/admin")
-    disk.make(compare.remember(found, read_installed(found.host.layout)).file(found.host.layout.remembered))
+    Disk().make(compare.remember(found, read_installed(Machine(found.host.layout))).file(found.host.layout.remembered))
     return found
 
 
 def test_the_plan_can_be_made_again_from_a_private_file_without_secrets_or_defaults(node):
     path = node.host.layout.remembered
-    remembered = read_installed(node.host.layout).remembered
+    remembered = read_installed(Machine(node.host.layout)).remembered
     again = plan(remembered.spec, remembered.settings, node.host, EtcdMembers())
     assert (again.pods, again.kubelet.config, again.kubelet.node) == (node.pods, node.kubelet.config, node.kubelet.node)
     assert again.kubelet.config["maxPods"] == 42
@@ -48,14 +49,14 @@ def test_the_plan_can_be_made_again_from_a_private_file_without_secrets_or_defau
 def test_one_from_another_cluster_is_never_used(node, tmp_path):
     other = install(planned(tmp_path / "other"), "certs/ca", "kubeconfig/admin")
     other.host.layout.remembered.write_bytes(node.host.layout.remembered.read_bytes())
-    assert read_installed(other.host.layout).remembered is None
+    assert read_installed(Machine(other.host.layout)).remembered is None
 
 
 def test_fields_of_a_later_release_are_kept(node):
     path = node.host.layout.remembered
     value = json.loads(path.read_text())
     path.write_text(json.dumps(value | {"later": 1, "spec": value["spec"] | {"later": 2}}))
-    saved = json.loads(compare.remember(node, read_installed(node.host.layout)).file(path).content)
+    saved = json.loads(compare.remember(node, read_installed(Machine(node.host.layout))).file(path).content)
     assert (saved["later"], saved["spec"]["later"], saved["formatVersion"]) == (1, 2, 1)
 
 
@@ -64,7 +65,7 @@ def test_a_damaged_one_is_named(tmp_path, text):
     layout = layout_in(tmp_path)
     layout.kubelet.mkdir()
     layout.remembered.write_text(text)
-    (problem,) = read_installed(layout).damage("UnreadableRecord")
+    (problem,) = read_installed(Machine(layout)).damage("UnreadableRecord")
     assert problem.source == Source(str(layout.remembered))
 
 

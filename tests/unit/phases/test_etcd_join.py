@@ -13,6 +13,7 @@ from joinctl.config.load import Configuration
 from joinctl.engine.graph import Selection
 from joinctl.errors import JoinctlError, Problem
 from joinctl.etcd.client import Refused
+from joinctl.machine import Machine
 from joinctl.node.etcd_members import Member, removal_problem
 from joinctl.node.facts import HostFacts
 from joinctl.node.installed import Installed
@@ -42,22 +43,22 @@ class World:
         self.cluster_id = 7
         monkeypatch.setattr(Joiner, "connect", lambda joiner: self)
         monkeypatch.setattr(Joiner, "image", lambda joiner: "etcd:3.5.16")
-        monkeypatch.setattr(etcd_join, "Runtime", lambda socket: self)
         monkeypatch.setattr(etcd_join, "_UNDO_SECONDS", 0)
 
     def run(self, record="", *, dry_run=False, seconds=0):
         timeouts = model.Timeouts(etcd_api_call=seconds, control_plane_component_health_check=seconds)
-        run = Run("join", Selection(), layout=self.layout, dry_run=dry_run)
+        run = Run("join", Selection(), Machine(self.layout), dry_run=dry_run)
         cluster = model.ClusterConfiguration(
             kubernetes_version="v1.34.3", etcd=model.EtcdSettings(local=model.LocalEtcd(data_dir=str(self.data.parent)))
         )
         spec = NodeSpec(workflow="join", control_plane=True, timeouts=timeouts)
         host = HostFacts(hostname="cp2", address="192.0.2.2", layout=self.layout)
         planned = partial(plan, spec, ClusterSettings.of(Configuration(), cluster), host)
-        joiner = Joiner(planned(EtcdMembers()), planned, None, run.changes)
-        files = NodeFiles(joiner.plan, Installed(), run.changes, run.report, lambda _: False)
-        crashes = SimpleNamespace(watch=lambda name: None, check=self.start)
-        run.join_etcd = partial(etcd_join.join_etcd, joiner, files, run.unfinished, crashes)
+        joiner = Joiner(run.machine, planned(EtcdMembers()), planned, None, run.changes)
+        files = NodeFiles(run.machine, joiner.plan, Installed(), run.changes, run.report, lambda _: False)
+        crashes, pod = SimpleNamespace(check=self.start), SimpleNamespace(remove=partial(self.remove_pods, "etcd-cp2"))
+        kubelet = SimpleNamespace(watch=lambda name: None, crashes=crashes, pod=lambda name: pod)
+        run.join_etcd = partial(etcd_join.join_etcd, joiner, files, run.unfinished, kubelet)
         if record:
             run.unfinished.set("etcd", record)
         return run

@@ -15,6 +15,7 @@ from joinctl.config.layout import Layout
 from joinctl.engine.changes import Changes
 from joinctl.errors import JoinctlError
 from joinctl.inputs.installed import read_installed
+from joinctl.machine import Machine
 from joinctl.manifests.etcd import etcd_pod
 from joinctl.node.facts import MachineIdentity
 from joinctl.node.installed import Installed
@@ -84,7 +85,7 @@ def test_the_manifest_gives_the_data_directory_and_the_peers(tmp_path):
 def test_a_manifest_that_says_nothing_is_not_taken_for_no_member(tmp_path, text):
     (tmp_path / "manifests").mkdir()
     (tmp_path / "manifests/etcd.yaml").write_text(text)
-    assert read_installed(Layout(kubernetes=tmp_path, kubelet=tmp_path), tmp_path).damage("EtcdManifest")
+    assert read_installed(Machine(Layout(kubernetes=tmp_path, kubelet=tmp_path)), tmp_path).damage("EtcdManifest")
 
 
 @pytest.mark.parametrize(
@@ -97,7 +98,7 @@ def test_only_this_machines_node_is_deleted(tmp_path, monkeypatch, joined_as, re
     api = SimpleNamespace(get=lambda target: node, delete=lambda target, uid: calls.append((target, uid)))
     monkeypatch.setattr(reset_node.OwnNode, "api", lambda own: api)
     monkeypatch.setattr(reset_node, "stop_kubelet", lambda changes: calls.append("stop"))
-    run = reset_node.OwnNode(Installed(name=joined_as, machine=MachineIdentity(id="ours", hostname="n")), tmp_path, 0)
+    run = reset_node.OwnNode(Installed(name=joined_as, identity=MachineIdentity(id="ours", hostname="n")), tmp_path, 0)
     if deleted:
         reset_node.delete_node(run, Changes())
     else:

@@ -4,13 +4,14 @@ import pytest
 
 from joinctl.engine import files
 from joinctl.host import systemd
+from joinctl.host.systemd import Systemd
 from joinctl.units.words import assignments, split
 
 
 @pytest.fixture
 def write(tmp_path, monkeypatch):
     monkeypatch.setattr(systemd, "UNIT_PATH", (tmp_path / "etc", tmp_path / "lib"))
-    monkeypatch.setattr(systemd, "available", lambda: False)
+    monkeypatch.setattr(Systemd, "available", lambda _: False)
 
     def write(name, text):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -32,7 +33,9 @@ def test_each_word_has_its_file_and_line_and_the_reader_may_supply_a_file(tmp_pa
     def read(path):
         return b"B=--b" if path.name == "new" else files.read(path)
 
-    found = [(word, str(source).removeprefix(f"{tmp_path}/")) for word, source in systemd.command_line("kubelet", read)]
+    found = [
+        (word, str(source).removeprefix(f"{tmp_path}/")) for word, source in Systemd().command_line("kubelet", read)
+    ]
     assert found == [
         ("/bin/kubelet", "etc/kubelet.service.d/10.conf:6"),
         ("--a", "etc/kubelet.service.d/10.conf:2"),
@@ -43,11 +46,11 @@ def test_each_word_has_its_file_and_line_and_the_reader_may_supply_a_file(tmp_pa
 
 
 def test_a_missing_or_masked_unit_has_no_command_line(tmp_path, write):
-    assert systemd.command_line("kubelet", files.read) is None
+    assert Systemd().command_line("kubelet", files.read) is None
     write("lib/kubelet.service", "[Service]\nExecStart=/bin/kubelet\n")
     (tmp_path / "etc").mkdir()
     (tmp_path / "etc/kubelet.service").symlink_to("/dev/null")
-    assert systemd.command_line("kubelet", files.read) is None
+    assert Systemd().command_line("kubelet", files.read) is None
 
 
 @pytest.mark.parametrize(

@@ -1,39 +1,37 @@
 """Whether a new controller manager or scheduler is at work. Both call themselves healthy long before that."""
 
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from joinctl.cluster.api import path
-from joinctl.cluster.transport import Transport
+from joinctl.cluster.api import ApiError, path
+from joinctl.components.probes import local_api
+from joinctl.config.control_plane import MANAGER, SCHEDULER
 from joinctl.config.kubeconfig import Access
 from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import Json
-from joinctl.errors import JoinctlError
+from joinctl.errors import TrustError
 from joinctl.host import logs
 from joinctl.host.cri import Container
+from joinctl.machine import Machine
 from joinctl.manifests import health, reading
-from joinctl.phases.apply.working import Working
 
-MANAGER, SCHEDULER = "kube-controller-manager", "kube-scheduler"
 _RENEWAL_SECONDS = 3  # A leader renews its Lease every 2 s.
 
 
 @dataclass
-class Leading:
+class Election:
     """One wait's view of a component's election. `host` is this machine's name, with which its holders' names begin."""
 
     component: str
-    working: Working
+    machine: Machine
     host: str
     is_standby: bool = False
     _renewals: tuple[tuple[str, str], ...] = ()
 
-    def is_at_work(self, container: Container) -> bool:
+    def is_at_work(self, pod: Json, container: Container) -> bool:
         """The controller manager builds its controllers only once it leads; a standby can show no more than that."""
-        pod = self.working.health.pod(self.component) or {}
-        with suppress(NotYet, JoinctlError):
+        with suppress(NotYet, TrustError, ApiError):
             if self._has_started(pod):
                 self.is_standby = False
                 return True
@@ -44,7 +42,9 @@ class Leading:
         return False
 
     def _has_started(self, pod: Json) -> bool:
-        server = Transport(Access(server=f"https://{urlsplit(health.url(pod)).netloc}", insecure=True), direct=True)
+        server = self.machine.transport(
+            Access(server=f"https://{urlsplit(health.url(pod)).netloc}", insecure=True), direct=True
+        )
         if self.component == SCHEDULER:
             return server.request("GET", "/readyz", timeout=2).status == 200
         checks = server.request("GET", "/healthz?verbose", timeout=2).body.splitlines()
@@ -55,14 +55,14 @@ class Leading:
         name, namespace = (
             reading.flag(pod, self.component, f"leader-elect-resource-{flag}") for flag in ("name", "namespace")
         )
-        api = self.working.api("admin")
+        api = local_api(self.machine, "admin")
         target = path("Lease", name or self.component, namespace or "kube-system")
         lease = api.once("GET", target) or {}
         holder, renewed, taken = (
             lease.get("spec", {}).get(key, "") for key in ("holderIdentity", "renewTime", "acquireTime")
         )
         if holder.rpartition("_")[0].lower() == self.host:
-            if logs.moment(renewed) < min(container.created, time.time() - _RENEWAL_SECONDS):
+            if logs.moment(renewed) < min(container.created, self.machine.clock.time() - _RENEWAL_SECONDS):
                 api.once("PUT", target, lease | {"spec": lease["spec"] | {"holderIdentity": ""}})
             if logs.moment(taken) + 1 > container.created:  # An earlier one is of another machine with this name.
                 return False

@@ -1,6 +1,5 @@
 """The settings that a running cluster has stored."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,10 +9,10 @@ from joinctl.cluster.api import Api, Forbidden, path
 from joinctl.config import write
 from joinctl.config.kinds import CLUSTER, KUBELET, PROXY
 from joinctl.config.load import stored_cluster
-from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import Json
-from joinctl.errors import JoinctlError, PreflightError
-from joinctl.manifests.health import local_access
+from joinctl.errors import PreflightError
+from joinctl.inputs.cluster import NoApiServer, reachable
+from joinctl.machine import Machine
 from joinctl.node import conflicts
 from joinctl.node.installed import Installed
 from joinctl.node.settings import ClusterSettings
@@ -22,13 +21,13 @@ from joinctl.objects.components import checksum
 from joinctl.objects.kubelet_config import SharedKubelet
 
 
-def under(given: ClusterSettings, installed: Installed, kubeconfig: Path | None) -> ClusterSettings:
+def under(given: ClusterSettings, installed: Installed, machine: Machine, kubeconfig: Path | None) -> ClusterSettings:
     """`given`, with the cluster's document for each that the file lacks. Flags still win.
 
     While no API server answers, the copy that the node remembers stands in.
     """
     kinds, overrides = given.given.kinds, given.given.overrides
-    api = reachable(installed, kubeconfig) if {CLUSTER, KUBELET, PROXY} - kinds else None
+    api = reachable(machine, kubeconfig) if {CLUSTER, KUBELET, PROXY} - kinds else None
     held = (api and stored(api)) or (installed.remembered and installed.remembered.settings)
     if not held:
         return replace(given, guessed=CLUSTER not in kinds and not api)
@@ -39,18 +38,6 @@ def under(given: ClusterSettings, installed: Installed, kubeconfig: Path | None)
     if KUBELET in kinds or not held.kubelet.value:
         held = replace(held, kubelet=kubelet_config.shared(cluster, given.given.kubelet))
     return replace(held, configuration=cluster, proxy=given.proxy or held.proxy, given=given.given, from_file=kinds)
-
-
-def reachable(installed: Installed, kubeconfig: Path | None = None, timeout: float = 60) -> Api | None:
-    """The first API server that answers now. This machine's own comes first: a load balancer may not be ready."""
-    for api in _candidates(installed, kubeconfig, timeout):
-        with suppress(NotYet, JoinctlError):
-            try:
-                api.once("GET", path("ConfigMap", "kubeadm-config", "kube-system"))
-            except Forbidden:  # A server that has just started knows no role yet, and forbids even what is public.
-                api.once("GET", "/version")
-            return api
-    return None
 
 
 def stored(api: Api) -> ClusterSettings | None:
@@ -86,17 +73,7 @@ def whole(api: Api) -> ClusterSettings:
     return found
 
 
-def _candidates(installed: Installed, kubeconfig: Path | None, timeout: float) -> Iterator[Api]:
-    if kubeconfig:
-        yield Api.from_file(kubeconfig, timeout=timeout)
-    elif access := installed.credentials("admin") or installed.credentials("kubelet"):
-        if pod := installed.pods.get("kube-apiserver"):
-            yield Api(local_access(access, pod), timeout=timeout, direct=True)
-        yield from [Api(access, timeout=timeout)] * 3  # A load balancer may not know yet that a server is gone.
-
-
 def required(api: Api | None) -> Api:
-    """For use inside a wait, on what `reachable` gave."""
     if api is None:
-        raise NotYet("no API server answers", code="Unreachable", fix="see `joinctl doctor`")
+        raise NoApiServer
     return api

@@ -4,22 +4,28 @@ from types import SimpleNamespace
 
 import pytest
 
+from joinctl.config.layout import Layout
+from joinctl.config.model import NodeRegistration, Timeouts
+from joinctl.engine.changes import Changes
 from joinctl.errors import JoinctlError
-from joinctl.host import crashes, logs
+from joinctl.host import logs
 from joinctl.host.cri import Container, Exit
+from joinctl.phases.common.kubelet import KubeletService
 
 
 class Machine:
     """Stands in for the clock, systemd and the runtime."""
 
-    def __init__(self, monkeypatch):
-        self.now, self.log, self.listed, self.ends = 1000.0, [], [], {}
+    def __init__(self):
+        self.now, self.log, self.listed, self.ends, self.layout = 1000.0, [], [], {}, Layout()
         self.kubelet("running", start=1, restarts=0)
-        monkeypatch.setattr(crashes, "time", SimpleNamespace(time=lambda: self.now, monotonic=lambda: self.now))
-        monkeypatch.setattr(crashes, "systemd", SimpleNamespace(show=lambda *_: self.unit, journal=lambda *_: self.log))
-        runtime = SimpleNamespace(containers=lambda: self.listed, exit_of=self.ends.__getitem__)
-        monkeypatch.setattr(crashes, "Runtime", lambda *_, **__: runtime)
-        self.watch = crashes.CrashWatch("unix:///none", "cp1")
+        self.clock = SimpleNamespace(time=lambda: self.now, monotonic=lambda: self.now)
+        self.systemd = SimpleNamespace(show=lambda *_: self.unit, journal=lambda *_: self.log)
+        self.disk = SimpleNamespace(exists=lambda path: path.stem in ("etcd", "kube-apiserver"))
+        self.service = KubeletService(self, Changes(dry_run=True), NodeRegistration(name="cp1"), Timeouts())
+
+    def runtime(self, *_, **__):
+        return SimpleNamespace(containers=lambda: self.listed, exit_of=self.ends.__getitem__)
 
     def kubelet(self, state, *, start, restarts):
         self.unit = {"SubState": state, "NRestarts": str(restarts), "ExecMainStatus": "1"}
@@ -34,16 +40,16 @@ class Machine:
     def after(self, seconds):
         self.now += seconds
         try:
-            self.watch.check()
+            self.service.crashes.check()
         except JoinctlError as error:
             return error.problems[0]
         return None
 
 
 @pytest.fixture
-def machine(monkeypatch):
-    machine = Machine(monkeypatch)
-    machine.watch.watch("etcd")
+def machine():
+    machine = Machine()
+    machine.service.watch("etcd")
     return machine
 
 
@@ -65,13 +71,14 @@ def test_two_crashes_count_only_when_they_are_apart(machine, apart, ends):
 
 def test_a_pod_without_its_cgroup_is_stalled_once_no_other_is_starting(machine):
     failure = 'failed to ensure that the pod: 1 cgroups exist and are correctly applied" pod="kube-system/{}-cp1"'
-    assert machine.watch.stalled(["etcd", "kube-apiserver"]) == []
+    retry, made = machine.service._retry_stalled, machine.service.changes.made
+    retry()
     machine.log = [failure.format("kube-apiserver")]
-    assert machine.watch.stalled(["etcd", "kube-apiserver"]) == []
+    retry()
+    assert made == []
     machine.container(0, exited=False)
-    assert machine.watch.stalled(["etcd", "kube-apiserver"]) == ["kube-apiserver"]
-    machine.log = [failure.format("etcd")]
-    assert machine.watch.stalled(["etcd"]) == []
+    retry()
+    assert made == ["restart the kubelet, which failed to make a cgroup for kube-apiserver"]
 
 
 def test_crashes_from_before_the_watch_or_of_an_earlier_pod_do_not_count(machine):

@@ -3,9 +3,10 @@
 import pytest
 import yaml
 
+from joinctl.components import mounters
 from joinctl.config.layout import Layout
+from joinctl.machine import Machine
 from joinctl.node.installed import Installed
-from joinctl.phases.common.mounting import mounters
 
 
 def pod(mounted, name="vip", command="run", place="containers", own=(), **spec):
@@ -38,5 +39,7 @@ def test_only_one_that_may_hold_the_old_file(tmp_path, file, content, restarted)
     (layout.manifests / "folder").mkdir(parents=True)
     (tmp_path / "link").symlink_to(layout.kubeconfig("admin"))
     (layout.manifests / file).write_text(yaml.safe_dump(content).replace("ROOT", str(tmp_path)))
-    found = mounters([layout.kubeconfig("admin"), layout.manifest("etcd")], Installed(name="cp1"), layout)
-    assert [each.paths for each in found] == [(layout.kubeconfig("admin"),)] * restarted
+    found = mounters.find(
+        Machine(layout), None, Installed(name="cp1"), [layout.kubeconfig("admin"), layout.manifest("etcd")]
+    )
+    assert [each.paths for each in found] == [[layout.kubeconfig("admin")]] * restarted

@@ -1,28 +1,25 @@
 """What a node does for its cluster, as probes. Those that pass before a restart have to pass again after it."""
 
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 from joinctl.cluster.api import NO_SECRETS, Api, Forbidden, Unauthorized, path
-from joinctl.cluster.transport import Transport
+from joinctl.components.kubelet import Kubelet
+from joinctl.config.control_plane import API_SERVER
 from joinctl.config.kubeconfig import Access
-from joinctl.engine.waiting import NotYet, until
+from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError, Problem
 from joinctl.host import logs
-from joinctl.inputs.component_files import kubelet_start
-from joinctl.inputs.installed import access_in
+from joinctl.machine import Machine
 from joinctl.manifests import reading
 from joinctl.manifests.health import local_access
 from joinctl.node.plan import KUBELET
 from joinctl.objects.core import resource
-from joinctl.phases.common.health import Health
-from joinctl.phases.common.run import once
+from joinctl.pki.contexts import access_in
 
-API_SERVER = "kube-apiserver"
 _SYSTEM = "kube-system"
 _TOKENS = "a service account's token is accepted"
 _KUBELET_API = "the API server reaches the kubelet, for logs and exec"
@@ -32,10 +29,10 @@ _NODE_LEASE_SECONDS = 40
 
 
 @dataclass
-class Working:
+class Probes:
     """A probe raises NotYet or JoinctlError. `ignored` says whether an identifier was to be passed over."""
 
-    health: Health
+    machine: Machine
     node: str
     timeout: float
     ignored: Callable[[str], bool]
@@ -62,19 +59,12 @@ class Working:
                 cause = f"this held before {component} restarted, and does not now: {name}"
                 fix = f"correct the change; if you do mean that, add --ignore-preflight-errors={_code(name)}"
                 if isinstance(error, Forbidden | Unauthorized) and name != _KUBELET_API:
-                    denied.append(time.monotonic())
+                    denied.append(self.machine.clock.monotonic())
                 if denied and denied[-1] - denied[0] > _DENIED_SECONDS:
                     raise JoinctlError(Problem(code=_code(name), cause=cause, fix=fix, detail=(str(error),))) from None
                 raise NotYet(cause, code=_code(name), fix=fix, detail=(str(error),)) from None
 
-        until(attempt, timeout=self.timeout, interval=0.25)
-
-    def api(self, user: str) -> Api:
-        """With that kubeconfig as it is now. On a control plane it asks the API server of this machine."""
-        if not (access := access_in(self.health.layout.kubeconfig(user), self.health.changes.read)):
-            raise NotYet(f"there is no {user}.conf")
-        pod = self.health.pod(API_SERVER)
-        return Api(local_access(access, pod), direct=True) if pod else Api(access)
+        self.machine.clock.until(attempt, timeout=self.timeout, interval=0.25)
 
     def _probes(self, component: str) -> dict[str, Callable[[], object]]:
         node, leases = path("Node", self.node), path("Lease", namespace=_SYSTEM)
@@ -102,46 +92,54 @@ class Working:
         }
 
     def _read(self, user: str, target: str) -> None:
-        self.api(user).check("GET", target)
+        local_api(self.machine, user).check("GET", target)
 
     def _write(self) -> None:
         body = resource("v1", "ConfigMap", "joinctl-probe")
-        self.api("admin").check("POST", f"{path('ConfigMap', namespace=_SYSTEM)}?dryRun=All", body)
+        local_api(self.machine, "admin").check("POST", f"{path('ConfigMap', namespace=_SYSTEM)}?dryRun=All", body)
 
     def _token_accepted(self) -> None:
-        access = replace(self.api("admin").access, certificate=b"", key=b"", token=self._token)
-        Api(access, direct=True).check("GET", "/api")
+        access = replace(local_api(self.machine, "admin").access, certificate=b"", key=b"", token=self._token)
+        self.machine.api(access, direct=True).check("GET", "/api")
 
-    @once
+    @cached_property
     def _token(self) -> str:
         """Signed before the first restart, like the tokens that pods hold. Nothing is stored, and it may do nothing."""
         request = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": {}}
-        if not (made := self.api("admin").once("POST", f"{path('ServiceAccount', 'default', _SYSTEM)}/token", request)):
+        if not (
+            made := local_api(self.machine, "admin").once(
+                "POST", f"{path('ServiceAccount', 'default', _SYSTEM)}/token", request
+            )
+        ):
             raise NotYet("there is no service account to try")
         return str(made["status"]["token"])
 
     def _liveness(self, component: str) -> None:
         """As the kubelet asks. It kills a container that fails this, but only minutes after its start."""
-        container = reading.container(self.health.pod(component) or {}, component)
+        container = reading.container(
+            reading.pod_in(self.machine.layout.manifest(component), self.machine.disk.read) or {}, component
+        )
         if (ask := (container.get("livenessProbe") or {}).get("httpGet")) and (host := ask.get("host")):
             ports = {each.get("name"): each.get("containerPort") for each in container.get("ports") or []}
             port = ports.get(ask.get("port"), ask.get("port"))
             server = f"{ask.get('scheme', 'HTTP').lower()}://{f'[{host}]' if ':' in host else host}:{port}"
-            answer = Transport(Access(server=server, insecure=True), direct=True).request("GET", ask.get("path", "/"))
+            answer = self.machine.transport(Access(server=server, insecure=True), direct=True).request(
+                "GET", ask.get("path", "/")
+            )
             if answer.status >= 400:
                 failure = Unauthorized if answer.status in (401, 403) else JoinctlError
                 raise failure(Problem(code="StoppedWorking", cause=f"{server} answered with: {answer.message}"))
 
     def _heartbeat(self) -> None:
-        start = kubelet_start()
-        lease: Json = self.api(KUBELET).once("GET", path("Lease", self.node, "kube-node-lease")) or {}
+        start = Kubelet(self.machine).start()
+        lease: Json = local_api(self.machine, KUBELET).once("GET", path("Lease", self.node, "kube-node-lease")) or {}
         renewed = logs.moment(lease.get("spec", {}).get("renewTime", "")) + 1  # Its fraction is cut off.
-        if not start or renewed < max(start.time, time.time() - _NODE_LEASE_SECONDS):
+        if not start or renewed < max(start[1], self.machine.clock.time() - _NODE_LEASE_SECONDS):
             raise NotYet("it has not renewed it since it started")
 
     def _static_pods_synced(self) -> None:
         """A new kubelet gives a pod its status just before it would end it, as for another cgroup driver."""
-        listed = self.api("admin").once("GET", f"{path('Node', self.node)}/proxy/pods") or {}
+        listed = local_api(self.machine, "admin").once("GET", f"{path('Node', self.node)}/proxy/pods") or {}
         own = (
             pod for pod in listed.get("items") or [] if pod["metadata"].get("annotations", {}).get(_SOURCE) == "file"
         )
@@ -149,12 +147,20 @@ class Working:
             raise NotYet("it has not looked at them since it started")
 
     def _ready(self) -> None:
-        node = self.api(KUBELET).once("GET", path("Node", self.node)) or {}
+        node = local_api(self.machine, KUBELET).once("GET", path("Node", self.node)) or {}
         ready: Json = next(
             (each for each in node.get("status", {}).get("conditions", []) if each["type"] == "Ready"), {}
         )
         if ready.get("status") != "True":
             raise NotYet(ready.get("message", "it has no status"))
+
+
+def local_api(machine: Machine, user: str) -> Api:
+    """With that kubeconfig as it is now. On a control plane it asks the API server of this machine."""
+    if not (access := access_in(machine.layout.kubeconfig(user), machine.disk.read)):
+        raise NotYet(f"there is no {user}.conf")
+    pod = reading.pod_in(machine.layout.manifest(API_SERVER), machine.disk.read)
+    return machine.api(local_access(access, pod), direct=True) if pod else machine.api(access)
 
 
 def _code(name: str) -> str:

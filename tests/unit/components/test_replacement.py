@@ -8,12 +8,13 @@ from dataclasses import replace
 import pytest
 
 from joinctl import documents
-from joinctl.errors import DeadlineError, JoinctlError
-from joinctl.host import static_pods, systemd
+from joinctl.components.replacement import STAND_IN, Dependant, Replacement
+from joinctl.components.static_pod import GRACE, StaticPod
+from joinctl.components.waits import wait_until_serving
 from joinctl.host.cri import Container, Exit, Sandbox
+from joinctl.host.systemd import Systemd
 from joinctl.inputs.component_files import ComponentFiles
-from joinctl.phases.apply import replacing
-from joinctl.phases.apply.replacing import STAND_IN, Replacement
+from joinctl.machine import Machine
 from tests.unit.nodes import layout_in
 
 NAME = "kube-scheduler"
@@ -24,6 +25,7 @@ class Node:
 
     def __init__(self, root, listener):
         self.layout, self.listener = layout_in(root), listener
+        self.machine = Machine(self.layout)
         self.listed, self.pods, self.words, self.stops = [], {}, {}, []
         self.policy = root / "scheduler.yaml"
         self.policy.write_text("first")
@@ -43,7 +45,7 @@ class Node:
         self.pods[key], self.words[key] = Sandbox(created=created, annotations=annotations), [*self.command, *words]
 
     def replacement(self):
-        return Replacement(self, NAME, "cp1", layout=self.layout)
+        return Replacement(self.machine, self, NAME, "cp1")
 
     def containers(self):
         return list(self.listed)
@@ -70,19 +72,14 @@ class Node:
 
 @pytest.fixture
 def node(tmp_path, monkeypatch):
-    monkeypatch.setattr(replacing, "_SETTLED", 0)
-    monkeypatch.setattr(systemd, "available", lambda: False)
-    monkeypatch.setattr(systemd, "journal", lambda *_: [])
+    monkeypatch.setattr(Systemd, "available", lambda _: False)
+    monkeypatch.setattr(Replacement, "_health_check", lambda _: True)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         yield Node(tmp_path, listener)
 
 
 def is_proven(replacement):
-    try:
-        replacement.wait(lambda _: True, 0)
-    except DeadlineError:
-        return False
-    return True
+    return bool(replacement.serving_instance())
 
 
 def test_only_a_container_of_the_new_manifest_ends_the_wait(node):
@@ -101,10 +98,9 @@ def test_the_end_of_the_stand_in_is_no_crash_and_that_of_the_new_pod_is(node):
     node.start("old", age=99, running=False)
     replacement = node.replacement()
     node.start("stand-in", running=False, **{STAND_IN: "v1:1"})
-    assert not is_proven(replacement)
+    assert replacement.failure() is None
     node.start("new", running=False)
-    with pytest.raises(JoinctlError, match="has crashed"):
-        is_proven(replacement)
+    assert "has crashed" in replacement.failure().cause
 
 
 def test_the_old_container_is_hurried_only_once_it_has_stopped_listening(node):
@@ -112,8 +108,8 @@ def test_the_old_container_is_hurried_only_once_it_has_stopped_listening(node):
     replacement = node.replacement()
     assert (is_proven(replacement), node.stops) == (False, [])
     node.listener.close()
-    replacement.see_off(1, wholly=False)
-    assert node.stops == [(static_pods.GRACE, False)]
+    replacement.wait_until_ended(1)
+    assert node.stops == [(GRACE, False)]
 
 
 def test_a_restart_gives_a_draining_server_its_whole_grace_period(node, monkeypatch):
@@ -122,25 +118,26 @@ def test_a_restart_gives_a_draining_server_its_whole_grace_period(node, monkeypa
 
     def drain(container, seconds):
         stop(container, seconds)
-        if seconds == static_pods.GRACE:
+        if seconds == GRACE:
             return hurried.set()
         time.sleep(0.3)
         node.listener.close()
         return hurried.wait(5)
 
     monkeypatch.setattr(node, "stop", drain)
-    static_pods.stop(node, node.listed[0], node.pod)
-    assert node.stops == [(30, True), (static_pods.GRACE, False)]
+    StaticPod(node.machine, node, NAME, "cp1").stop()
+    assert node.stops == [(30, True), (GRACE, False)]
 
 
-def test_a_component_that_went_down_with_another_is_spared_its_back_off(node):
+def test_a_component_that_went_down_with_another_is_spared_its_back_off(node, monkeypatch):
     node.start("own", age=5, running=False)
-    node.replacement().come_back(lambda: not node.pods, 5)
+    monkeypatch.setattr(Dependant, "_health_check", lambda _: not node.pods)
+    wait_until_serving([Dependant(node.machine, node, NAME, "cp1")], 5)
     assert node.listed == []
 
 
 def test_an_edit_of_a_named_file_counts_until_the_component_has_started_with_it(node):
-    files = ComponentFiles(node.layout, node, "cp1")
+    files = ComponentFiles(node.machine, node, "cp1")
     node.start("own", age=-0.02)
     files.record([NAME])
     time.sleep(0.05)
@@ -155,7 +152,7 @@ def test_an_edit_of_a_named_file_counts_until_the_component_has_started_with_it(
 
 def test_without_a_copy_a_file_that_is_younger_than_its_component_is_edited(node):
     node.start("own", age=99)
-    assert [(edit.path, edit.earlier) for edit in ComponentFiles(node.layout, node, "cp1").edits(NAME)] == [
+    assert [(edit.path, edit.earlier) for edit in ComponentFiles(node.machine, node, "cp1").edits(NAME)] == [
         (node.policy, None)
     ]
 
@@ -163,5 +160,5 @@ def test_without_a_copy_a_file_that_is_younger_than_its_component_is_edited(node
 def test_no_copy_of_a_private_key_is_kept(node):
     node.policy.write_text("-----BEGIN PRIVATE KEY-----")
     node.start("own", age=-1)
-    (files := ComponentFiles(node.layout, node, "cp1")).record([NAME])
+    (files := ComponentFiles(node.machine, node, "cp1")).record([NAME])
     assert '"content": null' in files.path.read_text()
