@@ -21,16 +21,22 @@ def _handling_signals(handler: Any) -> Iterator[None]:
             signal.signal(kind, old)
 
 
-def interruptible() -> AbstractContextManager[None]:
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Inside, a signal is a KeyboardInterrupt, so that no code which can do without something passes over it."""
     seen: list[int] = []
 
     def interrupt(number: int, _frame: object) -> None:
         seen.append(number)
         if len(seen) == 1:  # A second signal must not cut short the wait for phases to end.
-            cause = f"interrupted by {signal.Signals(number).name}"
-            raise JoinctlError(Problem(code="Interrupted", cause=cause, fix="run the same command again to finish"))
+            raise KeyboardInterrupt(f"interrupted by {signal.Signals(number).name}")
 
-    return _handling_signals(interrupt)
+    try:
+        with _handling_signals(interrupt):
+            yield
+    except KeyboardInterrupt as reason:
+        fix = "run the same command again to finish"
+        raise JoinctlError(Problem(code="Interrupted", cause=str(reason), fix=fix)) from None
 
 
 def deaf() -> AbstractContextManager[None]:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from contextvars import copy_context
 from typing import TypeVar
 
 from joinctl.engine import events, waiting
@@ -22,6 +23,10 @@ def run(workflow: Workflow[C], chosen: Collection[str], context: C, *, overlap: 
 
     A phase that is not chosen still orders its neighbours, so skipping one never lets two others race.
     """
+    if not overlap:
+        for phase in workflow.phases:
+            copy_context().run(_run_one, phase, phase.name in chosen, context)
+        return
     pending = list(workflow.phases)
     done: set[str] = set()
     running: dict[Future[None], str] = {}
@@ -30,16 +35,15 @@ def run(workflow: Workflow[C], chosen: Collection[str], context: C, *, overlap: 
             try:
                 while pending or running:
                     for phase in [phase for phase in pending if workflow.needs(phase) <= done]:
-                        if overlap or not running:
-                            pending.remove(phase)
-                            running[pool.submit(_run_one, phase, phase.name in chosen, context)] = phase.name
+                        pending.remove(phase)
+                        running[pool.submit(_run_one, phase, phase.name in chosen, context)] = phase.name
                     for future in waiting.first_done(running):
                         future.result()
                         done.add(running.pop(future))
             except BaseException:
                 waiting.cancelled.set()
                 while not all(future.done() for future in running):
-                    with suppress(JoinctlError, KeyboardInterrupt):  # A signal adds nothing to a run that is ending.
+                    with suppress(KeyboardInterrupt):  # A signal adds nothing to a run that is ending.
                         wait(running)
                 raise
     finally:

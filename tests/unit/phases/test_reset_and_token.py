@@ -97,11 +97,11 @@ def test_only_this_machines_node_is_deleted(tmp_path, monkeypatch, joined_as, re
     node = {"metadata": {"name": "n", "uid": "u"}, "status": {"nodeInfo": {"machineID": reported_id}}}
     api = SimpleNamespace(get=lambda target: node, delete=lambda target, uid: calls.append((target, uid)))
     monkeypatch.setattr(reset_node.OwnNode, "api", lambda own: api)
-    monkeypatch.setattr(reset_node, "stop_kubelet", lambda changes: calls.append("stop"))
+    monkeypatch.setattr(reset_node, "stop_kubelet", lambda *_: calls.append("stop"))
     run = reset_node.OwnNode(Installed(name=joined_as, identity=MachineIdentity(id="ours", hostname="n")), tmp_path, 0)
     if deleted:
-        reset_node.delete_node(run, Changes())
+        reset_node.delete_node(run, None, Changes())
     else:
         with pytest.raises(JoinctlError, match="another machine"):
-            reset_node.delete_node(run, Changes())
+            reset_node.delete_node(run, None, Changes())
     assert calls == (["stop", ("/api/v1/nodes/n", "u")] if deleted else [])

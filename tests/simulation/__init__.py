@@ -1,0 +1,1 @@
+"""A simulated cluster, on which joinctl's own commands run unchanged. See docs/lab.md."""

@@ -1,0 +1,195 @@
+"""The API servers, which share one store, and the health ports of the other components."""
+
+import copy
+import functools
+import json
+import re
+from datetime import datetime, timezone
+from urllib.parse import parse_qsl, urlsplit
+
+from cryptography import x509
+
+from joinctl.cluster.api import path_of
+from joinctl.cluster.transport import Response, Unreachable
+from joinctl.errors import Problem, TrustError
+
+ENDPOINT = "10.0.0.100"
+PORTS = {2381: "etcd", 6443: "kube-apiserver", 10257: "kube-controller-manager", 10259: "kube-scheduler"}
+BAD_IMAGE = "nowhere.example/none"
+_KUBELETS_READ = re.compile(r"configmaps/kube(adm|let)-config$|/version|/nodes/|kube-node-lease")
+_ROLLOUT_SECONDS = 3
+
+
+@functools.cache
+def _user(certificate):
+    return x509.load_pem_x509_certificate(certificate).subject.rfc4514_string() if certificate else ""
+
+
+def _stamp(seconds):
+    return f"{datetime.fromtimestamp(seconds, timezone.utc):%Y-%m-%dT%H:%M:%S.%fZ}"
+
+
+def _merged(old, patch):
+    if not isinstance(patch, dict):
+        return patch
+    both = {**(old or {}), **patch}
+    return {
+        key: _merged((old or {}).get(key), patch[key]) if key in patch else value
+        for key, value in both.items()
+        if value is not None
+    }
+
+
+def _selects(selector, body):
+    labels = body["metadata"].get("labels", {})
+    wanted = [each.partition("=") for each in selector.split(",") if each]
+    return all(labels.get(key) == value if equals else key in labels for key, equals, value in wanted)
+
+
+class Api:
+    def __init__(self, world):
+        self.world, self.objects, self.revision, self.changed = world, {}, 0, {}
+        self.ca = b""
+
+    def store(self, body):
+        """Stored objects are never changed in place."""
+        self.revision += 1
+        old, target = self.objects.get(path_of(body), {"metadata": {}}), path_of(body)
+        is_new = body.get("spec") != old.get("spec")
+        own = {"resourceVersion": str(self.revision), "generation": old["metadata"].get("generation", 0) + is_new}
+        first = {"uid": self.world.new_id(), "creationTimestamp": _stamp(self.world.now)[:19] + "Z"}
+        self.objects[target] = body | {"metadata": first | body["metadata"] | own}
+        self.changed[target] = self.world.now if is_new else self.changed.get(target, 0)
+        return self.objects[target]
+
+    def serves(self, node):
+        return (
+            node.listening("kube-apiserver") if self.world.etcd.has_quorum and node.name in self.world.etcd.up else None
+        )
+
+    def tick(self):
+        """A client writes a Secret through each API server as soon as it can, and the kubelets report."""
+        servers = [process for node in self.world.nodes.values() if (process := self.serves(node))]
+        for process in (each for each in servers if not each.has_written):
+            process.has_written = True
+            self.world.etcd.write(process.id, process.files["encryption-provider-config"])
+        for node in self.world.nodes.values():
+            stored = self.objects[f"/api/v1/nodes/{node.name}"]
+            status = ("True" if node.kubelet_is_up else "Unknown" if node.is_off else None, node.running_version)
+            has = (stored["status"]["conditions"][0]["status"], stored["status"]["nodeInfo"]["kubeletVersion"])
+            if servers and status[0] and status != has:
+                news = {
+                    "conditions": [{"type": "Ready", "status": status[0]}],
+                    "nodeInfo": {"kubeletVersion": status[1]},
+                }
+                self.store(_merged(stored, {"status": news}))
+
+    def request(self, caller, access, method, target, body):
+        status, answer = self._answer(caller, access, method, target, copy.deepcopy(body))
+        content = answer if isinstance(answer, bytes) else json.dumps(answer).encode()
+        return Response(status=status, body=content, clock_offset=0)
+
+    def _answer(self, caller, access, method, target, body):
+        url, nodes = urlsplit(access.server), self.world.nodes.values()
+        node = caller if url.hostname == "127.0.0.1" else self.world.at(url.hostname)
+        if url.hostname == ENDPOINT:
+            node = next(filter(self.serves, nodes), None)
+        if url.port == 10248 and node.kubelet_is_up:
+            return 200, b"ok"
+        if not (process := node and node.listening(PORTS.get(url.port))):
+            raise Unreachable(f"{access.server} does not answer: Connection refused", code="Unreachable")
+        if url.port == 2381:
+            return (200 if self.world.etcd.has_quorum or "livez" in target else 503), b""
+        if url.port != 6443:
+            is_at_work = self.serves(node) and (url.port == 10259 or self._leader(PORTS[url.port]) is node)
+            return (500 if target == "/readyz" and not is_at_work else 200), b"[+]node-controller ok" * bool(is_at_work)
+        if not access.insecure and access.ca != self.ca:
+            raise TrustError(Problem(code="ServerUntrusted", cause=f"the certificate of {access.server} was refused"))
+        if not self.serves(node):
+            return 500, b"etcd does not answer"
+        if access.token and access.token not in process.values("service-account-issuer"):
+            return 401, b"Unauthorized"
+        if "CN=system:node:" in _user(access.certificate) and not _KUBELETS_READ.search(target):
+            return 403, b"Forbidden"
+        place, _, query = target.partition("?")
+        if method != "GET":
+            return self._write(caller, process, method, place, body, is_dry="dryRun" in query)
+        return self._read(process, place, dict(parse_qsl(query)).get("labelSelector", ""))
+
+    def _read(self, server, place, selector):
+        name = place.rpartition("/")[2]
+        if place in ("/readyz", "/livez", "/version", "/api"):
+            return 200, {}
+        if name == "secrets":
+            return (500 if self.world.etcd.unreadable(server.files["encryption-provider-config"]) else 200), {}
+        if "/proxy/" in place:
+            node = self.world.nodes[place.split("/")[4]]
+            pod = {
+                "metadata": {"annotations": {"kubernetes.io/config.source": "file"}},
+                "status": {"containerStatuses": [{}]},
+            }
+            return (200, {"items": [pod] * len(node.sandboxes)}) if node.kubelet_is_up else (503, b"no kubelet")
+        if name in ("pods", "nodes"):
+            listed = (
+                self._pods() if name == "pods" else (each for each in self.objects.values() if each["kind"] == "Node")
+            )
+            return 200, {"metadata": {}, "items": [each for each in listed if _selects(selector, each)]}
+        if "kube-node-lease" in place:
+            return 200, {"spec": {"renewTime": _stamp(self.world.now * self.world.nodes[name].kubelet_is_up)}}
+        if "/leases/kube-" in place:
+            leader = self._leader(name)
+            times = {
+                "renewTime": _stamp(self.world.now),
+                "acquireTime": _stamp(leader.process(name).created if leader else 0),
+            }
+            return 200, {"spec": {"holderIdentity": f"{leader.name}_1" if leader else "", **times}}
+        found = self.objects.get(place)
+        return (200, self._with_status(found)) if found else (404, {})
+
+    def _write(self, caller, server, method, place, body, *, is_dry):
+        if place.endswith("/token"):
+            return 201, {"status": {"token": server.values("service-account-issuer")[0]}}
+        if method == "DELETE":
+            return 200, {}
+        old = self.objects.get(path_of(body) if method == "POST" else place)
+        if method == "PATCH":
+            body = _merged(old, body)
+        if (method == "POST") == bool(old):
+            return (409 if old else 404), {}
+        if old and body["metadata"].get("resourceVersion") not in (None, old["metadata"]["resourceVersion"]):
+            return 409, {"message": "the object has been modified"}
+        if not is_dry:
+            self.world.on_write(caller, old, body)
+        return 200, body if is_dry else self.store(body)
+
+    def _leader(self, name):
+        """The instance that has run for longest."""
+        running = [node for node in self.world.nodes.values() if node.listening(name) and self.serves(node)]
+        return min(running, key=lambda node: node.process(name).created, default=None)
+
+    def _pods(self):
+        for node in self.world.nodes.values():
+            for sandbox in node.sandboxes.values():
+                yield sandbox.pod | {"spec": sandbox.pod["spec"] | {"nodeName": node.name}}
+        for body in (each for each in self.objects.values() if each["kind"] in ("Deployment", "DaemonSet")):
+            template = body["spec"]["template"]
+            image = template["spec"]["containers"][0]["image"]
+            state = {"waiting": {"reason": "ImagePullBackOff"}} if image.startswith(BAD_IMAGE) else {"running": {}}
+            metadata = template["metadata"] | dict.fromkeys(
+                ("name", "uid"), f"{body['metadata']['name']}-{body['metadata']['generation']}"
+            )
+            yield {
+                "metadata": metadata,
+                "status": {"containerStatuses": [{"name": "c", "image": image, "state": state}]},
+            }
+
+    def _with_status(self, body):
+        if body["kind"] not in ("Deployment", "DaemonSet"):
+            return body
+        is_pulled = not body["spec"]["template"]["spec"]["containers"][0]["image"].startswith(BAD_IMAGE)
+        is_done = is_pulled and self.world.now - self.changed[path_of(body)] > _ROLLOUT_SECONDS
+        counts = dict.fromkeys(("replicas", "desiredNumberScheduled", "currentNumberScheduled"), 2)
+        counts |= dict.fromkeys(
+            ("updatedReplicas", "availableReplicas", "updatedNumberScheduled", "numberAvailable"), 1 + is_done
+        )
+        return body | {"status": counts | {"observedGeneration": body["metadata"]["generation"]}}

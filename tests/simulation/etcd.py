@@ -1,0 +1,92 @@
+"""etcd: its members, its quorum, and the Secrets that it stores, really encrypted."""
+
+import base64
+from types import SimpleNamespace
+from urllib.parse import urlsplit
+
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from joinctl.cluster.transport import Unreachable
+from tests.simulation.node import parsed
+
+CLUSTER_ID = 77
+_PLAIN = b"k8s\0a Secret"
+
+
+def keys_in(configuration):
+    """The name and the secret of each key, the one that writes first. `identity` is None."""
+    if not configuration:
+        return [None]
+    providers = parsed(configuration)["resources"][0]["providers"]
+    pairs = [[None] if "identity" in each else each["aesgcm"]["keys"] for each in providers]
+    return [key and (key["name"], base64.b64decode(key["secret"])) for keys in pairs for key in keys]
+
+
+class Etcd:
+    def __init__(self, world, nodes):
+        self.world, self.ids = world, {node.name: number for number, node in enumerate(nodes, 1)}
+        self.peer_urls = {node.name: f"https://{node.address}:2380" for node in nodes}
+        self.leader, self.up, self.storage_version = nodes[0].name, set(), ""
+        self.secrets = {}  # The key that wrote each, and what is stored.
+
+    @property
+    def has_quorum(self):
+        return len(self.up) > len(self.ids) / 2
+
+    def tick(self):
+        running = {name: process for name in self.ids if (process := self.world.nodes[name].listening("etcd"))}
+        self.up = {
+            name for name, each in running.items() if each.value("initial-advertise-peer-urls") == self.peer_urls[name]
+        }
+        if self.has_quorum and self.leader not in self.up:
+            self.leader = min(self.up)
+        if len(self.up) == len(self.ids) and all(each.version.startswith("3.6") for each in running.values()):
+            self.storage_version = "3.6.0"
+
+    def write(self, name, configuration):
+        path, key = f"/registry/secrets/default/{name}", keys_in(configuration)[0]
+        sealed = key and b"k8s:enc:aesgcm:v1:%s:" % key[0].encode() + bytes(12) + AESGCM(key[1]).encrypt(
+            bytes(12), _PLAIN, path.encode()
+        )
+        self.secrets[path] = (key, sealed or _PLAIN)
+
+    def unreadable(self, configuration):
+        known = keys_in(configuration)
+        return [path for path, (key, _) in self.secrets.items() if key not in known]
+
+    def call(self, url, method, fields):
+        node = self.world.at(urlsplit(url).hostname)
+        process = node and node.listening("etcd")
+        is_in_quorum = bool(process) and self.has_quorum and node.name in self.up
+        if not process or not (
+            is_in_quorum or method == "Status" or (method == "MemberList" and not fields["linearizable"])
+        ):
+            raise Unreachable(f"{url}: no answer", code="EtcdUnreachable")
+        header = SimpleNamespace(cluster_id=CLUSTER_ID, member_id=self.ids[node.name], revision=1)
+        names = {number: name for name, number in self.ids.items()}
+        if method == "Status":
+            numbers = dict.fromkeys(
+                ("database_bytes", "bytes_in_use", "quota_bytes", "raft_term", "raft_index", "applied_index"), 1
+            )
+            leader = self.ids[self.leader] if is_in_quorum else 0
+            stores = self.storage_version or ("3.5.0" if process.version.startswith("3.6") else "")
+            return SimpleNamespace(
+                header=header, leader=leader, version=process.version, errors=[], storage_version=stores, **numbers
+            )
+        if method == "Range":
+            keys = [key for key in sorted(self.secrets) if fields["key"] <= key.encode() < fields["range_end"]]
+            pairs = [SimpleNamespace(key=key.encode(), value=self.secrets[key][1]) for key in keys[: fields["limit"]]]
+            return SimpleNamespace(pairs=pairs, more=len(keys) > len(pairs))
+        if method == "MoveLeader":
+            self.leader = names[fields["id"]]
+        elif method == "MemberUpdate":
+            self.peer_urls[names[fields["id"]]] = fields["peer_urls"][0]
+        else:
+            assert method == "MemberList", f"the simulated etcd has no {method}"
+        members = [
+            SimpleNamespace(
+                id=self.ids[name], name=name, peer_urls=[peer], client_urls=[peer[:-4] + "2379"], learner=False
+            )
+            for name, peer in self.peer_urls.items()
+        ]
+        return SimpleNamespace(header=header, members=members)

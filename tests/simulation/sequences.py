@@ -1,0 +1,257 @@
+"""Runs commands with a fault at one step of each, and holds joinctl to its promises after every one."""
+
+import base64
+import json
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from lab.config import merged
+from tests.simulation.commands import FLAGS, LABEL, SETTINGS, Command, Operator
+from tests.simulation.world import NEW, Killed
+
+JOURNAL, RECORD = "/var/lib/kubelet/joinctl-journal.json", "/var/lib/kubelet/joinctl-node.json"
+FAULTS = ("kill", "power-cut", "crash", "outage", "stall", "lost-lease")
+# Right answers to a command that the cluster's state rules out. None of them may leave a change half made.
+REFUSALS = {
+    "EncryptionDiffers",
+    "EncryptionKeyMissing",
+    "NodeBehind",
+    "NotLive",
+    "NothingToRollBack",
+    "Downgrade",
+    "ChangedMeanwhile",
+}
+_STALL = 90  # Longer than the Lease lasts.
+
+
+@dataclass(frozen=True)
+class Fault:
+    """At joinctl's `step`-th change or wait, or at the first whose description has that text.
+
+    `crash` ends the command's component, `outage` cuts another control plane's etcd off until the command is over, and
+    with `lost-lease` the `rival` runs while joinctl stalls.
+    """
+
+    kind: str
+    step: int | str
+    rival: Command | None = None
+
+
+class Injector:
+    def __init__(self, operator, command, fault):
+        self.operator, self.command, self.fault = operator, command, fault
+        self.steps, self.last, self.fired_at = 0, "", None
+
+    def step(self, node, what):
+        if node != self.command.node or what == self.last == "wait" or "/run/joinctl" in what:
+            return
+        self.steps, self.last, at = self.steps + 1, what, self.fault.step
+        if self.fired_at is None and (at in what if isinstance(at, str) else self.steps == at):
+            self.fired_at = self.steps
+            self._fire(self.operator.world, self.operator.world[node], self.fault.kind)
+
+    def _fire(self, world, node, kind):
+        if kind == "power-cut":
+            node.power_off()
+        if kind in ("kill", "power-cut"):
+            raise Killed
+        if kind == "crash":
+            node.end(self.command.component or "kube-apiserver", 2)
+        elif kind == "outage":
+            next(each for each in reversed(world.control_planes) if each is not node).unreachable.add("etcd")
+            world.etcd.tick()
+        else:
+            if self.fault.rival and self.fault.rival.node != node.name:
+                self.operator.attempt(self.fault.rival)
+            world.advance(_STALL)
+
+
+class SimulatedOperator(Operator):
+    """It also watches the cluster, and gathers each promise that it sees `broken`."""
+
+    def __init__(self, world, scratch):
+        self.world, self.scratch, self.broken, self.results = world, scratch, [], []
+        self._injectors, self._had_quorum, self._stopping = {}, True, {}
+        world.watchers.append(self)
+
+    # How it reaches the cluster.
+
+    def put(self, node, path, text):
+        if not self.world[node].disk.exists(path):
+            self.world[node].disk.put(path, text)
+
+    def folder(self, node, files):
+        folder = Path(tempfile.mkdtemp(dir=self.scratch))
+        for name, text in files.items():
+            (folder / name).write_text(text)
+        return folder
+
+    def stored(self):
+        return self.world.stored()
+
+    def patches(self, node):
+        record = json.loads(self.world[node].disk.read(RECORD) or '{"spec": {"patches": {}}}')
+        return {name: base64.b64decode(data).decode() for name, data in record["spec"]["patches"].items()}
+
+    def run(self, node, *words):
+        """Any command line."""
+        result = self.world.run(node, *words, "-o", "json")
+        warned = [each["code"] for each in result.get("warnings", ())]
+        return result | {"code": result.get("error") and result["error"]["code"], "warned": warned}
+
+    def config(self, *others, **changes):
+        """The flag for the stored ClusterConfiguration with these changes, and any other documents."""
+        text = yaml.safe_dump_all([merged(self.stored(), changes), *others])
+        return f"--config={self.folder('', {'cluster.yaml': text})}/cluster.yaml"
+
+    def edit(self, node, path, old, new):
+        """By hand. It then waits for the kubelet."""
+        disk = self.world[node].disk
+        assert old.encode() in disk.read(path)
+        disk.put(path, disk.read(path).replace(old.encode(), new.encode()))
+        self.world.advance(15)
+
+    def running(self, node, component):
+        return self.world[node].process(component).spec["command"]
+
+    def state(self, node):
+        """All that a change may touch on a node, less joinctl's own books."""
+        stored = self.world[node].disk.stored.items()
+        return {
+            path: entry
+            for path, entry in stored
+            if entry.content and "joinctl-files" not in path and "/run/" not in path
+        }
+
+    # What it does.
+
+    def attempt(self, command, fault=None, words=None):
+        """One run. Gives its result."""
+        injector = self._injectors[command.node] = Injector(self, command, fault or Fault("", 0))
+        words = words or self.words(command)
+        self.world.watchers.append(injector)
+        try:
+            result = self.run(command.node, *words)
+        finally:
+            self.world.watchers.remove(injector)
+            del self._injectors[command.node]
+        result |= {
+            "fired": injector.fired_at is not None,
+            "words": words,
+        }
+        self.results.append((command, result))
+        self._expect(result["code"] != "InternalError", "joinctl has no fault of its own")
+        if result["exit"] == 0:
+            if result["fired"]:  # What a fault has just ended needs a moment to start again.
+                self._heal()
+            self._expect(self._runs(command), f"exit 0 means that it runs: {command}")
+        return result
+
+    def play(self, command, fault=None):
+        """The command, and after a fault the same once more. Gives each run's identifier, or None for a success."""
+        results = [self.attempt(command, fault)]
+        self._heal()
+        if results[0]["fired"] and results[0]["exit"]:
+            is_stale = command.what == "setting" and results[0]["code"] != "Killed"
+            results.append(self.attempt(command, words=None if is_stale else results[0]["words"]))
+            self._heal()
+        allowed = {None, *REFUSALS, *(("ComponentCrashing", "KubeletCrashing") if command.what == "break" else ())}
+        self._expect(results[-1]["code"] in allowed, f"one more run finishes: {command}")
+        if results[-1]["code"] in REFUSALS and self.world[command.node].disk.exists(JOURNAL):
+            self._expect(
+                not self.attempt(Command(command.node, "rollback"))["code"],
+                f"a refused change can be undone: {command}",
+            )
+            self._heal()
+        for node in self.world.nodes.values():
+            self._expect(
+                not node.disk.exists(JOURNAL) and self._is_whole(node), f"{node.name} is whole after {command}"
+            )
+        assert not self.broken, self._story()
+        return [result["code"] for result in results]
+
+    # What it watches for.
+
+    def step(self, node, what):
+        """Notes whether joinctl, about to stop its etcd, could have known that another member was down."""
+        injector = self._injectors.get(node)
+        if injector and what.endswith("manifests/etcd.yaml") and node in self.world.etcd.up:
+            could_know = injector.fired_at is None or injector.steps - injector.fired_at > 4
+            if could_know and len(self.world.etcd.up) == 2 and len(self.world.etcd.ids) == 3:
+                self._expect(False, f"the quorum is never given up needlessly: {node}")
+
+    def tick(self):
+        for node in self.world.control_planes:
+            if server := self.world.api.serves(node):
+                lost = self.world.etcd.unreadable(server.files["encryption-provider-config"])
+                self._expect(not lost, f"no key that data needs is gone: {node.name}")
+
+    def write(self, node, old, new):
+        if new["metadata"]["name"] == "kubeadm-config":
+            for other, name in SETTINGS.items():
+                was, now = (body["data"]["ClusterConfiguration"].partition(name)[2].split()[:2] for body in (old, new))
+                self._expect(other == node or was == now, f"no other node's update is lost: {node} changed {name}")
+
+    def _runs(self, command):
+        node, what = self.world[command.node], command.what
+        if what == "label":
+            return (
+                self.world.api.objects[f"/api/v1/nodes/{node.name}"]["metadata"]["labels"].get(LABEL)
+                == f"p{command.value}"
+            )
+        if what == "break" or not self._is_whole(node):
+            return False
+        if command.component == "kubelet":
+            return node.config.get("maxPods") == 100 + command.value
+        if what == "setting":
+            stored = {each["name"]: each["value"] for each in self.stored()["controllerManager"]["extraArgs"]}
+            return (
+                stored.get(SETTINGS[node.name]) == str(command.value)
+                and command.word() in node.process("kube-controller-manager").spec["command"]
+            )
+        if what == "upgrade" and node.sandboxes and (node.name == "cp1" or self.stored()["kubernetesVersion"] == NEW):
+            return (
+                {node.process(name).version for name in FLAGS if name != "etcd"}
+                == {self.stored()["kubernetesVersion"]}
+                == {NEW}
+            )
+        if what in ("patch", "encrypt") and command.word():
+            return command.word() in node.process(command.component).spec["command"]
+        return what != "encrypt" or not node.process("kube-apiserver").value("encryption-provider-config")
+
+    def _is_whole(self, node):
+        """Whether all runs as the files on its disk say, and no stand-in is left."""
+        pods = node.manifests()
+        processes = {name: node.listening(name) for name in pods}
+        if not (
+            node.kubelet_is_up and all(each and each.sandbox.uid == pods[name][0] for name, each in processes.items())
+        ):
+            return False
+        is_loaded = all(
+            each.files["kubeconfig"] == node.disk.read(each.value("kubeconfig")) for each in processes.values()
+        )
+        return is_loaded and not any(
+            "joinctl/replacing" in pod["metadata"].get("annotations", {}) for _, pod in pods.values()
+        )
+
+    def _heal(self):
+        for node in self.world.nodes.values():
+            node.unreachable.clear()
+            if node.is_off:
+                node.power_on()
+        self.world.advance(1)
+        for _ in range(15):
+            if all(map(self._is_whole, self.world.nodes.values())):
+                return
+            self.world.advance(1)
+
+    def _expect(self, holds, promise):
+        if not holds and promise not in self.broken:
+            self.broken.append(promise)
+
+    def _story(self):
+        told = (f"== {command}: exit {result['exit']}\n{result['said']}" for command, result in self.results)
+        return "\n".join([*told, *(f"BROKEN: {promise}" for promise in self.broken)])

@@ -1,0 +1,46 @@
+"""Seeded sequences of commands and faults."""
+
+from hypothesis import strategies as st
+
+from tests.simulation.commands import FLAGS, SETTINGS, Command
+from tests.simulation.sequences import FAULTS, Fault
+
+# The stages of turning encryption on, rotating the key and turning it off, here in any order.
+_KEYS = [
+    ("identity", "k1"),
+    ("k1", "identity"),
+    ("k1", "k2", "identity"),
+    ("k2", "k1", "identity"),
+    ("k2", "identity"),
+    (),
+]
+_planes, _nodes, _values = st.sampled_from([*SETTINGS]), st.sampled_from([*SETTINGS, "w1"]), st.integers(1, 5)
+
+
+def _command(nodes, what, components=("",), values=None):
+    return st.builds(
+        Command, nodes, st.just(what), st.sampled_from(components), st.none() if values is None else values
+    )
+
+
+_setting = _command(_planes, "setting", values=_values)
+_encrypt = _command(_planes, "encrypt", ["kube-apiserver"], st.sampled_from(_KEYS))
+_patch = _command(_planes, "patch", [*FLAGS], _values)
+commands = st.one_of(
+    _patch,
+    _setting,
+    _encrypt,
+    _command(_planes, "break", [*FLAGS, "kubelet"]),
+    _command(_nodes, "patch", ["kubelet"], _values),
+    _command(_nodes, "label", values=_values),
+    *(_command(_nodes, what) for what in ("follow", "rollback", "adopt", "renew", "upgrade")),
+)
+_steps = st.sampled_from([*range(1, 12), *range(1, 70, 3)])
+faults = st.one_of(
+    st.none(),
+    st.builds(Fault, st.sampled_from([kind for kind in FAULTS if kind != "lost-lease"]), _steps),
+    st.builds(Fault, st.just("lost-lease"), _steps, st.one_of(_setting, _patch, _encrypt)),
+)
+sequences = st.lists(st.tuples(commands, faults), min_size=1, max_size=4)
+# Where a sequence starts: each control plane has been given these keys, in this order.
+histories = st.sampled_from([(), (), _KEYS[:1], _KEYS[:3]]).map(tuple)
