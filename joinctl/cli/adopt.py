@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
+from joinctl.change.decide.adopt import AdoptRequest
 from joinctl.cli import workflow
-from joinctl.cli.arguments import command_of, listed
+from joinctl.cli.arguments import command_of
 from joinctl.cli.changing import ChangeFlags
 from joinctl.machine import Machine
-from joinctl.phases.apply.adopt import ADOPT, AdoptRun
-from joinctl.phases.apply.base import ChangeOptions
+from joinctl.phases.apply.adopt import ADOPT
 
 _SUMMARY = "Have this node remember what it is now, hand edits included, so that apply keeps them. Restarts nothing."
 
@@ -22,14 +22,10 @@ class AdoptFlags(ChangeFlags):
 
 
 def _adopt(flags: AdoptFlags, machine: Machine) -> None:
-    def prepare() -> AdoptRun:
-        options = ChangeOptions(kubeconfig=flags.kubeconfig, confirm=flags.ask)
-        ignored = listed(flags.ignore_preflight_errors)
-        run = AdoptRun("adopt", flags.nothing_given(), flags.selection(ADOPT), machine, options, ignored=ignored)
-        run.folder = flags.write_patches and flags.write_patches.absolute()
-        return run
-
-    workflow.execute(ADOPT, flags, machine, prepare)
+    folder = flags.write_patches and flags.write_patches.absolute()
+    workflow.execute(
+        ADOPT, flags, machine, lambda: flags.new_run(ADOPT, AdoptRequest(**flags.bare(machine), folder=folder), machine)
+    )
 
 
 command = command_of(AdoptFlags, _adopt, workflow.describe(ADOPT, _SUMMARY))

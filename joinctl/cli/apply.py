@@ -1,15 +1,20 @@
 """`joinctl apply`."""
 
+from typing import Any
+
+from joinctl.change import address
+from joinctl.change.address import Move
+from joinctl.change.decide.apply import ApplyRequest
+from joinctl.change.decide.move import MoveRequest
 from joinctl.cli import workflow
-from joinctl.cli.arguments import command_of, listed
-from joinctl.cli.changing import ApplyFlags
-from joinctl.drift import address
-from joinctl.drift.address import Move
+from joinctl.cli.arguments import command_of
+from joinctl.cli.changing import ApplyFlags, asked_of
+from joinctl.engine.graph import Workflow
 from joinctl.inputs.installed import read_installed
 from joinctl.machine import Machine
 from joinctl.phases.apply import APPLY
-from joinctl.phases.apply.base import ChangeOptions
-from joinctl.phases.apply.move import MOVE, MoveRun
+from joinctl.phases.apply.move import MOVE
+from joinctl.phases.change.run import ChangeRun
 
 _SUMMARY = (
     "Change this running node, one component at a time, and put everything back if one does not come up. "
@@ -27,16 +32,20 @@ def move_of(flags: ApplyFlags, machine: Machine) -> Move | None:
     return address.asked(flags.apiserver_advertise_address, read_installed(machine))
 
 
-def move_run(flags: ApplyFlags, machine: Machine, move: Move) -> MoveRun:
-    options, ignored = ChangeOptions(kubeconfig=flags.kubeconfig, confirm=flags.ask), flags.ignore_preflight_errors
-    return MoveRun(move, flags.read()[0], flags.selection(MOVE), machine, options, ignored=listed(ignored))
+def new_run(flags: ApplyFlags, machine: Machine, move: Move | None) -> ChangeRun[Any, Any]:
+    given, kubelet_flags = flags.read()
+    asked = asked_of(machine, given, flags.ignore_preflight_errors, kubelet_flags)
+    if move:
+        return flags.new_run(MOVE, MoveRequest(**asked, move=move), machine)
+    return flags.new_run(
+        APPLY, ApplyRequest(**asked, overwrite=flags.overwrite, drop_adopted=flags.drop_adopted), machine
+    )
 
 
 def _apply(flags: ApplyFlags, machine: Machine) -> None:
-    if move := move_of(flags, machine):
-        workflow.execute(MOVE, flags, machine, lambda: move_run(flags, machine, move))
-    else:
-        workflow.execute(APPLY, flags, machine, lambda: flags.new_run(flags.selection(APPLY), machine))
+    move = move_of(flags, machine)
+    phases: Workflow[Any] = MOVE if move else APPLY
+    workflow.execute(phases, flags, machine, lambda: new_run(flags, machine, move))
 
 
 command = command_of(ApplyFlags, _apply, workflow.describe(APPLY, _SUMMARY))

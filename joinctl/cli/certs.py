@@ -30,13 +30,10 @@ def generate_csr(
     from joinctl.config.layout import Layout
     from joinctl.engine.changes import Changes
     from joinctl.inputs.config_file import read_config
-    from joinctl.inputs.installed import read_installed
-    from joinctl.machine import Machine
-    from joinctl.phases.certs.settings import control_plane, settings_of
+    from joinctl.phases.certs.settings import control_plane
     from joinctl.pki import requests
 
-    given, installed, changes = read_config(config), read_installed(Machine()), Changes()
-    cp = control_plane(given, settings_of(given, installed, None, cert_dir), installed)
+    cp, changes = control_plane(read_config(config), cert_dir), Changes()
     wanted = requests.for_control_plane(replace(cp, layout=Layout(kubernetes=kubeconfig_dir.absolute())))
     if taken := [Source(str(file.path)) for file in wanted if changes.read(file.path) is not None]:
         cause, fix = "it exists, and would be lost", "give other folders with --cert-dir and --kubeconfig-dir"

@@ -1,7 +1,7 @@
 """`joinctl certs check-expiration`, with kubeadm's table and JSON, since scripts parse them."""
 
 from collections.abc import Sequence
-from datetime import datetime, timezone
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -35,19 +35,20 @@ def command(
     _managed_fields: printing.ManagedFields = False,
 ) -> None:
     """Show when this control plane's certificates expire. It needs no API server, and exits 0 for expired ones too."""
-    from joinctl.config.layout import Layout
-    from joinctl.inputs.cluster import reachable
+    from joinctl.change.certificate_settings import files_of, settings_of
+    from joinctl.inputs import observe
     from joinctl.inputs.config_file import read_config
-    from joinctl.inputs.installed import read_installed
     from joinctl.machine import Machine
-    from joinctl.phases.certs.settings import files_of, settings_of
+    from joinctl.phases.common.report import Report
     from joinctl.pki import renewal
 
     home = agentless_home(data_dir, Machine().disk)
-    installed, now = read_installed(Machine(home)), datetime.now(timezone.utc)
-    api = reachable(Machine(home), kubeconfig) if kubeconfig else None
+    observed = observe.live(Machine(home), kubeconfig)
+    installed, now = observed.installed, observed.now
     folder = cert_dir or (installed.certificates_dir if home and not config else None)
-    cp = files_of(settings_of(read_config(config), installed, api, folder), home or Layout())
+    cp = files_of(
+        settings_of(observed, read_config(config), folder, Report(), asks_cluster=bool(kubeconfig)), observed.layout
+    )
     leaves, authorities = renewal.leaves(cp, files.read), renewal.authorities(cp, files.read)
     renew = home.command("certs renew all") if home else "joinctl certs renew all"
     for each in (each for each in (*leaves, *authorities) if _is_early(each, now)):

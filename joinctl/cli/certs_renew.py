@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from joinctl.cli import workflow
-from joinctl.cli.arguments import command_of, listed
+from joinctl.cli.arguments import command_of
 from joinctl.cli.certs_target import DataDir, agentless_home
 from joinctl.cli.config_options import CertDir, Config
 from joinctl.cli.workflow import RunFlags
@@ -20,7 +20,7 @@ from joinctl.host import called
 from joinctl.machine import Machine
 
 if TYPE_CHECKING:
-    from joinctl.phases.certs.due import Request
+    from joinctl.change.due import RenewalRequest
 
 _HELP = """Renew a certificate, or all, with new keys. Restart the components that need it, and check each.
 
@@ -48,9 +48,13 @@ class RenewFlags(RunFlags):
     token: Annotated[str, typer.Option(help="A bootstrap token, for a kubelet whose certificate has expired.")] = ""
     token_file: Annotated[Path | None, typer.Option(help="A file that holds that token.")] = None
 
-    def request(self) -> "Request":
+    def request(self, machine: Machine) -> "RenewalRequest":
+        from joinctl.change.due import RenewalRequest
+        from joinctl.cli.changing import asked_of
+        from joinctl.config.kinds import INIT, JOIN
+        from joinctl.config.load import Override
+        from joinctl.inputs.config_file import read_config
         from joinctl.objects.tokens import is_token
-        from joinctl.phases.certs.due import Request
         from joinctl.pki.renewal import KUBELET_CONF, NAMES
 
         token = decode(files.read(self.token_file) or b"").strip() if self.token_file else self.token
@@ -63,12 +67,14 @@ class RenewFlags(RunFlags):
             cause, fix = "this gives no bootstrap token", "`joinctl token create` prints one, on a control plane"
             source = Source(str(self.token_file or "--token"))
             raise InputError(Problem(code="InvalidToken", cause=cause, fix=fix, source=source))
-        return Request(
+        given = read_config(self.config, [Override(kind, "dryRun", self.dry_run, "--dry-run") for kind in (INIT, JOIN)])
+        return RenewalRequest(
+            **asked_of(machine, given, self.ignore_preflight_errors),
             name=self.name,
             restart=not self.no_restart,
             within=None if self.if_expiring_within is None else _seconds(self.if_expiring_within),
             folder=self.cert_dir,
-            kubeconfig=self.kubeconfig,
+            has_kubeconfig=self.kubeconfig is not None,
             token=token,
         )
 
@@ -87,41 +93,33 @@ def _seconds(text: str) -> float:
 
 
 def _renew(flags: RenewFlags, machine: Machine) -> None:
-    from joinctl.config.kinds import INIT, JOIN
-    from joinctl.config.load import Configuration, Override
-    from joinctl.inputs.config_file import read_config
     from joinctl.phases.certs import RENEW, WRITE_ONLY
-    from joinctl.phases.certs.run import RenewRun
+    from joinctl.phases.change.run import ChangeRun
     from joinctl.pki.renewal import KUBELET_CONF
 
     # kubeadm's callers restart the components themselves, or renew while nothing runs.
     if called.as_kubeadm() and flags.name != KUBELET_CONF:
         flags = replace(flags, no_restart=True)
-    ignored = listed(flags.ignore_preflight_errors)
-
-    def given() -> Configuration:
-        return read_config(
-            flags.config, [Override(kind, "dryRun", flags.dry_run, "--dry-run") for kind in (INIT, JOIN)]
-        )
-
     is_other = flags.no_restart or flags.name == KUBELET_CONF
     if (flags.data_dir is not None or not is_other) and (home := agentless_home(flags.data_dir, machine.disk)):
         from joinctl.agentless.inventory import Inventory
         from joinctl.phases.agentless.renew import RENEW_PROCESSES, AgentlessRenewRun
 
-        def prepare() -> AgentlessRenewRun:
-            return AgentlessRenewRun(
-                given(), workflow.select(RENEW_PROCESSES, flags, ()), flags.request(), ignored, Inventory(home)
-            )
-
-        workflow.execute(RENEW_PROCESSES, flags, Machine(home), prepare)
+        machine, selection = Machine(home), workflow.select(RENEW_PROCESSES, flags, ())
+        workflow.execute(
+            RENEW_PROCESSES,
+            flags,
+            machine,
+            lambda: AgentlessRenewRun(flags.request(machine), selection, machine, flags.kubeconfig, Inventory(home)),
+        )
     else:
         phases = WRITE_ONLY if flags.no_restart else RENEW
+        selection = workflow.select(phases, flags, ())
         workflow.execute(
             phases,
             flags,
             machine,
-            lambda: RenewRun(given(), workflow.select(phases, flags, ()), machine, flags.request(), ignored),
+            lambda: ChangeRun(phases, flags.request(machine), selection, machine, flags.kubeconfig),
         )
 
 

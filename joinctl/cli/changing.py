@@ -8,24 +8,38 @@ from typing import Annotated, Any
 
 import typer
 
+from joinctl.change import adoption, showing
+from joinctl.change.model import C, R
+from joinctl.change.pending import Pending
 from joinctl.cli import output, terminal, workflow
 from joinctl.cli.arguments import listed
 from joinctl.cli.node_flags import SpecFlags
 from joinctl.cli.workflow import RunFlags
 from joinctl.config.kinds import INIT, JOIN
 from joinctl.config.load import Configuration, Override, load
-from joinctl.drift import showing
-from joinctl.drift.pending import Pending
-from joinctl.engine.graph import Selection, Workflow
 from joinctl.engine.wants import Json
-from joinctl.errors import JoinctlError, Problem
+from joinctl.inputs.installed import read_installed
+from joinctl.inputs.patch_folder import read_patches
+from joinctl.kubelet.flags import Flag
 from joinctl.machine import Machine
-from joinctl.phases.apply.base import ChangeOptions
-from joinctl.phases.apply.run import ApplyRun
+from joinctl.node.spec import settings_of
+from joinctl.patching import PatchSet
+from joinctl.phases.change.run import ChangeRun, ChangeWorkflow
 
 Kubeconfig = Annotated[Path | None, typer.Option(help="Other credentials than this node's own.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Also replace files that were edited by hand.")]
+
+
+def asked_of(
+    machine: Machine, given: Configuration, ignored: Sequence[str] | None, flags: tuple[Flag, ...] = ()
+) -> dict[str, Any]:
+    """The fields that every Request has. It is the node that knows which of a file's documents is about it."""
+    kind = adoption.workflow_of(read_installed(machine))
+    own = settings_of(given, kind)
+    patches = read_patches(Path(own.patches.directory)) if own.patches.directory else PatchSet()
+    names = (*listed(ignored), *own.node_registration.ignore_preflight_errors)
+    return {"given": given, "workflow": kind, "kubelet_flags": flags, "patches": patches, "ignored": names}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,23 +47,21 @@ class ChangeFlags(RunFlags):
     yes: Yes = False
     kubeconfig: Kubeconfig = None
 
-    def selection(self, phases: Workflow[Any]) -> Selection:
+    def new_run(self, phases: ChangeWorkflow[R, C], request: R, machine: Machine) -> ChangeRun[R, C]:
         workflow.refuse_extra(phases, workflow.split_words(phases, self.words)[1])
-        return workflow.select(phases, self, ())
+        return ChangeRun(phases, request, workflow.select(phases, self, ()), machine, self.kubeconfig, self.ask)
 
-    def nothing_given(self) -> Configuration:
-        return load(None, "", [Override(kind, "dryRun", self.dry_run, "--dry-run") for kind in (INIT, JOIN)])
+    def bare(self, machine: Machine) -> dict[str, Any]:
+        """For a command that takes no configuration."""
+        given = load(None, "", [Override(kind, "dryRun", self.dry_run, "--dry-run") for kind in (INIT, JOIN)])
+        return asked_of(machine, given, self.ignore_preflight_errors)
 
     def ask(self, items: Sequence[Pending], result: Json) -> None:
         """Shows the changes, and raises unless they may be made."""
         result |= showing.as_json(items)
         output.say(terminal.changes(showing.as_text(items), sys.stderr) if items else "There is nothing to change.")
-        if not items or self.yes or self.dry_run:
-            return
-        if not (sys.stdin and sys.stdin.isatty()):
-            cause = "there is no terminal to ask on"
-            raise JoinctlError(Problem(code="NotConfirmed", cause=cause, fix="add --yes"))
-        output.confirm("the change", "--yes")
+        if items and not (self.yes or self.dry_run):
+            output.confirm("the change", "--yes", needs_terminal=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,13 +73,3 @@ class ApplyFlags(SpecFlags, ChangeFlags):
         """For both kinds, since it is the node that knows which of them is about it."""
         joining = self.shared_overrides(JOIN, "controlPlane.localAPIEndpoint")
         return [*self.shared_overrides(INIT, "localAPIEndpoint"), *joining]
-
-    def new_run(self, selection: Selection, machine: Machine) -> ApplyRun:
-        configuration, kubelet_flags = self.read()
-        options = ChangeOptions(
-            kubeconfig=self.kubeconfig, overwrite=self.overwrite, drop_adopted=self.drop_adopted, confirm=self.ask
-        )
-        ignored = listed(self.ignore_preflight_errors)
-        return ApplyRun(
-            "apply", configuration, selection, machine, options, kubelet_flags=kubelet_flags, ignored=ignored
-        )

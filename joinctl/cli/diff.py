@@ -6,14 +6,13 @@ from typing import Annotated
 
 import typer
 
+from joinctl.change import showing
 from joinctl.cli import output, terminal, workflow
-from joinctl.cli.apply import move_of, move_run
+from joinctl.cli.apply import move_of, new_run
 from joinctl.cli.arguments import command_of
 from joinctl.cli.changing import ApplyFlags
 from joinctl.cli.result import Log
-from joinctl.drift import showing
 from joinctl.engine import events
-from joinctl.engine.graph import Selection
 from joinctl.machine import Machine
 from joinctl.phases.apply import APPLY
 
@@ -34,11 +33,8 @@ class DiffFlags(ApplyFlags):
 def _diff(flags: DiffFlags, machine: Machine) -> None:
     workflow.refuse_extra(replace(APPLY, name="diff"), flags.words or [])
     with events.listening(log := Log()):
-        flags = replace(flags, dry_run=True)
-        run = (
-            move_run(flags, machine, move) if (move := move_of(flags, machine)) else flags.new_run(Selection(), machine)
-        )
-        items = run.examine()
+        run = new_run(replace(flags, dry_run=True, overwrite=True, skip_phases=None), machine, move_of(flags, machine))
+        items = run.examine().allowed().pending
     if flags.output is output.Format.json:
         output.print_json(
             log.result("diff", run, None, whole=True) | showing.as_json(items) | {"wouldChange": bool(items)}

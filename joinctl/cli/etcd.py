@@ -17,12 +17,12 @@ from joinctl.engine.wants import Json
 from joinctl.errors import InputError, JoinctlError, PreflightError, Problem
 from joinctl.etcd import peer_urls, space
 from joinctl.etcd import removal as etcd_removal
-from joinctl.etcd.client import Etcd, Status
+from joinctl.etcd.client import Etcd
 from joinctl.inputs.installed import read_installed
 from joinctl.machine import Machine
 from joinctl.manifests import reading
 from joinctl.node import conflicts
-from joinctl.node.etcd_members import Member, quorum, voters
+from joinctl.node.etcd_members import Member, Status, quorum, voters
 
 app = typer.Typer(rich_markup_mode=None)
 

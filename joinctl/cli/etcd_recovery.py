@@ -1,6 +1,5 @@
 """`joinctl etcd restore` and `joinctl etcd recover`."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +16,7 @@ from joinctl.config.layout import Layout
 from joinctl.config.load import Override
 from joinctl.engine import unfinished
 from joinctl.engine.graph import Workflow
-from joinctl.errors import InputError, JoinctlError, Problem, Source
+from joinctl.errors import InputError, Problem, Source
 from joinctl.inputs.installed import read_installed
 from joinctl.machine import Machine
 
@@ -40,29 +39,26 @@ class RecoverFlags:
         if lost:
             output.say("This control plane becomes etcd's only member. Any data here is moved aside. Lost will be:")
             output.say("\n".join(f"  - {line}" for line in lost))
-        if not lost or self.yes or self.dry_run:
-            return
-        if not (sys.stdin and sys.stdin.isatty()):
-            raise JoinctlError(Problem(code="NotConfirmed", cause="there is no terminal to ask on", fix="add --yes"))
-        output.confirm("the loss", "--yes")
+        if lost and not (self.yes or self.dry_run):
+            output.confirm("the loss", "--yes", needs_terminal=True)
 
-    def execute(self, phases: Workflow[Any], kind: type[Any], node: dict[str, Any], **attributes: Any) -> None:
-        flags = _NodeFlags(dry_run=self.dry_run, output=self.output, **node)
+    def execute(self, phases: Workflow[Any], kind: type[Any], node: dict[str, Any], *more: Path) -> None:
+        from joinctl.phases.init.options import InitOptions
+        from joinctl.phases.init.run import InitRun
+
+        flags, machine = _NodeFlags(dry_run=self.dry_run, output=self.output, **node), Machine()
 
         def prepare() -> Any:
             configuration, kubelet_flags = flags.read()
-            others = {"kubelet_flags": kubelet_flags, "ignored": listed(self.ignore_preflight_errors)}
-            return kind(
-                phases.name,
-                configuration,
-                workflow.select(phases, flags, ()),
-                Machine(),
-                self.ask,
-                **others,
-                **attributes,
-            )
+            given = {
+                "kubelet_flags": kubelet_flags,
+                "ignored": listed(self.ignore_preflight_errors),
+                "command": phases.name,
+            }
+            init = InitRun(configuration, workflow.select(phases, flags, ()), machine, options=InitOptions(), **given)
+            return kind(init, self.ask, *more)
 
-        workflow.execute(phases, flags, Machine(), prepare)
+        workflow.execute(phases, flags, machine, prepare)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,12 +91,12 @@ def _restore(flags: RestoreFlags) -> None:
         unfinished.read(layout.unfinished, Machine().disk, forgiving=True).get("newMachine")
         or not read_installed(Machine()).is_node
     ):
-        flags.execute(REBUILDING, RebuildRun, node, file=flags.file.absolute())
+        flags.execute(REBUILDING, RebuildRun, node, flags.file.absolute())
     elif node:
         cause, source = "it is for a new machine, and this one is set up", Source(f"--{min(node).replace('_', '-')}")
         raise InputError(Problem(code="InvalidFlag", cause=cause, fix="leave it out", source=source))
     else:
-        flags.execute(RESTORATION, RestoreRun, {}, file=flags.file.absolute())
+        flags.execute(RESTORATION, RestoreRun, {}, flags.file.absolute())
 
 
 recover = command_of(RecoverFlags, _recover, "Make this member a cluster of one, when the quorum is lost for good.")

@@ -10,10 +10,8 @@ import typer
 from joinctl.cli import output, signals
 from joinctl.cli.etcd_options import ADMIN, CERTIFICATES, CertDir, Kubeconfig, connect
 from joinctl.cli.output import Format, Output
-from joinctl.config.load import Configuration
 from joinctl.engine import events, files
-from joinctl.engine.graph import Selection
-from joinctl.errors import InputError, PreflightError, Problem, Source
+from joinctl.errors import InputError, Problem, Source
 from joinctl.etcd import backup
 from joinctl.etcd.client import Etcd
 from joinctl.etcd.snapshot import Saved, megabytes, save
@@ -85,12 +83,6 @@ def _check(target: str, path: Path, *, is_folder: bool) -> None:
 
 
 def _save_archive(etcd: Etcd, path: Path) -> Saved:
-    from joinctl.phases.apply.base import ChangeOptions
-    from joinctl.phases.etcd.archive import ArchiveRun, carried, of_kubelet
+    from joinctl.phases.etcd import archive
 
-    run = ArchiveRun("etcd snapshot", Configuration(), Selection(), Machine(), ChangeOptions(confirm=lambda *_: None))
-    if "etcd" not in run.installed.pods:
-        cause, fix = "--with-pki needs a control plane whose etcd is a static pod", "run it on one, or leave it out"
-        raise PreflightError(Problem(code="EtcdNotHere", cause=cause, fix=fix))
-    node = run.record()
-    return backup.save_archive(etcd, path, node, carried(run.plan), of_kubelet(run.plan))
+    return backup.save_archive(etcd, path, *archive.contents(Machine()))

@@ -17,7 +17,7 @@ from joinctl.errors import InputError, Problem, Source
 from joinctl.inputs.config_file import read_config
 from joinctl.inputs.installed import read_installed
 from joinctl.machine import Machine
-from joinctl.phases.certs.settings import control_plane, settings_of
+from joinctl.phases.certs.settings import control_plane
 from joinctl.pki import certificates, keys, kubeconfigs
 
 app = typer.Typer(rich_markup_mode=None)
@@ -40,7 +40,7 @@ def user(
         cause, source = "the name is empty", Source("--client-name")
         raise InputError(Problem(code="InvalidFlag", cause=cause, fix="give the user's name", source=source))
     given, installed = read_config(config), read_installed(Machine())
-    cp = control_plane(given, settings_of(given, installed, None, None), installed)
+    cp = control_plane(given)
     cp = replace(cp, cluster=replace(cp.cluster, certificate_validity_period=_seconds(validity_period)))
     admin = None if CLUSTER in given.kinds else installed.kubeconfigs.get("admin")
     server = admin.server if admin else cp.shared_url

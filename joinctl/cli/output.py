@@ -111,7 +111,10 @@ def _write(text: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
-def confirm(what: str, flag: str) -> None:
+def confirm(what: str, flag: str, *, needs_terminal: bool = False) -> None:
+    """Raises unless the operator says yes. Only a reset takes that from a pipe, as kubeadm's does."""
+    if needs_terminal and not (sys.stdin and sys.stdin.isatty()):
+        raise JoinctlError(Problem(code="NotConfirmed", cause="there is no terminal to ask on", fix=f"add {flag}"))
     with Printer.asking():
         say("Go on? [y/N]")
         answer = sys.stdin.readline() if sys.stdin else ""

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from joinctl.change.model import Request
 from joinctl.cli import workflow
-from joinctl.cli.arguments import command_of, listed
+from joinctl.cli.arguments import command_of
 from joinctl.cli.changing import ChangeFlags, Overwrite
 from joinctl.machine import Machine
-from joinctl.phases.apply.base import ChangeOptions
-from joinctl.phases.apply.rollback import ROLLBACK, RollbackRun
+from joinctl.phases.apply.rollback import ROLLBACK
 
 _SUMMARY = "Return this node to where it was before the last apply or renewal. This needs no API server."
 
@@ -18,14 +18,12 @@ class RollbackFlags(ChangeFlags):
 
 
 def _rollback(flags: RollbackFlags, machine: Machine) -> None:
-    def prepare() -> RollbackRun:
-        options = ChangeOptions(kubeconfig=flags.kubeconfig, overwrite=flags.overwrite, confirm=flags.ask)
-        ignored = listed(flags.ignore_preflight_errors)
-        return RollbackRun(
-            "rollback", flags.nothing_given(), flags.selection(ROLLBACK), machine, options, ignored=ignored
-        )
-
-    workflow.execute(ROLLBACK, flags, machine, prepare)
+    workflow.execute(
+        ROLLBACK,
+        flags,
+        machine,
+        lambda: flags.new_run(ROLLBACK, Request(**flags.bare(machine), overwrite=flags.overwrite), machine),
+    )
 
 
 command = command_of(RollbackFlags, _rollback, workflow.describe(ROLLBACK, _SUMMARY))

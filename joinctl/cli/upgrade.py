@@ -4,13 +4,14 @@ from functools import partial
 
 import typer
 
+from joinctl.change.decide.upgrade import Upgrade, UpgradeRequest
 from joinctl.cli import upgrade_preview, workflow
 from joinctl.cli.arguments import command_of
 from joinctl.cli.upgrade_flags import UpgradeApplyFlags, UpgradeNodeFlags, no_version
-from joinctl.engine.graph import Workflow
 from joinctl.machine import Machine
+from joinctl.phases.change.run import ChangeWorkflow
 from joinctl.phases.upgrade import UPGRADE_APPLY, UPGRADE_NODE
-from joinctl.phases.upgrade.run import UpgradeRun
+from joinctl.phases.upgrade.preflight import UpgradeRun
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -21,14 +22,14 @@ _APPLY = (
 _NODE = "Take this control plane or worker to the cluster's version, in the same way."
 
 
-def _upgrade(phases: Workflow[UpgradeRun], flags: UpgradeNodeFlags, machine: Machine) -> None:
+def _upgrade(phases: ChangeWorkflow[UpgradeRequest, Upgrade], flags: UpgradeNodeFlags, machine: Machine) -> None:
     def prepare() -> UpgradeRun:
         is_first, (phase, words) = phases is UPGRADE_APPLY, workflow.split_words(phases, flags.words)
         workflow.refuse_extra(phases, words[is_first:])
         target = flags.target(words)
         if is_first and not (target or phase):
             raise no_version()
-        return flags.new_run(workflow.select(phases, flags, flags.asked.skip_phases), machine, target)
+        return flags.upgrade(phases, workflow.select(phases, flags, flags.asked.skip_phases), machine, target)
 
     workflow.execute(phases, flags, machine, prepare)
 

@@ -6,11 +6,12 @@ from typing import Annotated, ClassVar
 
 import typer
 
+from joinctl.change.decide.upgrade import Upgrade, UpgradeRequest
 from joinctl.cli.arguments import listed
-from joinctl.cli.changing import ChangeFlags, Overwrite
+from joinctl.cli.changing import ChangeFlags, Overwrite, asked_of
 from joinctl.cli.config_options import Config
-from joinctl.config.kinds import UPGRADE
-from joinctl.config.load import Configuration
+from joinctl.config.kinds import INIT, JOIN, UPGRADE
+from joinctl.config.load import Configuration, Override, load
 from joinctl.config.model import Patches, UpgradeApply
 from joinctl.engine import events
 from joinctl.engine.graph import Selection
@@ -18,8 +19,8 @@ from joinctl.errors import InputError, Problem, errors_in
 from joinctl.host import called
 from joinctl.inputs.config_file import read_config
 from joinctl.machine import Machine
-from joinctl.phases.apply.base import ChangeOptions
-from joinctl.phases.upgrade.run import Request, UpgradeRun
+from joinctl.phases.change.run import ChangeRun, ChangeWorkflow
+from joinctl.phases.upgrade.preflight import UpgradeRun
 from joinctl.validation import config
 from joinctl.versions import Version
 
@@ -80,21 +81,33 @@ class UpgradeNodeFlags(ChangeFlags):
             fix = "write all three numbers; joinctl asks no server for the latest release"
             raise InputError(Problem(code="InvalidVersion", cause=str(error), fix=fix, source=source)) from None
 
-    def new_run(self, selection: Selection, machine: Machine, target: Version | None) -> UpgradeRun:
-        """As with kubeadm, only `upgrade apply` asks first."""
-        first = self.section != "node"
-        asking = ChangeFlags(yes=self.yes or self.asked.force_upgrade or self.asked.dry_run or not first)
-        options = ChangeOptions(kubeconfig=self.kubeconfig, overwrite=self.overwrite, confirm=asking.ask)
-        timeouts = self.file.upgrade.timeouts if UPGRADE in self.file.kinds else None
-        request = Request(
+    def upgrade(
+        self,
+        phases: ChangeWorkflow[UpgradeRequest, Upgrade],
+        selection: Selection,
+        machine: Machine,
+        target: Version | None,
+    ) -> UpgradeRun:
+        """As with kubeadm, only `upgrade apply` asks first. Under its name, a --config names all the patches."""
+        asked, first, folder = self.asked, self.section != "node", self.asked.patches.directory
+        given: list[tuple[str, object, str]] = [("dryRun", asked.dry_run, "--dry-run")]
+        given += (
+            [("patches.directory", folder, "--patches")] if folder or (called.as_kubeadm() and self.file.kinds) else []
+        )
+        overrides = [Override(kind, *each) for kind in (INIT, JOIN) for each in given]
+        request = UpgradeRequest(
+            **asked_of(machine, load(None, "", overrides), asked.ignore_preflight_errors),
+            overwrite=self.overwrite,
             first=first,
             target=target,
-            asked=self.asked,
-            timeouts=timeouts,
+            asked=asked,
+            chosen=selection.chosen,
+            timeouts=self.file.upgrade.timeouts if UPGRADE in self.file.kinds else None,
             keeps_edits=called.as_kubeadm() and not self.overwrite,
-            forgets_patches=called.as_kubeadm() and bool(self.file.kinds),
+            is_preview=self.section in ("plan", "diff"),
         )
-        return UpgradeRun(request, selection, machine, options)
+        asking = ChangeFlags(yes=self.yes or asked.force_upgrade or asked.dry_run or not first)
+        return ChangeRun(phases, request, selection, machine, self.kubeconfig, asking.ask)
 
 
 @dataclass(frozen=True, kw_only=True)

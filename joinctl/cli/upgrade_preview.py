@@ -1,13 +1,13 @@
 """`joinctl upgrade plan` and `joinctl upgrade diff`: an upgrade that is worked out, checked and not begun."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Annotated, ClassVar
 
 import typer
 
+from joinctl.change import outlook
 from joinctl.cli import output, printing, terminal, workflow
 from joinctl.cli.arguments import command_of
 from joinctl.cli.columns import aligned
@@ -18,8 +18,8 @@ from joinctl.engine import events, redaction
 from joinctl.engine.wants import File, Json
 from joinctl.errors import JoinctlError, Problem
 from joinctl.machine import Machine
-from joinctl.phases.upgrade import UPGRADE_APPLY, outlook, preflight
-from joinctl.phases.upgrade.run import UpgradeRun
+from joinctl.phases.upgrade import UPGRADE_APPLY, preflight
+from joinctl.phases.upgrade.preflight import UpgradeRun
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,13 +32,15 @@ class PreviewFlags(UpgradeApplyFlags):
     force: bool = field(default=False, init=False)
     certificate_renewal: bool | None = field(default=None, init=False)
 
-    def run(self, machine: Machine) -> UpgradeRun:
-        """Without a version, for the one that is next."""
+    def examine(self, machine: Machine) -> tuple[UpgradeRun, list[JoinctlError]]:
+        """The run with its change, and all that rules that out."""
         workflow.refuse_extra(replace(UPGRADE_APPLY, name=f"upgrade {self.section}"), (self.words or [])[1:])
-        selection = workflow.select(UPGRADE_APPLY, RunFlags(), ())
-        run = self.new_run(selection, machine, self.target(self.words or []))
-        run.check_node()
-        return run if run.request.target else self.new_run(selection, machine, outlook.next_version(run))
+        run = self.upgrade(
+            UPGRADE_APPLY, workflow.select(UPGRADE_APPLY, RunFlags(), ()), machine, self.target(self.words or [])
+        )
+        decision = run.examine()
+        run.change = decision.change or decision.allowed()
+        return run, list(decision.refusals)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,15 +65,17 @@ class UpgradeDiffFlags(PreviewFlags):
 
 def _plan(flags: PlanFlags, machine: Machine) -> None:
     """Every check runs, whatever the others found, and the plan is shown in any case."""
-    run, failures, warnings = flags.run(machine), list[JoinctlError](), list[Problem]()
-    checks: list[Callable[[], object]] = [run.examine, run.refuse_edits]
-    checks += [partial(each, run) for each in (preflight.check_machine, preflight.pull, preflight.check_cluster)]
+    warnings = list[Problem]()
     with events.listening(lambda event: warnings.extend(filter(None, [event.problem]))):
-        for check in checks:
-            failures += _failure(check)
+        run, failures = flags.examine(machine)
+        for check in (preflight.check_machine, preflight.pull, preflight.check_cluster):
+            try:
+                check(run)
+            except JoinctlError as error:
+                failures.append(error)
     problems = list(dict.fromkeys(problem for failure in failures for problem in failure.problems))
-    components = list(outlook.components(run))
-    document = outlook.document(run, components) | {"ok": not problems}
+    components = list(outlook.components(run.now(), run.change.plan, with_etcd=run.request.has("etcd")))
+    document = outlook.document(run.observed, run.change.target, components) | {"ok": not problems}
     document["findings"] = [output.problem_json(problem) for problem in (*problems, *warnings)]
     text = "\n\n".join(_paragraphs(run, components, is_fit=not problems))
     printing.show(flags.format, [document], text, missing_keys=flags.missing_keys)
@@ -79,32 +83,25 @@ def _plan(flags: PlanFlags, machine: Machine) -> None:
         raise output.Reported(type(failures[0])(*problems), unchanged=False)
 
 
-def _failure(check: Callable[[], object]) -> list[JoinctlError]:
-    try:
-        check()
-    except JoinctlError as error:
-        return [error]
-    return []
-
-
 def _paragraphs(run: UpgradeRun, components: list[Json], *, is_fit: bool) -> Iterator[str]:
     rows = [[each["name"], each.get("nodeName", ""), each["currentVersion"], each["newVersion"]] for each in components]
     yield aligned([["COMPONENT", "NODE", "CURRENT", "TARGET"], *rows])
     if all(each["currentVersion"] == each["newVersion"] for each in components):
-        yield f"The cluster is at {run.target}."
+        yield f"The cluster is at {run.change.target}."
     elif is_fit:
-        following = run.stored.configuration.version == run.target
-        command = "node" if following else f"apply {run.target}"
+        following = run.observed.stored.configuration.version == run.change.target
+        command = "node" if following else f"apply {run.change.target}"
         yield f"Nothing stands in the way on this node. Run:\n\n  joinctl upgrade {command}"
         yield "Kubelets are packages, and are yours to replace afterwards."
 
 
 def _diff(flags: UpgradeDiffFlags, machine: Machine) -> None:
-    run, configured = flags.run(machine), flags.file.upgrade.diff.context_lines
+    (run, _), configured = flags.examine(machine), flags.file.upgrade.diff.context_lines
     context = next(lines for lines in (flags.context_lines, configured, 3) if lines is not None)
-    run.check_input()
     lines: list[str] = []
-    for want in (want for item in run.items for want in item.wants if isinstance(want, File) and not want.opaque):
+    for want in (
+        want for step in run.change.steps for want in step.wants if isinstance(want, File) and not want.opaque
+    ):
         old, new = (data.decode(errors="replace") for data in (run.changes.read(want.path) or b"", want.content))
         lines += redaction.diff(old, new, (str(want.path), "new"), context).splitlines()
     if lines:

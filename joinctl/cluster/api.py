@@ -1,6 +1,6 @@
 """The Kubernetes API, with objects as plain dicts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -137,6 +137,26 @@ class Api:
 
     def replace(self, body: Json) -> Json | None:
         return self._retried("PUT", path_of(body), body)
+
+    def update(
+        self, target: str, change: Callable[[Json | None], Json | None], known: Sequence[Json | None] = ()
+    ) -> None:
+        """Stores what `change` makes of the object, or of its absence, unless that is None or the same.
+
+        The object goes back with the resourceVersion that was read, so no other write comes between the two. `known`
+        spares the first read.
+        """
+        reads = list(known)
+
+        def attempt() -> None:
+            live = reads.pop() if reads else self.get(target)
+            try:
+                if (body := change(live)) and body != live:
+                    self.replace(body) if live else self.create(body)
+            except Conflict as conflict:
+                raise NotYet(str(conflict), code=conflict.code) from None
+
+        self.clock.until(attempt, timeout=self.timeout)
 
     def patch(self, target: str, merge_patch: Json) -> Json | None:
         return self._retried("PATCH", target, merge_patch, "application/merge-patch+json")

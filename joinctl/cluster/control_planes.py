@@ -1,22 +1,16 @@
 """The control planes as the cluster shows them: each one's API server, and the encryption keys that it reports."""
 
-from dataclasses import dataclass
-
+from joinctl.change import key_reports
+from joinctl.change.api_server import ENCRYPTION, ApiServer
+from joinctl.change.questions import Peer
 from joinctl.cluster.api import Api, path
-from joinctl.drift import key_reports
-from joinctl.drift.api_server import ENCRYPTION, NAME, ApiServer
+from joinctl.config.control_plane import API_SERVER
+from joinctl.engine.wants import Json
 from joinctl.objects import versions
 
 
-@dataclass(frozen=True, kw_only=True)
-class Peer:
-    name: str
-    server: ApiServer  # By its mirror pod, so without its files.
-    keys: key_reports.Report | None  # None if it may encrypt, and has not said with what.
-
-
 def read(api: Api) -> list[Peer]:
-    pods = api.items(path("Pod", namespace="kube-system"), labelSelector=f"component={NAME},{versions.MIRRORS}")
+    pods = api.items(path("Pod", namespace="kube-system"), labelSelector=f"component={API_SERVER},{versions.MIRRORS}")
     mirrors, found = {pod["spec"].get("nodeName"): pod for pod in pods}, []
     for node in api.items(path("Node"), labelSelector=versions.ROLE):
         name = node["metadata"]["name"]
@@ -29,7 +23,15 @@ def read(api: Api) -> list[Peer]:
 
 def report_keys(api: Api, name: str, server: ApiServer) -> None:
     """Puts the keys that this control plane's API server runs with on its Node. Others count on that."""
-    node, keys = api.get(path("Node", name)), key_reports.of(server.encryption)
-    if node and keys is not None and keys != (key_reports.on_node(node) or {}):
-        annotations = {key_reports.ANNOTATION: key_reports.annotation(keys)}
-        api.patch(path("Node", name), {"metadata": {"annotations": annotations}})
+    keys = key_reports.of(server.encryption)
+
+    def reporting(node: Json | None) -> Json | None:
+        if not node or keys is None or keys == (key_reports.on_node(node) or {}):
+            return None
+        annotations = node["metadata"].get("annotations", {}) | {key_reports.ANNOTATION: key_reports.annotation(keys)}
+        return node | {
+            "metadata": node["metadata"]
+            | {"annotations": {key: text for key, text in annotations.items() if text is not None}}
+        }
+
+    api.update(path("Node", name), reporting)

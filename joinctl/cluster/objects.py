@@ -6,11 +6,10 @@ from functools import partial
 from typing import Any
 
 from joinctl import documents
-from joinctl.cluster.api import Api, Conflict, path_of
+from joinctl.cluster.api import Api, path_of
 from joinctl.cluster.transport import Unreachable
 from joinctl.engine.changes import Changes
 from joinctl.engine.compare import diff
-from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError
 from joinctl.objects.core import describe
@@ -40,20 +39,10 @@ class ApiObjects:
 
 
 def _store(connect: Callable[[], Api], body: Json, existing: Json | None) -> None:
-    api = connect()
-    known = [existing]
+    def change(live: Json | None) -> Json | None:
+        return body if live is None else None if _contains(live, body) else _updated(live, body)
 
-    def attempt() -> None:
-        current = known.pop() if known else api.get(path_of(body))
-        try:
-            if current is None:
-                api.create(body)
-            elif not _contains(current, body):
-                api.replace(_updated(current, body))
-        except Conflict as conflict:
-            raise NotYet(str(conflict), code=conflict.code) from None
-
-    api.clock.until(attempt, timeout=api.timeout)
+    connect().update(path_of(body), change, [existing])
 
 
 def _updated(existing: Json, body: Json) -> Json:

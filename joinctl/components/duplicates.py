@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from joinctl.change.questions import Duplicate
 from joinctl.config.control_plane import PODS
-from joinctl.drift.duplicate import Duplicate
 from joinctl.engine.wants import parsed
 from joinctl.machine import Machine
 

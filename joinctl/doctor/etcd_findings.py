@@ -5,9 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from joinctl.doctor.etcd_survey import Sighting
 from joinctl.errors import Problem
-from joinctl.etcd.client import Status
 from joinctl.etcd.survey import LEAVE
-from joinctl.node.etcd_members import Member, quorum, removal_command, voters
+from joinctl.node.etcd_members import Member, Status, quorum, removal_command, voters
 
 RECOVER = "if most members are gone for good, run `joinctl etcd recover` on one that is left"
 _REJOIN = f"`{LEAVE}`, and join it again"

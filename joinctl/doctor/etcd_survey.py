@@ -14,9 +14,9 @@ from joinctl.config.kubeconfig import Access
 from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError
-from joinctl.etcd.client import CLIENT_URLS, Etcd, Status
+from joinctl.etcd.client import CLIENT_URLS, Etcd
 from joinctl.manifests.etcd import CLIENT_PORT, PEER_PORT
-from joinctl.node.etcd_members import Member
+from joinctl.node.etcd_members import Member, Status
 
 _QUOTA = re.compile(rb"^etcd_server_quota_backend_bytes (\S+)$", re.MULTILINE)
 

@@ -1,36 +1,37 @@
-"""Whether each component runs with what is on this machine's disk."""
+"""Whether each component runs with what is on this machine's disk, by the rules of `joinctl diff`."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
-from joinctl.components import duplicates
-from joinctl.config.control_plane import COMPONENTS
-from joinctl.drift import duplicate, showing
+from joinctl.change import drift, guards, showing
+from joinctl.change.model import ORDER
+from joinctl.change.observed import Observed
 from joinctl.errors import Problem, Source
-from joinctl.inputs.component_files import ComponentFiles
-from joinctl.node.plan import KUBELET
 from joinctl.validation import named
 
 _APPLY = "run `joinctl apply`"
 
 
-def findings(files: ComponentFiles) -> Iterator[Problem]:
-    parts = ("etcd", *COMPONENTS, KUBELET)
-    yield from (doubled := list(duplicate.problems(duplicates.find(files.machine), parts)))
-    for component in parts:
-        if not doubled and (differences := files.unloaded_manifest(component)):
-            cause, source = (
-                f"the running {component} was not made from it",
-                Source(str(files.machine.layout.manifest(component))),
-            )
-            fix, detail = (
-                f"if the kubelet is not replacing it just now, {_APPLY}",
-                tuple(map(showing.line, differences)),
-            )
-            yield Problem(code="NotLoaded", cause=cause, fix=fix, source=source, detail=detail, warning=True)
-        for edit in files.edits(component):
-            content = files.machine.disk.look(edit.path).content
-            cause, source = f"it has changed since {component} read it", Source(str(edit.path))
-            unloaded = Problem(code="NotLoaded", cause=cause, fix=_APPLY, source=source, warning=True)
-            yield from list(
-                named.check(component, files.static_pod(component).manifest(), edit.flag, edit.path, content)
-            ) or [unloaded]
+def findings(observed: Observed) -> Iterator[Problem]:
+    yield from (doubled := list(guards.duplicates(observed, ORDER)))
+    for component in ORDER:
+        flags = {str(edit.path): edit.flag for edit in observed.ask.edits(component)}
+        for each in drift.not_loaded(observed, component, manifest=not doubled):
+            if each.subject in flags:
+                path, cause = Path(each.subject), f"it has changed since {component} read it"
+                invalid = named.check(
+                    component, observed.pod(component), flags[each.subject], path, observed.read(path)
+                )
+                yield from list(invalid) or [
+                    Problem(code="NotLoaded", cause=cause, fix=_APPLY, source=Source(each.subject), warning=True)
+                ]
+            else:
+                cause, source = (
+                    f"the running {component} was not made from it",
+                    Source(str(observed.layout.manifest(component))),
+                )
+                fix, detail = (
+                    f"if the kubelet is not replacing it just now, {_APPLY}",
+                    (showing.line(difference) for difference, _ in each.differences),
+                )
+                yield Problem(code="NotLoaded", cause=cause, fix=fix, source=source, detail=tuple(detail), warning=True)

@@ -18,10 +18,11 @@ from joinctl.engine import files
 from joinctl.errors import InputError, JoinctlError, Problem, Source
 from joinctl.host import crashes, logs
 from joinctl.host.checks.vacancy import room
-from joinctl.host.cri import Container, CriError, Runtime, detect_socket
+from joinctl.host.cri import Container, CriError, Runtime
+from joinctl.inputs import observe
 from joinctl.inputs.component_files import ComponentFiles
 from joinctl.inputs.installed import read_installed
-from joinctl.kubelet import flags
+from joinctl.inputs.observer import Observer
 from joinctl.machine import Machine
 from joinctl.manifests import health
 from joinctl.node import conflicts
@@ -74,12 +75,12 @@ class HostExamination:
         self._need_node()
         yield from self._missing_manifests()
         try:
-            runtime = Runtime(self._socket())
+            runtime = self._components.runtime
             containers = runtime.containers()
         except CriError as error:
             yield from error.problems
             return
-        name = self._node_name()
+        name = self._components.node
         for component in ("etcd", *COMPONENTS):
             if not self._layout.manifest(component).exists():
                 continue
@@ -91,7 +92,7 @@ class HostExamination:
 
     def loaded(self) -> Iterator[Problem]:
         self._need_node()
-        return loaded.findings(ComponentFiles(self._machine, Runtime(self._socket()), self._node_name()))
+        return loaded.findings(observe.live(self._machine))
 
     def own_api_server(self) -> Iterator[Problem]:
         """One that does not run at all is a finding of `static_pods`."""
@@ -105,7 +106,7 @@ class HostExamination:
         self._need_node()
         folders = self.installed.etcd.folders if self.installed.etcd else []
         with suppress(JoinctlError):
-            folders += Runtime(self._socket()).image_directories()
+            folders += self._components.runtime.image_directories()
         return room([*folders, self._layout.kubelet, self._layout.kubernetes, Path("/var/log/pods")])
 
     def certificates(self, folder: Path, within: timedelta, in_use: Path | None) -> Iterator[Problem]:
@@ -190,14 +191,5 @@ class HostExamination:
             raise Skipped("it needs root")
 
     @cached_property
-    def _flags(self) -> list[flags.Flag]:
-        return self._machine.kubelet_unit.effective_flags()
-
-    def _socket(self) -> str:
-        configured = self._machine.kubelet_unit.settings().get("containerRuntimeEndpoint", "")
-        return flags.last(self._flags, "container-runtime-endpoint") or configured or detect_socket()
-
-    def _node_name(self) -> str:
-        """A cloud provider may have named the node, so its certificate knows best."""
-        installed = self.installed
-        return installed.name or flags.last(self._flags, "hostname-override").lower() or installed.identity.hostname
+    def _components(self) -> ComponentFiles:
+        return Observer(self._machine, self.installed).files

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import permutations
 
+from joinctl.change import key_reports
 from joinctl.cluster import control_planes
 from joinctl.cluster.api import NO_SECRETS, Api, path
-from joinctl.drift import key_reports
 from joinctl.errors import Problem
 
 

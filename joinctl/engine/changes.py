@@ -79,7 +79,7 @@ class Changes:
     def put_back(self, journal: Journal) -> None:
         """Makes every file in `journal` what it was, and then closes that. Cut short, it can be done again."""
         self.journal = None
-        self.apply(*journal.before())
+        self.apply(*journal.before)
         self.unless_dry_run(journal.close)
 
     def undo(self) -> None:
@@ -92,8 +92,8 @@ class Changes:
                 events.warn([Problem(code="UndoFailed", cause=cause, fix=fix)])
 
     def _make(self, change: FileChange) -> None:
-        if self.journal:
-            self.journal.keep(change)
+        if self.journal and not isinstance(change.want, Directory):
+            self.journal.keep(change.want.path, change.found, is_written=isinstance(change.want, File))
         self.disk.make(change.want)
 
     def _as_made(self, want: Want) -> Entry:

@@ -23,7 +23,7 @@ class Phase(Generic[C]):
 
     name: str
     help: str
-    run: Callable[[C], None]
+    run: Callable[[C], object]
     after: tuple[str, ...] = ()
     when: Condition[C] | None = None
 

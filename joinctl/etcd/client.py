@@ -16,13 +16,12 @@ from joinctl.engine.wants import Json, Reader
 from joinctl.errors import PreflightError, Problem, Source, TrustError
 from joinctl.etcd.endpoint import Endpoint, Refused
 from joinctl.etcd.external import check_external
-from joinctl.node.etcd_members import Member, voters
+from joinctl.node.etcd_members import Member, Status, voters
 
 __all__ = [
     "Alarm",
     "Etcd",
     "Refused",
-    "Status",
     "check_external",
     "credentials",
     "endpoints_of",
@@ -35,24 +34,6 @@ _READ_SECONDS, _CHANGE_SECONDS = 2, 10
 _DEFRAGMENT_SECONDS, _SNAPSHOT_SECONDS = 600, 3600
 _PAGE = 10  # A value may have 1.5 MiB, and an answer 16.
 _ALARMS, _LIST, _DISARM = ("NONE", "NOSPACE", "CORRUPT"), 0, 2
-
-
-@dataclass(frozen=True, kw_only=True)
-class Status:
-    leader: int  # 0 while the member knows of none.
-    version: str
-    database_bytes: int
-    cluster_id: int = 0
-    member_id: int = 0
-    alarms: frozenset[str] = frozenset()  # NOSPACE or CORRUPT. Any member's stops the whole cluster's writes.
-    errors: tuple[str, ...] = ()  # In etcd's words, the alarms among them.
-    bytes_in_use: int = 0  # What a defragmentation would leave.
-    quota_bytes: int = 0  # etcd tells this and the next from 3.6 on.
-    storage_version: str = ""
-    revision: int = 0
-    raft_term: int = 0
-    raft_index: int = 0  # The last entry that it knows to be committed.
-    applied_index: int = 0
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from typing import BinaryIO
 from joinctl.engine import files, waiting
 from joinctl.engine.waiting import NotYet, until
 from joinctl.errors import DeadlineError, PreflightError, Problem, Source
-from joinctl.etcd.client import Etcd, Status
+from joinctl.etcd.client import Etcd
 from joinctl.etcd.store import Database
-from joinctl.node.etcd_members import Member, voters
+from joinctl.node.etcd_members import Member, Status, voters
 
 HASH_BYTES = 32
 _PATIENCE = 15

@@ -11,9 +11,9 @@ from joinctl.config.control_plane import https_url
 from joinctl.config.kubeconfig import Access
 from joinctl.engine.waiting import NotYet, until
 from joinctl.errors import JoinctlError, Problem
-from joinctl.etcd.client import Etcd, Status
+from joinctl.etcd.client import Etcd
 from joinctl.manifests.etcd import CLIENT_PORT
-from joinctl.node.etcd_members import Member, quorum, voters
+from joinctl.node.etcd_members import Member, Status, quorum, voters
 from joinctl.node.member import LocalMember
 
 LEAVE = "joinctl reset --force --ignore-preflight-errors=EtcdMemberRemains"

@@ -92,10 +92,14 @@ def _refusal(socket: str) -> str:
 
 
 class Runtime:
-    """Connects at the first call. Every method raises CriError."""
+    """Connects at the first call; without a socket, to the one that answers. Every method raises CriError."""
 
     def __init__(self, socket: str, *, timeout: float = 10) -> None:
-        self.socket, self._timeout = socket, timeout
+        self._given, self._timeout = socket, timeout
+
+    @cached_property
+    def socket(self) -> str:
+        return self._given or detect_socket()
 
     def status(self) -> RuntimeStatus:
         answer = self._call("Status", verbose=True)

@@ -4,14 +4,15 @@ import base64
 import hashlib
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
+from joinctl.change.questions import Edit
 from joinctl.components.kubelet import Kubelet
 from joinctl.components.static_pod import StaticPod
 from joinctl.config.control_plane import COMPONENTS
 from joinctl.engine import stored
-from joinctl.engine.wants import File, Json, Reader
+from joinctl.engine.wants import File, Json
 from joinctl.host.cri import CriError, Runtime
 from joinctl.kubelet import flags
 from joinctl.machine import Machine
@@ -26,15 +27,6 @@ _RELOADED = (
     *("cert-file", "key-file", "peer-cert-file", "peer-key-file"),
 )
 _MOST_BYTES = 1 << 20
-
-
-@dataclass(frozen=True, kw_only=True)
-class Edit:
-    """A file that is no longer what its component started with."""
-
-    path: Path
-    flag: str
-    earlier: bytes | None = field(repr=False)  # The last content that worked, if there is a copy.
 
 
 @dataclass(frozen=True)
@@ -68,11 +60,6 @@ class ComponentFiles:
         with suppress(CriError):
             return pod.differences(container) if (container := pod.running()) else []
         return []
-
-    def as_started(self, component: str) -> Reader:
-        """Reads the files as the component did. One that was edited, and of which there is no copy, is None."""
-        earlier = {edit.path: edit.earlier for edit in self.edits(component)}
-        return lambda path: earlier[path] if path in earlier else self._read(path)
 
     def record(self, serving: Iterable[str]) -> None:
         """Keeps the files of those that serve with them. A key pair or a kubeconfig gets only its digest."""

@@ -1,6 +1,5 @@
 """The one reader of what is installed on this machine. It needs no cluster, and raises nothing."""
 
-import json
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -11,6 +10,7 @@ from joinctl.config.control_plane import COMPONENTS
 from joinctl.config.layout import KUBECONFIGS
 from joinctl.config.model import DEFAULT_CERTIFICATES_DIR, LocalEtcd
 from joinctl.engine import unfinished
+from joinctl.engine.journal_record import JournalRecord, Notes
 from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError, Problem, Source
 from joinctl.machine import Machine
@@ -42,7 +42,9 @@ def read_installed(machine: Machine, certificates_dir: str | Path = DEFAULT_CERT
     pins = frozenset(keys.pin(each) for pem in trusted for each in keys.certificates_in(pem))
 
     record, unreadable = unfinished.read(layout.unfinished, machine.disk, forgiving=True), list[Problem]()
-    remembered, member, journal = None, None, read(layout.journal) or b""
+    remembered, member, notes = None, None, Notes()
+    with suppress(JoinctlError):  # The command that needs the journal refuses it.
+        notes = JournalRecord.parse(read(layout.journal), layout.journal).notes
     try:
         remembered = Remembered.parse(data, layout.remembered) if (data := read(layout.remembered)) else None
     except JoinctlError as error:
@@ -70,8 +72,8 @@ def read_installed(machine: Machine, certificates_dir: str | Path = DEFAULT_CERT
         kubelet_rotates=b"client-certificate-data" not in (read(layout.kubeconfig("kubelet")) or b""),
         unfinished=str(record.get("workflow") or ""),
         resetting=bool(record.get("reset")) or (exists(layout.retired_etcd) and "etcd" not in pods),
-        changing=b'"steps"' in journal,
-        moving=_moving(journal),
+        changing=notes.is_change,
+        moving=notes.addresses,
         remembered=remembered if remembered and remembered.pins & pins else None,
         unreadable=tuple(unreadable),
     )
@@ -106,12 +108,6 @@ def _member(machine: Machine, record: Json, pki: Path, remembered: Remembered | 
 
 def _node_name(user: str) -> str:
     return user.removeprefix("system:node:") if user.startswith("system:node:") else ""
-
-
-def _moving(journal: bytes) -> tuple[str, ...]:
-    with suppress(ValueError, LookupError, TypeError):
-        return tuple(map(str, json.loads(journal)["notes"]["addresses"]))
-    return ()
 
 
 def _read(machine: Machine, path: Path) -> bytes | None:

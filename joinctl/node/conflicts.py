@@ -20,6 +20,11 @@ UNFINISHED_CHANGE = Problem(
     cause="a change of this node was cut short",
     fix="run `joinctl rollback` to undo it, or the same apply, upgrade or certs renew to finish it",
 )
+GUESSED = Problem(
+    code="NoClusterConfig",
+    cause="the cluster's configuration cannot be read, and defaults in its place would undo this node's settings",
+    fix="give it with --config, or bring the API server back",
+)
 # Flags that the cluster's data depends on, with the names under which they are asked for.
 _LASTING = (
     ("kube-apiserver", "service-cluster-ip-range", "serviceSubnet"),

@@ -22,6 +22,24 @@ class Member:
         return f"{self.name or self.hex_id} ({', '.join(self.peer_urls)})"
 
 
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    leader: int  # 0 while the member knows of none.
+    version: str
+    database_bytes: int
+    cluster_id: int = 0
+    member_id: int = 0
+    alarms: frozenset[str] = frozenset()  # NOSPACE or CORRUPT. Any member's stops the whole cluster's writes.
+    errors: tuple[str, ...] = ()  # In etcd's words, the alarms among them.
+    bytes_in_use: int = 0  # What a defragmentation would leave.
+    quota_bytes: int = 0  # etcd tells this and the next from 3.6 on.
+    storage_version: str = ""
+    revision: int = 0
+    raft_term: int = 0
+    raft_index: int = 0  # The last entry that it knows to be committed.
+    applied_index: int = 0
+
+
 def voters(members: Iterable[Member]) -> list[Member]:
     return [member for member in members if not member.learner]
 

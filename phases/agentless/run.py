@@ -92,7 +92,7 @@ class AgentlessRun(InitRun):
     @once
     def spec(self) -> NodeSpec:
         """The name is for certificates and etcd. It is remembered, since a container's host name is new each time."""
-        asked = NodeSpec.of(self.configuration, "init", (), self._patches)
+        asked = NodeSpec.of(self.configuration, "init", (), self.patches)
         endpoint = APIEndpoint(advertise_address=self._address, bind_port=self._ports[API])
         return replace(
             asked, registration=NodeRegistration(name=asked.registration.name or self._before.name), endpoint=endpoint

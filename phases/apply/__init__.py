@@ -1,10 +1,18 @@
 """The phases of `joinctl apply`."""
 
+from dataclasses import replace
+from functools import partial
+
+from joinctl.change.decide.apply import ApplyRequest, decide
+from joinctl.change.replan import Replan, node_deltas
 from joinctl.config.control_plane import COMPONENTS
-from joinctl.engine.graph import Condition, Phase, Workflow
+from joinctl.engine.graph import Condition, Phase
 from joinctl.node.plan import KUBELET
-from joinctl.phases.apply import steps
-from joinctl.phases.apply.run import ApplyRun
+from joinctl.objects.revisions import SHARED
+from joinctl.phases.change import replan
+from joinctl.phases.change.run import ChangeRun, ChangeWorkflow
+
+ApplyRun = ChangeRun[ApplyRequest, Replan]
 
 _NAMES = {
     "etcd": "etcd",
@@ -12,71 +20,92 @@ _NAMES = {
     KUBELET: KUBELET,
 }
 _BEFORE = dict(zip(_NAMES, ["lease", *_NAMES.values()], strict=False))
-
-
-def _component(name: str) -> Phase[ApplyRun]:
-    def differs(run: ApplyRun) -> bool:
-        begun = (step["component"] for step in run.rollout.steps if not step["done"])
-        return name in (*(item.part for item in run.items), *begun)
-
-    return Phase(
-        name=_NAMES[name],
-        help=f"Change the files of {'the kubelet' if name == KUBELET else name}, and wait until it serves",
-        run=lambda run: steps.change(name, run.items, run.rollout, run.turn),
-        after=(_BEFORE[name],),
-        when=Condition("if they differ", differs),
-    )
-
-
-def _needs_turn(run: ApplyRun) -> bool:
-    return run.spec.control_plane and bool(run.items or run.cluster_deltas or run.rollout.steps)
+_HAS_OBJECTS = Condition[ApplyRun]("if they differ", lambda run: bool(run.change.objects))
 
 
 def _check(run: ApplyRun) -> None:
-    deltas = [*run.node_deltas(run.live_node), *run.cluster_deltas]
-    steps.check(run.preflight, run.plan, run.items, deltas, run.api_changes)
+    change, plan = run.change, run.change.plan
+    if change.restarts:
+        preflight = replan.preflight_of(run, plan)
+        preflight.check_host(plan, (), url=plan.cp.shared_url, own=True, own_data=True)
+        preflight.pull(plan.images(*change.restarts))
+    if not run.observed.ask.unreachable():
+        run.objects.try_out([*node_deltas(run.observed, change), *change.objects])
 
 
-def _take_turn(run: ApplyRun) -> None:
-    if run.take_turn() and "preflight" in run.selection.chosen:
+def _needs_lease(run: ApplyRun) -> bool:
+    return run.change.plan.spec.control_plane and bool(
+        run.change.steps or run.change.objects or run.journal.notes.steps
+    )
+
+
+def _take_lease(run: ApplyRun) -> None:
+    if run.take_lease() and "preflight" in run.selection.chosen:
         _check(run)
 
 
-APPLY = Workflow[ApplyRun](
+def _upload(run: ApplyRun, *, shared: bool) -> None:
+    deltas = (delta for delta in run.change.objects if (delta.new["metadata"]["name"] in SHARED) == shared)
+    run.objects.apply(deltas, run.change.shared)
+
+
+def _finish(run: ApplyRun) -> None:
+    """What is done stays, but a Node that still lacks what was asked for is no success."""
+    replan.store(run, with_node=run.node_is_changed)
+    is_due = "node" in run.selection.chosen and run.change.last_node != run.change.plan.kubelet.node
+    if is_due and not (run.node_is_changed or run.changes.dry_run) and (error := run.now().ask.unreachable()):
+        cause, fix = (
+            f"the files are changed, but the Node is not: {error}",
+            "run `joinctl apply` again once that is mended",
+        )
+        raise type(error)(replace(error.problems[0], cause=cause, fix=fix))
+
+
+APPLY = ChangeWorkflow[ApplyRequest, Replan](
     name="apply",
+    decide=decide,
+    plans=True,
+    finish=_finish,
     phases=(
         Phase(
-            name="preflight",
-            help="Check that the change fits this machine and is allowed, and pull images",
-            run=_check,
+            name="preflight", help="Check that the change fits this machine and is allowed, and pull images", run=_check
         ),
         Phase(
             name="lease",
             help="Wait until no other control plane is changing",
-            run=_take_turn,
+            run=_take_lease,
             after=("preflight",),
-            when=Condition("on a control plane that changes", _needs_turn),
+            when=Condition("on a control plane that changes", _needs_lease),
         ),
-        *map(_component, _NAMES),
+        *(
+            Phase[ApplyRun](
+                name=phase,
+                help=f"Change the files of {'the kubelet' if name == KUBELET else name}, and wait until it serves",
+                run=partial(replan.change_component, name),
+                after=(_BEFORE[name],),
+                when=replan.has_step(name, "if they differ"),
+            )
+            for name, phase in _NAMES.items()
+        ),
         Phase(
             name="node",
             help="Change the Node's labels, annotations and taints",
-            run=lambda run: steps.change_node(run.plan.name, run.node_deltas, run.api_changes),
+            run=replan.change_node,
             after=(KUBELET,),
         ),
         Phase(
             name="addon",
             help="Change CoreDNS and kube-proxy, and wait for their rollout",
-            run=lambda run: steps.upload(run.cluster_deltas, run.api_changes, run.turn, shared=False),
+            run=partial(_upload, shared=False),
             after=("node",),
-            when=Condition("if they differ", lambda run: bool(run.cluster_deltas)),
+            when=_HAS_OBJECTS,
         ),
         Phase(
             name="upload-config",
             help="Store the cluster's settings, now that they have worked here",
-            run=lambda run: steps.upload(run.cluster_deltas, run.api_changes, run.turn, shared=True),
+            run=partial(_upload, shared=True),
             after=("addon",),
-            when=Condition("if they differ", lambda run: bool(run.cluster_deltas)),
+            when=_HAS_OBJECTS,
         ),
     ),
 )

@@ -1,67 +1,64 @@
 """The phases of `joinctl certs renew`."""
 
-from joinctl.components import mounters
-from joinctl.engine.graph import Condition, Phase, Workflow
-from joinctl.phases.apply.steps import take_turn
+from dataclasses import replace
+from functools import partial
+
+from joinctl.change.decide.renew import Renewal, decide
+from joinctl.change.due import RenewalRequest
+from joinctl.engine.graph import Condition, Phase
 from joinctl.phases.certs import steps
-from joinctl.phases.certs.run import RenewRun
+from joinctl.phases.certs.steps import RenewRun
+from joinctl.phases.change import replan
+from joinctl.phases.change.run import ChangeRun, ChangeWorkflow
 from joinctl.pki.renewal import RESTARTED
 
 
 def _component(name: str, after: str) -> Phase[RenewRun]:
-    def is_due(run: RenewRun) -> bool:
-        begun = (step["component"] for step in run.rollout.steps if not step["done"])
-        restarted = ["kube-apiserver"] if run.old_loopback else []
-        return name in (*(each.component for each in run.due), *begun, *restarted)
-
-    def renew(run: RenewRun) -> None:
-        if name in RESTARTED.values():
-            steps.restart_with(name, run.new_files(name), run.rollout)
-        else:
-            steps.replace_under(name, run.new_files(name), run.rollout, run.old_loopback)
-
     return Phase(
         name=name,
         help=f"Renew the certificates of {name}, and check that it works with them",
-        run=renew,
+        run=partial(steps.restart_with if name in RESTARTED.values() else steps.replace_under, name),
         after=(after,),
-        when=Condition("if any is due", is_due),
+        when=replan.has_step(name, "if any is due"),
     )
 
 
-def _needs_turn(run: RenewRun) -> bool:
-    return run.installed.is_control_plane and run.changes_control_plane and not run.leaves_expired
+def _needs_lease(run: RenewRun) -> bool:
+    installed = run.observed.installed
+    return installed.is_control_plane and bool(run.change.steps or installed.changing) and not run.change.leaves_expired
 
 
-RENEW = Workflow[RenewRun](
+RENEW = ChangeWorkflow[RenewalRequest, Renewal](
     name="renew",
+    decide=decide,
+    finish=steps.finish,
     phases=(
         Phase(
             name="expired",
             help="Replace what keeps the API server from answering",
-            run=lambda run: steps.replace_expired(run.expired_files(), run.rollout),
-            when=Condition("if that has expired", lambda run: run.is_repair),
+            run=steps.replace_expired,
+            when=Condition("if that has expired", lambda run: run.change.due.is_repair),
         ),
         Phase(
             name="kubelet",
             help="Give the kubelet a new client certificate, and restart it",
-            run=lambda run: steps.restart_kubelet(run.kubelet_files(), run.rollout),
+            run=steps.restart_kubelet,
             after=("expired",),
-            when=Condition("if that has expired, or is asked for", lambda run: run.kubelet_is_due),
+            when=Condition("if that has expired, or is asked for", lambda run: run.change.renews_kubelet),
         ),
         Phase(
             name="wait-control-plane",
             help="Wait until the API server answers again",
-            run=lambda run: run.changes.unless_dry_run(lambda: steps.revive(run.rollout, run.old_loopback)),
+            run=lambda run: run.changes.unless_dry_run(partial(steps.revive, run)),
             after=("kubelet",),
-            when=Condition("after a repair", lambda run: run.revives_pods),
+            when=Condition("after a repair", lambda run: run.change.revives_pods),
         ),
         Phase(
             name="lease",
             help="Wait until no other control plane is changing",
-            run=lambda run: take_turn(run.turn, run.changes),
+            run=lambda run: run.changes.unless_dry_run(partial(run.lease.take, run.observed.installed.name)),
             after=("wait-control-plane",),
-            when=Condition("on a control plane", _needs_turn),
+            when=Condition("on a control plane", _needs_lease),
         ),
         _component("etcd", "lease"),
         _component("kube-apiserver", "etcd"),
@@ -70,20 +67,13 @@ RENEW = Workflow[RenewRun](
         Phase(
             name="static-pods",
             help="Restart the other static pods that mount a renewed file, and see that they run",
-            run=lambda run: mounters.restart(run.mounters(), run.changes),
+            run=lambda run: run.restart_mounters([*run.change.files, *run.journal.before]),
             after=("kube-scheduler",),
-            when=Condition("if any is due", lambda run: bool(run.replaced)),
+            when=Condition("if any is due", lambda run: bool(run.change.files or run.journal.before)),
         ),
     ),
 )
 
-WRITE_ONLY = Workflow[RenewRun](
-    name="renew",
-    phases=(
-        Phase(
-            name="write",
-            help="Write the new files",
-            run=lambda run: steps.write([*run.new_files(), *run.kubelet_files()], run.changes),
-        ),
-    ),
+WRITE_ONLY = replace(
+    RENEW, start=ChangeRun.decide, phases=(Phase(name="write", help="Write the new files", run=steps.write),)
 )

@@ -1,62 +1,72 @@
-"""The phases of a renewal."""
+"""What the phases of a renewal do."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from cryptography import x509
-
-from joinctl.components import certificates
+from joinctl.change.decide.renew import NEW_TOKEN, Renewal, kubelet_files
+from joinctl.change.due import RenewalRequest
+from joinctl.change.model import Step
+from joinctl.cluster import node_certificate
+from joinctl.cluster.api import Unauthorized, path
+from joinctl.components import certificates, mounters
+from joinctl.config.control_plane import API_SERVER
 from joinctl.engine import events
-from joinctl.engine.changes import Changes
 from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import File, Want
 from joinctl.errors import DeadlineError, Problem
+from joinctl.node import conflicts
 from joinctl.node.plan import KUBELET
-from joinctl.phases.apply.rollout import Rollout
+from joinctl.phases.change.replan import wait_for_certificates
+from joinctl.phases.change.run import ChangeRun
 from joinctl.pki import checks, restoring
+from joinctl.pki.renewal import RESTARTED
 
-_API_SERVER = "kube-apiserver"
+RenewRun = ChangeRun[RenewalRequest, Renewal]
+
 _RELOAD_SECONDS, _PATIENCE = 10, 50
 
 
-def write(wants: Sequence[Want], changes: Changes) -> None:
+def write(run: RenewRun) -> None:
     """A machine that is no node has no journal, and a full disk must still not part a certificate from its key."""
+    wants, changes = [*run.change.files, *_kubelet_files(run)], run.changes
     files = [(want, changes.look(want.path)) for want in wants if isinstance(want, File)]
     old = [replace(want, content=found.content, mode=found.mode) for want, found in files if found.content]
     changes.on_failure(partial(changes.apply, *(want for want in old if not restoring.is_kubelets(want.path))))
     changes.apply(*wants)
 
 
-def replace_expired(files: Mapping[str, Sequence[File]], rollout: Rollout) -> None:
-    for component, wants in files.items():
-        rollout.change(component, wants, restart=False)
+def replace_expired(run: RenewRun) -> None:
+    """All of the servers' go in together, since some that are due may be minutes from their end."""
+    for component in ("etcd", API_SERVER):
+        run.rollout.change(replace(run.change.step(component) or Step(component), restart=False))
 
 
-def restart_kubelet(wants: Sequence[Want], rollout: Rollout) -> None:
-    rollout.change(KUBELET, wants, restart=True)
+def restart_kubelet(run: RenewRun) -> None:
+    run.rollout.change(Step(KUBELET, _kubelet_files(run), restart=True))
 
 
-def revive(rollout: Rollout, loopback: x509.Certificate | None) -> None:
+def revive(run: RenewRun) -> None:
     """One control plane of several cannot come back alone while the others' etcd members have expired too."""
-    member = rollout.installed.etcd
+    rollout, member, loopback = run.rollout, run.observed.installed.etcd, run.change.old_loopback
     has_peers = bool(member and member.others())
     if loopback and checks.is_out_of_date(loopback):  # It may never get ready with that.
-        _restart_unchecked(_API_SERVER, rollout)
+        _restart_unchecked(API_SERVER, run)
 
     def probe() -> None:
-        if not rollout.serving([_API_SERVER]):
+        if not rollout.serving([API_SERVER]):
             fix = "the new certificates stay; see `joinctl doctor`"
             raise NotYet("the API server does not serve yet", code="ComponentUnhealthy", fix=fix)
 
     with suppress(DeadlineError):
-        return rollout.machine.clock.until(probe, timeout=_RELOAD_SECONDS, interval=0.25)
+        return run.machine.clock.until(probe, timeout=_RELOAD_SECONDS, interval=0.25)
     # A new kubelet does not know of the back-off, of up to five minutes, that follows a container's crashes.
-    if KUBELET not in (step["component"] for step in rollout.steps) and not rollout.runtime.running(_API_SERVER):
-        rollout.change(KUBELET, (), restart=True)
+    is_new = any(step.component == KUBELET for step in run.journal.notes.steps or ())
+    if not (is_new or rollout.files.static_pod(API_SERVER).running()):
+        rollout.change(Step(KUBELET, restart=True))
     try:
-        rollout.machine.clock.until(probe, timeout=_PATIENCE if has_peers else rollout.timeout, interval=0.5)
+        run.machine.clock.until(probe, timeout=_PATIENCE if has_peers else rollout.timeout, interval=0.5)
     except DeadlineError:
         if not has_peers:
             raise
@@ -65,32 +75,45 @@ def revive(rollout: Rollout, loopback: x509.Certificate | None) -> None:
         events.warn([Problem(code="NotChecked", cause=cause, fix=fix)])
 
 
-def replace_under(component: str, files: Sequence[File], rollout: Rollout, loopback: x509.Certificate | None) -> None:
-    """For etcd and the API server, which take up new files while they run. Only a restart replaces `loopback`."""
-    was_serving = bool(rollout.serving([component]))
-    restart = bool(component == _API_SERVER and loopback) and loopback == certificates.loopback(rollout.machine)
-    rollout.change(component, files, restart=restart and was_serving)
+def replace_under(component: str, run: RenewRun) -> None:
+    """etcd and the API server take up new files while they run. Only a restart ends a loopback certificate."""
+    step, was_serving = run.change.step(component) or Step(component), bool(run.rollout.serving([component]))
+    restart = step.restart and run.change.old_loopback == certificates.loopback(run.machine)
+    run.rollout.change(replace(step, restart=restart and was_serving))
     if restart and not was_serving:
-        _restart_unchecked(component, rollout)
+        _restart_unchecked(component, run)
 
     def check() -> None:
-        rollout.wait_for_certificate(component)
-        rollout.wait_until_serving([component])
-        certificates.check_accepted(rollout.machine, files)
+        wait_for_certificates(component, run)
+        run.rollout.wait_until_serving([component])
+        certificates.check_accepted(run.machine, step.wants)
 
-    rollout.changes.unless_dry_run(check if was_serving else partial(warn_unchecked, component))
+    run.changes.unless_dry_run(check if was_serving else partial(warn_unchecked, component))
 
 
-def restart_with(component: str, files: Sequence[File], rollout: Rollout) -> None:
+def restart_with(component: str, run: RenewRun) -> None:
     """Without an API server there is nothing to wait for, but the old process must still go."""
-    changes = rollout.changes
-    if rollout.serving([_API_SERVER]):
-        rollout.change(component, files, restart=True)
-        changes.unless_dry_run(partial(certificates.check_accepted, rollout.machine, files))
+    step, can_check = run.change.step(component) or Step(component), bool(run.rollout.serving([API_SERVER]))
+    run.rollout.change(replace(step, restart=can_check))
+    if not can_check:
+        _restart_unchecked(component, run)
+    check = partial(certificates.check_accepted, run.machine, step.wants)
+    run.changes.unless_dry_run(check if can_check else partial(warn_unchecked, component))
+
+
+def finish(run: RenewRun) -> None:
+    change = run.change
+    if run.request.restart:
+        run.changes.unless_dry_run(run.commit)
     else:
-        rollout.change(component, files, restart=False)
-        _restart_unchecked(component, rollout)
-        changes.unless_dry_run(partial(warn_unchecked, component))
+        others = mounters.find(
+            run.machine, run.machine.runtime(""), run.observed.installed, (want.path for want in change.files)
+        )
+        readers = [RESTARTED[each.name] for each in change.due.leaves if each.name in RESTARTED]
+        readers += [str(each) for each in others if each.container not in readers]
+        note_old_readers([*readers, *["the kubelet"] * change.renews_kubelet])
+    run.report.result |= change.due.as_json()
+    run.report.text = change.due.as_text(dry_run=run.changes.dry_run)
 
 
 def warn_unchecked(component: str) -> None:
@@ -103,5 +126,26 @@ def note_old_readers(readers: Sequence[str]) -> None:
         events.note(f"these use their old certificates until they are restarted: {', '.join(readers)}")
 
 
-def _restart_unchecked(component: str, rollout: Rollout) -> None:
-    rollout.changes.act(f"restart {component}", rollout.component(component).restart)
+def _restart_unchecked(component: str, run: RenewRun) -> None:
+    run.changes.act(f"restart {component}", run.rollout.component(component).restart)
+
+
+def _kubelet_files(run: RenewRun) -> tuple[Want, ...]:
+    if not run.change.renews_kubelet:
+        return ()
+    what = f"request a client certificate for system:node:{run.observed.installed.name}"
+    pair = run.change.kubelet_pair or run.changes.act(what, partial(_request, run))
+    return tuple(kubelet_files(run.now(), pair or (b"", b"")))
+
+
+def _request(run: RenewRun) -> tuple[bytes, bytes]:
+    """kubelet.conf says which server to trust, so a token needs no pin."""
+    installed, token = run.observed.installed, run.request.token
+    own = installed.kubeconfigs[KUBELET]
+    api = run.machine.api(replace(own, token=token, certificate=b"", key=b"") if token else own)
+    try:
+        if token:  # With its own certificate, the run has asked this already.
+            run.report.require(conflicts.copied(installed, api.get(path("Node", installed.name))))
+        return node_certificate.request(api, installed.name, timeout=run.change.timeouts.tls_bootstrap)
+    except Unauthorized as error:
+        raise Unauthorized(replace(error.problems[0], fix=NEW_TOKEN)) from None

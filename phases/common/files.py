@@ -4,22 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from joinctl.components.static_pod import StaticPod
+from joinctl.config.control_plane import API_SERVER
 from joinctl.engine.changes import Changes
 from joinctl.engine.wants import Json
-from joinctl.errors import InputError, Problem
+from joinctl.errors import InputError
 from joinctl.machine import Machine
-from joinctl.node import compare
+from joinctl.node import compare, conflicts
 from joinctl.node.installed import Installed
 from joinctl.node.plan import KUBELET, NodePlan
 from joinctl.phases.common.phase_record import PhaseRecord
 from joinctl.phases.common.report import Report
-
-GUESSED = Problem(
-    code="NoClusterConfig",
-    cause="the cluster's configuration cannot be read, and defaults in its place would undo this node's settings",
-    fix="give it with --config, or bring the API server back",
-)
 
 
 @dataclass(frozen=True)
@@ -37,7 +31,7 @@ class NodeFiles:
         for part in parts:
             if part in plan.problems:
                 self.report.require(plan.problems[part], InputError)
-                guessed = [GUESSED] if plan.settings.guessed else []
+                guessed = [conflicts.GUESSED] if plan.settings.guessed else []
                 self.report.require([*guessed, *compare.downgrades(plan, self.installed, [part])])
             if part == "kube-apiserver" and self.installed.has_run and (running := self.installed.pods.get(part)):
                 self.keep_keys(plan, running)
@@ -52,15 +46,10 @@ class NodeFiles:
 
         Whoever runs phases orders the control planes, so the others are not looked at.
         """
-        from joinctl.drift.api_server import NAME, ApiServer
-        from joinctl.phases.common.stranding import Stranding
+        from joinctl.change.api_server import ApiServer
+        from joinctl.change.stranding import Stranding
+        from joinctl.inputs.observer import Observer
 
         is_pod = plan.host.has_kubelet
-        now, then = (ApiServer(pod, self.changes.read, is_pod) for pod in (running, plan.pods[NAME]))
-        serves = (
-            now.encryption != then.encryption
-            and StaticPod(
-                self.machine, self.machine.runtime(plan.registration.cri_socket), NAME, plan.name
-            ).is_serving()
-        )
-        self.report.require(Stranding(now, then, serves, plan.name, lambda: None, self.machine).problems())
+        now, then = (ApiServer(pod, self.changes.read, is_pod) for pod in (running, plan.pods[API_SERVER]))
+        self.report.require(Stranding(now, then, Observer(self.machine, self.installed), has_peers=False).problems())

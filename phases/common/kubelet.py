@@ -10,11 +10,11 @@ from joinctl.components.kubelet import Kubelet
 from joinctl.components.static_pod import StaticPod
 from joinctl.components.waits import CrashWatch, wait_until_serving
 from joinctl.config.control_plane import API_SERVER, COMPONENTS, PODS
-from joinctl.config.model import NodeRegistration, Timeouts
+from joinctl.config.model import Timeouts
 from joinctl.engine.changes import Changes
 from joinctl.engine.unfinished import UnfinishedRun
 from joinctl.host.crashes import NO_CGROUP
-from joinctl.host.cri import CriError
+from joinctl.host.cri import CriError, Runtime
 from joinctl.machine import Machine
 
 
@@ -25,12 +25,13 @@ class KubeletService:
         self,
         machine: Machine,
         changes: Changes,
-        node: NodeRegistration,
+        node: str,
+        runtime: Runtime,
         timeouts: Timeouts,
         unfinished: UnfinishedRun | None = None,
     ) -> None:
         self.machine, self.layout, self.changes, self.timeouts = machine, machine.layout, changes, timeouts
-        self._node, self._unfinished, self._runtime = node.name, unfinished, machine.runtime(node.cri_socket, timeout=3)
+        self._node, self._unfinished, self._runtime = node, unfinished, runtime
         self.kubelet = Kubelet(machine)
         self.crashes = CrashWatch(self.kubelet)
 
@@ -49,7 +50,7 @@ class KubeletService:
                 self.changes.on_failure(partial(record.set, "kubeletStarted", ""))
             self.changes.act("restart the kubelet", start)
         self.changes.unless_dry_run(self._wait)
-        self.crashes.at_each_look = self._retry_stalled
+        self.crashes.at_each_look = self.retry_stalled
 
     def start_if_stopped(self) -> None:
         if self.kubelet.is_stopped():
@@ -81,7 +82,7 @@ class KubeletService:
         wait_until_serving([Kubelet(self.machine)], self.timeouts.kubelet_health_check, self.crashes)
         self.kubelet.sync_serving_certificate()
 
-    def _retry_stalled(self) -> None:
+    def retry_stalled(self) -> None:
         """A kubelet that failed to make a pod's cgroup tries again in 10 to 15 s, and a new one at once.
 
         None is restarted while other pods start. One restart is all, since a fault that lasts is no race.

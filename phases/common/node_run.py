@@ -2,19 +2,19 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from joinctl.change import planning
 from joinctl.cluster.objects import ApiObjects
 from joinctl.config.load import Configuration
 from joinctl.config.model import NodeRegistration
-from joinctl.drift import adoption
 from joinctl.engine.graph import Selection
 from joinctl.engine.journal import Journal
+from joinctl.engine.journal_record import Notes
 from joinctl.engine.wants import Json
-from joinctl.errors import InputError, JoinctlError, PreflightError
+from joinctl.errors import JoinctlError, PreflightError
 from joinctl.host import called
 from joinctl.inputs.component_files import ComponentFiles
 from joinctl.inputs.installed import read_installed
@@ -22,10 +22,9 @@ from joinctl.inputs.patch_folder import read_patches
 from joinctl.kubelet.flags import Flag
 from joinctl.machine import Machine
 from joinctl.node import compare, conflicts
-from joinctl.node.adopted import Adopted
 from joinctl.node.facts import HostFacts
 from joinctl.node.installed import Installed
-from joinctl.node.plan import EtcdMembers, NodePlan, plan, registration_of
+from joinctl.node.plan import EtcdMembers, NodePlan, registration_of
 from joinctl.node.settings import ClusterSettings
 from joinctl.node.spec import NodeSpec, Workflow, settings_of
 from joinctl.patching import PatchSet
@@ -37,7 +36,6 @@ from joinctl.phases.common.preflight import Preflight
 from joinctl.phases.common.run import Run, once
 from joinctl.pki import keys
 from joinctl.releases.table import NEWEST
-from joinctl.validation import config
 from joinctl.versions import Version
 
 _KEYS = {"init": 16, "join": 10}  # That a new control plane needs.
@@ -57,21 +55,15 @@ class NodeRun(Run):
         ignored: Iterable[str] = (),
         command: str = "",
     ) -> None:
-        self.configuration, self._flags = configuration, kubelet_flags
+        self.configuration, self.kubelet_flags = configuration, kubelet_flags
         self._asked = asked = settings_of(configuration, self.workflow)
         ignored = (*ignored, *asked.node_registration.ignore_preflight_errors)
         super().__init__(command or self.workflow, selection, machine, dry_run=asked.dry_run, ignored=ignored)
 
     def check_input(self) -> None:
-        version = self.expected_version()
-        problems = [*self.configuration.problems, *config.check(self.configuration, self.workflow, version)]
-        problems += self._patches.problems
-        if self.report.ignored.split(problems)[0]:
-            from joinctl.inputs.preview import preview  # It finds the rest, so that one try shows every mistake.
-
-            given = (self.configuration, self._patches)
-            problems += preview(*given, workflow=self.workflow, flags=self._flags, version=version).problems
-        self.report.require(problems, InputError)
+        planning.check_input(
+            self.configuration, self.patches, self.workflow, self.kubelet_flags, self.version, self.report
+        )
 
     def start(self) -> None:
         is_control_plane = self.workflow == "init" or self.configuration.join.control_plane is not None
@@ -90,7 +82,7 @@ class NodeRun(Run):
     def finish(self) -> None:
         begun = self.unfinished.get("workflow")
         if self.selection.whole and begun and not self.report.result.get("alreadyDone"):
-            self.changes.unless_dry_run(self._remember)
+            self.changes.unless_dry_run(self.remember)
         if self._phase_record:
             self.changes.unless_dry_run(self._phase_record.store)
         if self.selection.whole or not begun:
@@ -116,14 +108,14 @@ class NodeRun(Run):
 
         Under the name kubeadm, a --config says all: callers such as kubespray remove the last patch by naming none.
         """
-        asked = NodeSpec.of(self.configuration, self.workflow, self._flags, self._patches)
+        asked = NodeSpec.of(self.configuration, self.workflow, self.kubelet_flags, self.patches)
         asked, installed = replace(asked, marked="mark-control-plane" not in self.selection.skipped), self.installed
         if self.selection.whole:
             return asked
         if installed.remembered:
             asked = asked.over(installed.remembered.spec, self.configuration)
         if self.configuration.kinds and called.as_kubeadm():
-            asked = replace(asked, patches=self._patches)
+            asked = replace(asked, patches=self.patches)
         asked = replace(asked, control_plane=asked.control_plane or "kube-apiserver" in installed.pods)
         return asked.at(installed.endpoint, installed.name) if installed.has_run or installed.name else asked
 
@@ -138,8 +130,12 @@ class NodeRun(Run):
     def settings(self) -> ClusterSettings:
         raise NotImplementedError
 
+    @once
+    def version(self) -> Version:
+        """The cluster's, as far as it can be known without asking the cluster."""
+        return self.expected_version()
+
     def expected_version(self) -> Version:
-        """The cluster's version, as far as it can be known without asking the cluster."""
         return self._kubelet_version or NEWEST
 
     @once
@@ -148,28 +144,11 @@ class NodeRun(Run):
 
     def planned(self, members: EtcdMembers | None = None) -> NodePlan:
         """Anew, for a phase that knows more than `plan` did: whether the CA came with its key, or etcd's members."""
-        given = (self.settings, self.host_with_ca(), members or compare.members_of(self.installed, self.settings))
-        spec = replace(self.spec, adopted=self.hand_edits())
-        found = plan(replace(spec, adopted=adoption.still_edits(spec, *given)), *given)
-        if found.failures:
-            self.report.require(found.all_problems(), InputError)
-            raise InputError(*found.failures)
-        return found
-
-    def hand_edits(self) -> Adopted:
-        """Those to keep. A record may still list one that its own settings or patches have taken over."""
-        remembered = self.installed.remembered
-        if not remembered or self.spec.adopted != remembered.spec.adopted:
-            return self.spec.adopted
-        members = compare.members_of(self.installed, remembered.settings)
-        return adoption.still_edits(remembered.spec, remembered.settings, self.host_with_ca(), members)
-
-    def host_with_ca(self) -> HostFacts:
-        pki = Path(self.settings.configuration.certificates_dir)
-        with suppress(JoinctlError):  # A user who may not read the CA makes nothing that depends on it.
-            has = [self.changes.read(pki / name) is not None for name in ("ca.crt", "ca.key")]
-            return replace(self.host, external_ca=has == [True, False])
-        return self.host
+        host = planning.with_ca(self.host, self.settings, self.changes.read)
+        spec = replace(self.spec, adopted=planning.kept_edits(self.spec, self.installed, host))
+        return planning.planned(
+            spec, self.settings, host, members or compare.members_of(self.installed, self.settings), self.report
+        )
 
     @property
     def node(self) -> NodeRegistration:
@@ -183,13 +162,12 @@ class NodeRun(Run):
 
     @once
     def preflight(self) -> Preflight:
-        version = self.expected_version()
         return Preflight(
             self.machine,
             self.spec,
             lambda: self.host,
             self.installed,
-            version,
+            self.version,
             self.selection,
             self.changes,
             self.report,
@@ -206,7 +184,14 @@ class NodeRun(Run):
     @once
     def kubelet(self) -> KubeletService:
         unfinished = self.unfinished if self.selection.whole else None
-        return KubeletService(self.machine, self.changes, self.node, self.spec.timeouts, unfinished)
+        return KubeletService(
+            self.machine,
+            self.changes,
+            self.node.name,
+            self.machine.runtime(self.node.cri_socket, timeout=3),
+            self.spec.timeouts,
+            unfinished,
+        )
 
     @once
     def node_object(self) -> NodeObject:
@@ -218,7 +203,7 @@ class NodeRun(Run):
         return PhaseRecord(self.machine, self.installed, remembered) if remembered else None
 
     @once
-    def _patches(self) -> PatchSet:
+    def patches(self) -> PatchSet:
         folder = self._asked.patches.directory
         return read_patches(Path(folder)) if folder else PatchSet()
 
@@ -229,17 +214,18 @@ class NodeRun(Run):
     def _keep_journal(self, job: str) -> None:
         """A phase that fails on a live node puts back the files that it, or a killed try of it, has replaced."""
         journal = Journal(self.layout.journal, self.machine.disk)
-        if "steps" in journal.notes:
+        if journal.notes.is_change:
             raise PreflightError(conflicts.UNFINISHED_CHANGE)
-        if journal.notes.get("job") != job:
+        if journal.notes.job != job:
             self.changes.unless_dry_run(journal.close)
-        journal.notes["job"], self.changes.journal = job, journal
+        journal.note(Notes(job=job), at_once=False)
+        self.changes.journal = journal
         self.changes.on_failure(partial(self.changes.put_back, journal))
 
-    def _remember(self) -> None:
+    def remember(self, plan: NodePlan | None = None) -> None:
         installed = read_installed(self.machine, self.settings.configuration.certificates_dir)
         if installed.pins:
-            planned = self.planned(self.etcd_members(installed))
+            planned = plan or self.planned(self.etcd_members(installed))
             self.machine.disk.make(compare.remember(planned, installed).file(self.layout.remembered))
             files = ComponentFiles(self.machine, self.machine.runtime(self.node.cri_socket), planned.name)
             files.record(compare.components(planned) if self.has_node else ())

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
+from joinctl.change import planning
 from joinctl.engine import events
 from joinctl.engine.changes import Changes
 from joinctl.engine.graph import Selection
@@ -23,7 +24,6 @@ from joinctl.node.installed import Installed
 from joinctl.node.plan import NodePlan, registration_of
 from joinctl.node.spec import NodeSpec
 from joinctl.phases.common.report import Report
-from joinctl.releases import release
 from joinctl.versions import Version
 
 _KUBELET_PORT = 10250
@@ -59,7 +59,7 @@ class Preflight:
 
     def check_input(self, plan: NodePlan) -> None:
         """Every mistake in what the later phases will write, at once."""
-        self.report.require([*_untested(plan.cp.cluster.version), *plan.all_problems()], InputError)
+        self.report.require(planning.problems(plan), InputError)
 
     def check_host(
         self,
@@ -152,13 +152,3 @@ class Preflight:
             starts_kubelet="register" in self.selection.chosen,
             cgroup_driver="",
         )
-
-
-def _untested(version: Version) -> Iterator[Problem]:
-    entry = release(version)
-    if entry.newer_than_table:
-        cause = f"Kubernetes {version} is untested: joinctl treats it as {entry.basis.series_name}, the newest it knows"
-        yield Problem(code="KubernetesVersion", cause=cause, fix="", warning=True)
-    elif entry.older_than_table:
-        cause = f"Kubernetes {version} is untested: the oldest that joinctl knows is {entry.basis.series_name}"
-        yield Problem(code="KubernetesVersion", cause=cause, fix="upgrade the cluster, or use its version's kubeadm")

@@ -1,8 +1,7 @@
 """The state of one run."""
 
-import inspect
 import threading
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar
 
 from joinctl.engine.changes import Changes
@@ -59,12 +58,6 @@ class Run:
 
     def finish(self) -> None:
         """Called when the job is done."""
-
-    def forget(self, *, keeping: Collection[str]) -> None:
-        """Has every `once` value but these worked out anew."""
-        for name in [name for name in vars(self) if isinstance(inspect.getattr_static(type(self), name, None), once)]:
-            if name not in keeping:
-                del vars(self)[name]
 
     def result(self) -> Json:
         return self.report.result

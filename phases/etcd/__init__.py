@@ -10,6 +10,7 @@ from joinctl.phases.etcd.recover import RecoverRun
 from joinctl.phases.etcd.restore import RestoreRun
 from joinctl.phases.etcd.run import RECOVER, RESTORE, SoleMemberRun
 from joinctl.phases.init import INIT
+from joinctl.phases.init.run import InitRun
 
 _FIRST_TRY = Condition[SoleMemberRun](
     "unless a run that was cut short has made the data", lambda run: not run.is_resumed
@@ -26,11 +27,13 @@ def _in_turn(*phases: Phase[Any]) -> tuple[Phase[Any], ...]:
 
 def _of_init(chosen: tuple[str, ...], *, after: Phase[Any]) -> tuple[Phase[Any], ...]:
     names = INIT.resolve(chosen)
-    return tuple(
-        replace(phase, after=(after.name, *sorted(INIT.needs(phase) & names)))
-        for phase in INIT.phases
-        if phase.name in names
-    )
+
+    def held(phase: Phase[InitRun]) -> Phase[RebuildRun]:
+        when = Condition[RebuildRun](phase.when.text, lambda run: phase.applies(run.init)) if phase.when else None
+        earlier = (after.name, *sorted(INIT.needs(phase) & names))
+        return Phase(name=phase.name, help=phase.help, run=lambda run: phase.run(run.init), after=earlier, when=when)
+
+    return tuple(held(phase) for phase in INIT.phases if phase.name in names)
 
 
 _BEGIN = Phase[Any](name="begin", help="Pull images and stop the kubelet", run=lambda run: run.begin(), when=_FIRST_TRY)
@@ -38,7 +41,7 @@ _STOP = Phase[Any](name="stop", help="Stop the control plane", run=lambda run: r
 _DATA = Phase[Any](name="data", help="Make the new data", run=lambda run: run.make_data(), when=_FIRST_TRY)
 _FILES = Phase[Any](name="files", help="Write the archive's files where missing", run=lambda run: run.write_files())
 _SWAP = Phase[Any](name="swap", help="Move the old data aside, and the new in", run=lambda run: run.commit())
-_START = Phase[Any](name="start", help="Start the control plane", run=lambda run: run.kubelet.restart())
+_START = Phase[Any](name="start", help="Start the control plane", run=lambda run: run.init.kubelet.restart())
 _WAIT = Phase[Any](name="wait-control-plane", help="Wait until it serves", run=lambda run: run.wait(), when=_CAN_START)
 _OLD_NODE = Phase[Any](
     name="old-node", help="Delete a dead machine's Node of this name", run=RebuildRun.replace_node, after=(_WAIT.name,)

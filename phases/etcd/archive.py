@@ -4,30 +4,39 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from joinctl.change import guards
+from joinctl.change.decide.adopt import as_installed
 from joinctl.config.layout import KUBECONFIGS
 from joinctl.engine import disk, files
 from joinctl.engine.wants import File, Json, parsed
 from joinctl.errors import PreflightError, Problem, Source
 from joinctl.etcd.backup import MOST_FILE_BYTES
 from joinctl.host import kubelet_unit, systemd
+from joinctl.inputs import observe
 from joinctl.kubelet import flags
+from joinctl.machine import Machine
 from joinctl.manifests import named
 from joinctl.node import compare
 from joinctl.node.plan import NodePlan
 from joinctl.node.remembered import Remembered
-from joinctl.phases.apply.adopt import AdoptRun
+from joinctl.phases.common.report import Report
 from joinctl.pki import shared
 from joinctl.pki.certificates import CATALOG
 
 
-class ArchiveRun(AdoptRun):
-    """The node as `adopt` would find it, so that hand edits and a node of kubeadm's are covered. Nothing is stored."""
+def contents(machine: Machine) -> tuple[Remembered, list[File], list[File]]:
+    """The node's record, the control plane's files and the kubelet's.
 
-    def record(self) -> Remembered:
-        self.check_machine()
-        self.spec = self.earlier
-        self.spec = self._found()
-        return replace(compare.remember(self.plan, self.installed), spec=self.spec.at(self.installed.endpoint))
+    The record is what `adopt` would store, so that hand edits and a node of kubeadm's are covered.
+    """
+    observed, report = observe.live(machine), Report()
+    if "etcd" not in (installed := observed.installed).pods:
+        cause, fix = "--with-pki needs a control plane whose etcd is a static pod", "run it on one, or leave it out"
+        raise PreflightError(Problem(code="EtcdNotHere", cause=cause, fix=fix))
+    guards.check_node(observed, report)
+    plan = as_installed(observed, report)
+    record = replace(compare.remember(plan, installed), spec=plan.spec.at(installed.endpoint))
+    return record, carried(plan), of_kubelet(plan)
 
 
 def made_anew(plan: NodePlan) -> set[Path]:

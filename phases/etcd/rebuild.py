@@ -5,27 +5,25 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from joinctl.change import planning
 from joinctl.config.kubeconfig import Access
 from joinctl.engine.wants import File, Json
 from joinctl.errors import PreflightError, Problem, Source
 from joinctl.etcd.client import credentials
 from joinctl.kubelet import node as nodes
 from joinctl.node import compare, conflicts, successor
-from joinctl.node.facts import HostFacts
 from joinctl.node.plan import EtcdMembers, NodePlan
 from joinctl.node.remembered import Remembered
-from joinctl.node.settings import ClusterSettings
 from joinctl.node.spec import NodeSpec
 from joinctl.phases.common.files import NodeFiles
 from joinctl.phases.common.run import once
 from joinctl.phases.etcd.archive import made_anew
 from joinctl.phases.etcd.restore import RestoreRun
 from joinctl.pki import certificates
-from joinctl.versions import Version
 
 
 class RebuildRun(RestoreRun):
-    """An init from the archive's configuration and keys, with etcd's data in place before anything starts."""
+    """Its init has the archive's configuration and keys, and finds etcd's data in place."""
 
     is_new_machine = True
 
@@ -34,15 +32,15 @@ class RebuildRun(RestoreRun):
             cause = "this machine is no control plane, and a plain snapshot has no keys or configuration to make one"
             fix = "restore an archive from `joinctl etcd snapshot --with-pki`, or run this on a control plane"
             raise PreflightError(Problem(code="EtcdNotHere", cause=cause, fix=fix, source=Source(str(self.file))))
-        self.preflight.refuse(conflicts.half_reset(self.installed))
-        self.check_input()
-        self.preflight.check_input(self.plan)
+        self.init.preflight.refuse(conflicts.half_reset(self.installed))
+        self._plan_init()
+        self.init.preflight.check_input(self.plan)
         own = bool(self.unfinished.get("newMachine"))
-        self.preflight.refuse(self._moved_on() if own else ())
+        self.init.preflight.refuse(self._moved_on() if own else ())
         found = [*successor.problems(self.plan, self.archived, self.installed.identity)]
         found += self.unpacking.lacking(self.api_server, made_anew(self.plan))
         written = [file.path for file in self.unpacking.missing]
-        self.preflight.check_host(
+        self.init.preflight.check_host(
             self.plan, found, url=self.plan.cp.shared_url, own=own, own_data=True, checked=written
         )
         for name in self.plan.certificates:
@@ -50,7 +48,7 @@ class RebuildRun(RestoreRun):
                 compare.wanted(self.plan, f"certs/{name}", self._read)  # Raises unless it is here already.
 
     def begin(self) -> None:
-        self.preflight.pull(self.plan.images(*self.plan.pods))
+        self.init.preflight.pull(self.plan.images(*self.plan.pods))
         self.changes.unless_dry_run(lambda: self.restorer)
         self.unfinished.set("workflow", self.changes.command)
         self.unfinished.set("newMachine", True)
@@ -58,13 +56,13 @@ class RebuildRun(RestoreRun):
 
     def replace_node(self) -> None:
         """The snapshot may have a Node of this name. Its provider ID cannot change, and is that of a dead machine."""
-        node, wanted = self.node_object, nodes.provider_id_of(self.plan.kubelet.node)
+        node, wanted = self.init.node_object, nodes.provider_id_of(self.plan.kubelet.node)
         held = self.changes.unless_dry_run(lambda: nodes.provider_id_of(node.get() or {}))
         if held and held != wanted:
-            self.changes.act(f"delete Node {node.name} of {held}", lambda: self.admin.api.delete(node.target))
+            self.changes.act(f"delete Node {node.name} of {held}", lambda: self.init.admin.api.delete(node.target))
 
     def finish(self) -> None:
-        self.changes.unless_dry_run(self._remember)
+        self.changes.unless_dry_run(lambda: self.init.remember(self.plan))
         super().finish()
 
     @property
@@ -80,34 +78,9 @@ class RebuildRun(RestoreRun):
     def api_server(self) -> Json:
         return self.plan.pods["kube-apiserver"]
 
-    @once
-    def host(self) -> HostFacts:
-        return self.machine.facts(self.spec, self._kubelet_version, self.unpacking.read)
-
-    def expected_version(self) -> Version:
-        return self.archived.settings.configuration.version
-
-    @once
-    def spec(self) -> NodeSpec:
-        asked = NodeSpec.of(self.configuration, self.workflow, self._flags, self._patches)
-        return asked.over(successor.inheritable(self.archived.spec), self.configuration)
-
-    @once
-    def settings(self) -> ClusterSettings:
-        return self.archived.settings
-
-    def host_with_ca(self) -> HostFacts:
-        is_external = self._read(Path(self.settings.configuration.certificates_dir, "ca.key")) is None
-        proxies = self.host.proxy_environment or self.archived.proxy_environment
-        return replace(self.host, external_ca=is_external, proxy_environment=proxies)
-
-    def planned(self, members: EtcdMembers | None = None) -> NodePlan:
-        return super().planned(EtcdMembers(names_and_urls=(), image=self.archived.etcd_image))
-
-    @once
-    def files(self) -> NodeFiles:
-        """Certificates that are here already may be for another name or address."""
-        return NodeFiles(self.machine, self.plan, self.installed, self.changes, self.report, lambda _: True)
+    @property
+    def plan(self) -> NodePlan:
+        return self.init.plan
 
     @once
     def pod(self) -> Json:
@@ -121,6 +94,23 @@ class RebuildRun(RestoreRun):
         """With a certificate that is made for the occasion, and never written."""
         made = {file.path: file.content for file in self._client_certificate()}
         return credentials(self.plan.cp.cluster.certificates_dir, lambda path: made.get(path) or self._read(path))
+
+    def _plan_init(self) -> None:
+        """Certificates that are here already may be for another name or address, so they are issued again."""
+        init, archived, given = self.init, self.archived, self.init.configuration
+        init.version, init.settings = archived.settings.configuration.version, archived.settings
+        init.check_input()
+        asked = NodeSpec.of(given, "init", init.kubelet_flags, init.patches)
+        init.spec = asked.over(successor.inheritable(archived.spec), given)
+        found = self.machine.facts(init.spec, self.machine.kubelet_version(), self.unpacking.read)
+        init.host = replace(
+            found,
+            external_ca=self._read(Path(init.settings.configuration.certificates_dir, "ca.key")) is None,
+            proxy_environment=found.proxy_environment or archived.proxy_environment,
+        )
+        members = EtcdMembers(names_and_urls=(), image=archived.etcd_image)
+        init.plan = planning.planned(init.spec, init.settings, init.host, members, self.report)
+        init.files = NodeFiles(self.machine, init.plan, self.installed, self.changes, self.report, lambda _: True)
 
     def _client_certificate(self) -> list[File]:
         return certificates.ensure("etcd-healthcheck-client", self.plan.cp, self._read, reissue=True)

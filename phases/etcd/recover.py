@@ -32,7 +32,7 @@ class RecoverRun(SoleMemberRun):
 
     def begin(self) -> None:
         if self.is_done:
-            raise AlreadyDone(f"{self.node.name} is the only member of etcd already, and it serves.")
+            raise AlreadyDone(f"{self.init.node.name} is the only member of etcd already, and it serves.")
         super().begin()
 
     def make_data(self) -> None:

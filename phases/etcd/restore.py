@@ -4,7 +4,6 @@ import time
 from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any
 
 from joinctl.engine import files
 from joinctl.engine.wants import Json
@@ -12,8 +11,9 @@ from joinctl.etcd import backup, fitness, programs
 from joinctl.etcd.backup import Backup
 from joinctl.etcd.survey import Survey
 from joinctl.phases.common.run import once
-from joinctl.phases.etcd.run import SoleMemberRun
+from joinctl.phases.etcd.run import Confirm, SoleMemberRun
 from joinctl.phases.etcd.unpacking import Unpacking
+from joinctl.phases.init.run import InitRun
 from joinctl.releases import etcd
 from joinctl.versions import Version
 
@@ -23,8 +23,8 @@ _WRITES_A_SECOND = 1000
 class RestoreRun(SoleMemberRun):
     is_new_machine = False
 
-    def __init__(self, *arguments: Any, file: Path, **others: Any) -> None:
-        super().__init__(*arguments, **others)
+    def __init__(self, init: InitRun, confirm: Confirm, file: Path) -> None:
+        super().__init__(init, confirm)
         self.file = file
 
     @once

@@ -3,11 +3,9 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from joinctl.change import adoption
 from joinctl.cluster.api import path
 from joinctl.config.kubeconfig import Access
-from joinctl.config.load import Configuration
-from joinctl.drift import adoption
-from joinctl.engine.graph import Selection
 from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError, PreflightError, Problem
@@ -16,21 +14,16 @@ from joinctl.etcd.client import credentials
 from joinctl.etcd.programs import Restorer, StagingArea
 from joinctl.etcd.store import contents_of
 from joinctl.etcd.survey import LEAVE, Survey
-from joinctl.host import checks
-from joinctl.host.cri import Runtime
 from joinctl.host.one_off import OneOff
-from joinctl.kubelet.flags import Flag
 from joinctl.kubelet.identity import ROLE_LABEL
-from joinctl.machine import Machine
 from joinctl.manifests import reading
 from joinctl.manifests.reading import pod_in
 from joinctl.node import conflicts
+from joinctl.node.installed import Installed
 from joinctl.node.member import LocalMember
-from joinctl.node.spec import NodeSpec
-from joinctl.phases.common.run import once
+from joinctl.phases.common.run import Run, once
 from joinctl.phases.etcd import restorer
 from joinctl.phases.etcd.swap import Swap, hidden_manifest
-from joinctl.phases.init.options import InitOptions
 from joinctl.phases.init.run import InitRun
 
 RESTORE, RECOVER = "etcd restore", "etcd recover"
@@ -44,24 +37,21 @@ _LOG_BYTES = 128 << 20  # etcd sets aside two files of its log as it starts.
 Confirm = Callable[[Sequence[str]], None]
 
 
-class SoleMemberRun(InitRun):
-    """It is an init in that it starts a control plane which has no others, and needs none."""
+class SoleMemberRun(Run):
+    """It holds an init, whose tools start a control plane that has no others."""
 
-    def __init__(
-        self,
-        command: str,
-        configuration: Configuration,
-        selection: Selection,
-        machine: Machine,
-        confirm: Confirm,
-        *,
-        kubelet_flags: tuple[Flag, ...] = (),
-        ignored: Sequence[str] = (),
-    ) -> None:
-        given = {"kubelet_flags": kubelet_flags, "ignored": ignored, "command": command}
-        super().__init__(configuration, selection, machine, options=InitOptions(), **given)
-        self.confirm = confirm
+    def __init__(self, init: InitRun, confirm: Confirm) -> None:
+        super().__init__(init.changes.command, init.selection, init.machine)
+        self.init, self.confirm = init, confirm
+        self.report, self.changes, self.unfinished = init.report, init.changes, init.unfinished
         self.is_resumed = False  # An earlier run has made the new data.
+
+    @property
+    def installed(self) -> Installed:
+        return self.init.installed
+
+    def result(self) -> Json:
+        return self.init.result()
 
     @property
     def job(self) -> str:
@@ -72,7 +62,7 @@ class SoleMemberRun(InitRun):
         raise NotImplementedError
 
     def start(self) -> None:
-        self.report.require(checks.check_root())
+        self.report.require(self.machine.check_root())
         self.check_machine()
         self.is_resumed = self.unfinished.get("prepared") and self.unfinished.get("job") == self.job
         if self.is_resumed:
@@ -90,10 +80,14 @@ class SoleMemberRun(InitRun):
             raise PreflightError(*conflicts.half_reset(installed))
         if installed.unfinished not in ("", RESTORE, RECOVER) or self.unfinished.get("newMachine"):
             raise PreflightError(*conflicts.not_set_up(installed))
+        if installed.remembered:
+            self.init.spec = installed.remembered.spec.at(installed.endpoint, installed.name)
+        else:
+            self.init.spec = adoption.spec_of(installed, self.layout, self.changes.read, None)
         self.changes.on_failure(self.swap.give_up)
 
     def begin(self) -> None:
-        self.preflight.pull([self.image])
+        self.init.preflight.pull([self.image])
         self.changes.unless_dry_run(lambda: self.restorer)
         self.swap.begin(self.job)
 
@@ -102,7 +96,7 @@ class SoleMemberRun(InitRun):
         self.swap.commit()
 
     def wait(self) -> None:
-        self.kubelet.wait_for_control_plane("control-plane all")
+        self.init.kubelet.wait_for_control_plane("control-plane all")
 
     def finish(self) -> None:
         self.changes.unless_dry_run(self._summarize)
@@ -110,13 +104,6 @@ class SoleMemberRun(InitRun):
 
     def check_room(self, size: int) -> None:
         snapshot.check_room(self.local.data_dir, size + _LOG_BYTES, "a second copy of etcd's data")
-
-    @once
-    def spec(self) -> NodeSpec:
-        installed = self.installed
-        if installed.remembered:
-            return installed.remembered.spec.at(installed.endpoint, installed.name)
-        return adoption.spec_of(installed, self.layout, self.changes.read, None)
 
     @once
     def pod(self) -> Json:
@@ -155,18 +142,20 @@ class SoleMemberRun(InitRun):
     @once
     def swap(self) -> Swap:
         image = self.image  # First, since it tells if this is no control plane.
-        one_off = OneOff(Runtime(self.node.cri_socket), image, self.cgroup_driver, self.layout.run / "etcd")
+        one_off = OneOff(
+            self.machine.runtime(self.init.node.cri_socket), image, self.cgroup_driver, self.layout.run / "etcd"
+        )
         staging = StagingArea(self.local, reading.flag(self.pod, "etcd", "name") or "default", one_off)
         return Swap(staging, one_off, self.machine, self.changes, self.unfinished)
 
     @once
     def restorer(self) -> Restorer:
-        return restorer.find(self.swap.one_off, self.preflight.pull)
+        return restorer.find(self.swap.one_off, self.init.preflight.pull)
 
     def _summarize(self) -> None:
         told, nodes = self.report.result["etcd"], self._other_control_planes()
         told["oldData"] = kept = [str(aside) for aside in self.swap.asides.values() if aside.exists()]
-        lines = [f"{self.node.name} is now the only member of etcd."]
+        lines = [f"{self.init.node.name} is now the only member of etcd."]
         lines[0] += f" Its old data is in {' and '.join(kept)}; delete that once all is well." if kept else ""
         if lost := self.installed.lost_address:
             lines.append(f"It cannot start at {lost}. Run `joinctl apply --apiserver-advertise-address NEW` next.")
@@ -187,7 +176,9 @@ class SoleMemberRun(InitRun):
         self.report.text = "\n\n".join(lines)
 
     def _other_control_planes(self) -> list[str]:
-        with suppress(NotYet, JoinctlError):
-            nodes = [] if self.installed.lost_address else self.admin.api.items(path("Node"), labelSelector=ROLE_LABEL)
-            return sorted({node["metadata"]["name"] for node in nodes} - {self.node.name})
+        with suppress(NotYet, JoinctlError):  # The job is done, and this is for a hint.
+            nodes = (
+                [] if self.installed.lost_address else self.init.admin.api.items(path("Node"), labelSelector=ROLE_LABEL)
+            )
+            return sorted({node["metadata"]["name"] for node in nodes} - {self.init.node.name})
         return []

@@ -14,10 +14,10 @@ from joinctl.engine.wants import Json
 from joinctl.errors import Problem
 from joinctl.kubelet.node import CRI_ANNOTATION
 from joinctl.manifests.reading import pod_in
+from joinctl.node.conflicts import GUESSED
 from joinctl.node.plan import NodePlan
 from joinctl.node.settings import ClusterSettings
 from joinctl.objects import cluster_info, rbac, tokens, uploads
-from joinctl.phases.common.files import GUESSED
 from joinctl.phases.common.node_object import NodeObject
 from joinctl.phases.common.report import Report
 from joinctl.phases.common.run import once

@@ -1,18 +1,19 @@
 """The phases of `joinctl upgrade apply` and `joinctl upgrade node`."""
 
-from collections.abc import Callable
 from functools import partial
 
-from joinctl.drift import upgraded_objects
-from joinctl.engine.graph import Condition, Phase, Workflow
+from joinctl.change.decide.upgrade import PHASES, Upgrade, UpgradeRequest, decide
+from joinctl.engine.graph import Condition, Phase
 from joinctl.node.plan import COREDNS, KUBELET, PROXY
-from joinctl.phases.apply import steps as apply
+from joinctl.phases.change import replan
+from joinctl.phases.change.run import ChangeWorkflow
 from joinctl.phases.upgrade import preflight, steps
-from joinctl.phases.upgrade.run import PHASES, UpgradeRun
+from joinctl.phases.upgrade.preflight import UpgradeRun
 
-_ON_CONTROL_PLANE = Condition[UpgradeRun]("on a control plane", lambda run: run.spec.control_plane)
+_ON_CONTROL_PLANE = Condition[UpgradeRun]("on a control plane", lambda run: run.change.plan.spec.control_plane)
 _REPLACING = Condition[UpgradeRun](
-    "before a static pod is first replaced", lambda run: bool(run.replaced) and not run.is_resuming
+    "before a static pod is first replaced",
+    lambda run: bool(run.change.replaced) and not run.observed.installed.changing,
 )
 
 
@@ -23,19 +24,15 @@ def _check(run: UpgradeRun) -> None:
         preflight.check_cluster(run)
 
 
-def _component(name: str, after: str, change: Callable[[UpgradeRun], None] | None = None) -> Phase[UpgradeRun]:
-    def differs(run: UpgradeRun) -> bool:
-        begun = (step["component"] for step in run.rollout.steps if not step["done"])
-        return name in (*(item.part for item in run.work), *begun)
-
+def _component(name: str, after: str) -> Phase[UpgradeRun]:
     return Phase(
         name=PHASES[name],
         help="Write the kubelet's files, and restart it unless its package has been replaced"
         if name == KUBELET
         else f"Renew the certificates of {name}, replace it, and wait until it serves",
-        run=change or (lambda run: apply.change(name, run.work, run.rollout, run.turn)),
+        run=steps.change_etcd if name == "etcd" else partial(replan.change_component, name),
         after=(after,),
-        when=Condition("if anything of it changes", differs),
+        when=replan.has_step(name, "if anything of it changes"),
     )
 
 
@@ -49,9 +46,14 @@ def _add_on(target: str, name: str, after: str) -> Phase[UpgradeRun]:
     )
 
 
-def _workflow(name: str, *own: Phase[UpgradeRun]) -> Workflow[UpgradeRun]:
-    return Workflow[UpgradeRun](
+def _workflow(name: str, *own: Phase[UpgradeRun]) -> ChangeWorkflow[UpgradeRequest, Upgrade]:
+    return ChangeWorkflow(
         name=name,
+        decide=decide,
+        plans=True,
+        waits_for_api=True,
+        start=steps.start,
+        finish=steps.finish,
         phases=(
             Phase(
                 name="preflight",
@@ -65,7 +67,7 @@ def _workflow(name: str, *own: Phase[UpgradeRun]) -> Workflow[UpgradeRun]:
                 after=("preflight",),
                 when=_REPLACING,
             ),
-            _component("etcd", "control-plane/snapshot", steps.change_etcd),
+            _component("etcd", "control-plane/snapshot"),
             _component("kube-apiserver", "control-plane/etcd"),
             _component("kube-controller-manager", "control-plane/apiserver"),
             _component("kube-scheduler", "control-plane/apiserver"),
@@ -95,13 +97,13 @@ UPGRADE_APPLY = _workflow(
     Phase(
         name="upload-config/kubelet",
         help="Store the kubelets' configuration as the release lays it out",
-        run=lambda run: steps.upload(upgraded_objects.kubelet_configuration(run.plan, run.find), run),
+        run=partial(steps.upload, "upload-config/kubelet"),
         after=("bootstrap-token",),
     ),
     Phase(
         name="upload-config/kubeadm",
         help="Store the cluster's version, now that it has worked here",
-        run=lambda run: steps.upload(upgraded_objects.cluster_configuration(run.plan, run.find), run),
+        run=partial(steps.upload, "upload-config/kubeadm"),
         after=("upload-config/kubelet",),
     ),
 )

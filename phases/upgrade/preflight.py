@@ -4,55 +4,53 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from joinctl.change.decide.upgrade import Upgrade, UpgradeRequest, add_on_deltas
 from joinctl.cluster.api import path
 from joinctl.engine.waiting import NotYet
 from joinctl.errors import DeadlineError, Problem
-from joinctl.etcd.client import Etcd, Status, check_external
+from joinctl.etcd.client import check_external
 from joinctl.host import images
-from joinctl.inputs import cluster
+from joinctl.inputs.cluster import connect_etcd
 from joinctl.manifests import reading
+from joinctl.node.etcd_members import Status
 from joinctl.node.plan import ADD_ONS
 from joinctl.objects import versions
-from joinctl.phases.upgrade.run import UpgradeRun
+from joinctl.phases.change import replan
+from joinctl.phases.change.run import ChangeRun
 from joinctl.validation import upgrade
 
 _PATIENCE = 45  # The control plane before this one may have only just come back.
 
 
+UpgradeRun = ChangeRun[UpgradeRequest, Upgrade]
+
+
 def check_machine(run: UpgradeRun) -> None:
     """For the new release's kubelet, which is the next thing to be installed."""
-    ahead = run.ahead
-    preflight = replace(run.preflight, host=lambda: ahead.host)
-    preflight.check_host(ahead, (), url=ahead.cp.shared_url, own=True, own_data=True)
-
-
-def wanted_images(run: UpgradeRun) -> list[str]:
-    """With those of the add-ons that are installed, which may well run here."""
-    targets = filter(run.is_chosen, ADD_ONS) if run.spec.control_plane and run.api else ()
-    bodies = [delta.new for target in targets for delta in run.add_on_deltas(target)]
-    pods = [body["spec"]["template"]["spec"] for body in bodies if "spec" in body]
-    return [*run.plan.images(*run.replaced), *(each["image"] for pod in pods for each in pod["containers"])]
+    ahead = run.change.ahead
+    replan.preflight_of(run, ahead).check_host(ahead, (), url=ahead.cp.shared_url, own=True, own_data=True)
 
 
 def pull(run: UpgradeRun) -> None:
-    policy, serial = run.asked.image_pull_policy, bool(run.asked.image_pull_serial)
-    found = images.pull_missing(
-        run.machine.runtime(run.node.cri_socket), wanted_images(run), policy=policy, serial=serial, changes=run.changes
+    """Also the images of the add-ons that are installed, which may well run here."""
+    change, asked, now = run.change, run.request.asked, run.now()
+    targets = filter(run.request.has, ADD_ONS) if change.plan.spec.control_plane else ()
+    bodies = [delta.new for target in targets for delta in add_on_deltas(now, change, target)]
+    pods = [body["spec"]["template"]["spec"] for body in bodies if "spec" in body]
+    wanted = [*change.plan.images(*change.replaced), *(each["image"] for pod in pods for each in pod["containers"])]
+    runtime, serial = run.machine.runtime(change.plan.registration.cri_socket), bool(asked.image_pull_serial)
+    run.report.require(
+        images.pull_missing(runtime, wanted, policy=asked.image_pull_policy, serial=serial, changes=run.changes)
     )
-    run.report.require(found)
 
 
 def check_cluster(run: UpgradeRun) -> None:
-    found = check_external(run.settings.configuration, run.machine.disk.read)
+    found = check_external(run.change.plan.cp.cluster, run.machine.disk.read)
     if run.request.first:
         found += _patiently(run, "ControlPlaneNodesReady", _ready_control_planes)
-    if "etcd" in run.plan.pods:
+    if "etcd" in run.change.plan.pods:
         found += _patiently(run, "EtcdUnhealthy", _healthy_etcd)
     run.report.require(found)
-
-
-def connect_etcd(run: UpgradeRun) -> Etcd:
-    return cluster.connect_etcd(run.machine, run.installed)
 
 
 def _patiently(run: UpgradeRun, code: str, probe: Callable[[UpgradeRun], list[Problem]]) -> list[Problem]:
@@ -66,7 +64,7 @@ def _patiently(run: UpgradeRun, code: str, probe: Callable[[UpgradeRun], list[Pr
 
 
 def _ready_control_planes(run: UpgradeRun) -> list[Problem]:
-    for node in run.server().items(path("Node"), labelSelector=versions.ROLE):
+    for node in run.connect().items(path("Node"), labelSelector=versions.ROLE):
         conditions = node.get("status", {}).get("conditions") or []
         if not any((each["type"], each["status"]) == ("Ready", "True") for each in conditions):
             fix = "bring it back, or take it out of the cluster; `joinctl doctor` may say what is wrong"
@@ -76,7 +74,7 @@ def _ready_control_planes(run: UpgradeRun) -> list[Problem]:
 
 def _healthy_etcd(run: UpgradeRun) -> list[Problem]:
     """Gives what no wait would mend."""
-    etcd, healthy = connect_etcd(run), dict[str, Status]()
+    etcd, healthy = connect_etcd(run.machine, run.observed.installed), dict[str, Status]()
     unwell = partial(NotYet, fix="run `joinctl doctor`, and do what it says")
     for member, status in etcd.statuses(etcd.members()).items():
         if member.learner or not (status and status.leader):
@@ -87,6 +85,6 @@ def _healthy_etcd(run: UpgradeRun) -> list[Problem]:
     run.machine.check_room(
         run.layout.kubernetes / "tmp", max(each.database_bytes for each in healthy.values()), "the snapshot"
     )
-    target = reading.version(run.plan.pods["etcd"], "etcd") if "etcd" in run.replaced else None
+    target = reading.version(run.change.plan.pods["etcd"], "etcd") if "etcd" in run.change.replaced else None
     said = versions.known({name: status.version for name, status in healthy.items()})
     return list(upgrade.check_etcd(target, said)) if target else []

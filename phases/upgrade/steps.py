@@ -1,35 +1,57 @@
-"""The phases that an upgrade has besides apply's."""
+"""What an upgrade does besides that which it shares with apply."""
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
+from joinctl.change import add_on_images
+from joinctl.change.decide.upgrade import UPLOADS, add_on_deltas, others_behind
+from joinctl.change.observed import Observed
 from joinctl.cluster.objects import ApiObjects
-from joinctl.drift import add_on_images
-from joinctl.drift.deltas import Delta
+from joinctl.config.control_plane import API_SERVER
 from joinctl.engine import events
+from joinctl.engine.journal_record import NotedUpgrade
 from joinctl.engine.waiting import NotYet
 from joinctl.errors import DeadlineError, Problem
+from joinctl.inputs.cluster import connect_etcd
+from joinctl.inputs.installed import read_installed
 from joinctl.manifests import reading
 from joinctl.objects import cluster_info, rbac, uploads, versions
-from joinctl.phases.apply import quorum, steps
-from joinctl.phases.upgrade.preflight import connect_etcd
-from joinctl.phases.upgrade.run import UpgradeRun
+from joinctl.phases.change import quorum, replan
+from joinctl.phases.upgrade.preflight import UpgradeRun
 
-_API_SERVER = "kube-apiserver"
 _MIRROR_SECONDS = 70  # A kubelet looks at each of its pods once a minute.
+
+
+def start(run: UpgradeRun) -> None:
+    """A control plane that follows waits first, since the one that has the Lease may be changing the version."""
+    installed, first = read_installed(run.machine), run.request.first
+    if installed.is_control_plane and installed.name and not first:
+        run.changes.unless_dry_run(partial(run.lease.take, installed.name))
+    run.decide()
+    if first:
+        run.take_lease()
+    run.begin()
+    noted = NotedUpgrade(str(run.change.origin), str(run.change.target), first)
+    run.journal.note(replace(run.journal.notes, upgrade=noted), at_once=False)
+
+
+def finish(run: UpgradeRun) -> None:
+    if run.selection.whole or run.journal.notes.steps or run.journal.notes.objects:
+        replan.store(run, with_node=run.node_is_changed or not run.observed.ask.unreachable())
 
 
 def take_snapshot(run: UpgradeRun) -> None:
     """One for each series of etcd: they cannot pile up, and a second try never replaces the way back to the old one."""
-    if "etcd" not in run.plan.pods:
+    if "etcd" not in run.change.plan.pods:
         events.note("etcd is external, so its snapshot is for its own tools to take")
         return
-    has = reading.version(run.installed.pods.get("etcd", {}), "etcd")
+    has = reading.version(run.observed.installed.pods.get("etcd", {}), "etcd")
     file = run.layout.kubernetes / "tmp" / f"joinctl-upgrade-etcd{f'-{has.series_name}' if has else ''}.db"
 
     def save() -> None:
-        run.machine.save_snapshot(connect_etcd(run), file)
+        run.machine.save_snapshot(connect_etcd(run.machine, run.observed.installed), file)
         run.report.result["upgrade"]["snapshot"] = str(file)
 
     run.changes.act(f"save a snapshot of etcd as {file}", save)
@@ -37,69 +59,73 @@ def take_snapshot(run: UpgradeRun) -> None:
 
 def change_etcd(run: UpgradeRun) -> None:
     """The API server beside it goes first: without its etcd it would hold up its clients, the kubelet among them."""
-    if {"etcd", _API_SERVER} <= {*run.replaced}:
-        run.turn.check()
-        run.changes.unless_dry_run(partial(quorum.hand_over, run.installed, run.machine))
-        wants = [want for item in run.work if item.part == _API_SERVER for want in item.wants]
-        run.rollout.withdraw(_API_SERVER, wants, later=run.replaced)
-    steps.change("etcd", run.work, run.rollout, run.turn)
+    if "etcd" in run.change.replaced and (server := run.change.step(API_SERVER)) and server.restart:
+        run.lease.check()
+        run.changes.unless_dry_run(partial(quorum.hand_over, run.observed.installed, run.machine))
+        run.rollout.withdraw(server, later=run.change.replaced)
+    replan.change_component("etcd", run)
 
 
 def grant_rights(run: UpgradeRun) -> None:
     """A later release may count on a role that the cluster's first one did not make."""
-    cluster, plan = run.settings.configuration, run.plan
-    bodies = [*uploads.kubeadm_config(cluster), *uploads.kubelet_config(run.settings.kubelet)]
-    bodies += cluster_info.objects(plan.cp.shared_url, b"", run.target)
-    roles = [*rbac.bootstrap(), *(body for body in bodies if body["kind"] != "ConfigMap")]
-    api = run.server()
-    ApiObjects(run.changes, lambda: api).apply(roles)
+    plan, api = run.change.plan, run.objects.api()
+    bodies = [*uploads.kubeadm_config(plan.cp.cluster), *uploads.kubelet_config(plan.settings.kubelet)]
+    bodies += cluster_info.objects(plan.cp.shared_url, b"", run.change.target)
+    ApiObjects(run.changes, lambda: api).apply(
+        [*rbac.bootstrap(), *(body for body in bodies if body["kind"] != "ConfigMap")]
+    )
 
 
 def change_add_on(target: str, run: UpgradeRun) -> None:
     """An add-on must not be newer than any API server, so the last control plane changes it."""
-    run.turn.check()
-    if behind := run.others_behind():
+    if behind := others_behind(now := _cluster(run), run.change):
         events.note(f"this waits for {', '.join(behind)}")
-    else:
-        run.api_changes.apply(run.add_on_deltas(target))
-        if (image := add_on_images.of(target, run.plan, run.find, run.installed)) and image.stays:
-            cause = f"{add_on_images.NAMES[target]} keeps the image {image.running}: {image.stays}"
-            fix = f"for the release's, set {image.asked} with kubectl"
-            events.warn([Problem(code="NotApplied", cause=cause, fix=fix, warning=True)])
+        return
+    run.objects.apply(add_on_deltas(now, run.change, target), run.change.shared)
+    if (image := add_on_images.of(target, run.change.plan, now.find, now.installed)) and image.stays:
+        cause = f"{add_on_images.NAMES[target]} keeps the image {image.running}: {image.stays}"
+        events.warn([Problem(code="NotApplied", cause=cause, fix=f"for the release's, set {image.asked} with kubectl")])
 
 
-def upload(deltas: Iterator[Delta], run: UpgradeRun) -> None:
-    run.turn.check()
-    run.api_changes.apply(list(deltas))
+def upload(phase: str, run: UpgradeRun) -> None:
+    run.objects.apply(list(UPLOADS[phase](run.change.plan, _cluster(run).find)), run.change.shared)
 
 
 def conclude(run: UpgradeRun) -> None:
-    steps.change_node(run.plan.name, run.node_deltas, run.api_changes)
-    behind = run.others_behind() if run.spec.control_plane else []
-    if behind and run.is_chosen(_API_SERVER):
+    replan.change_node(run)
+    behind = others_behind(_cluster(run), run.change) if run.change.plan.spec.control_plane else []
+    if behind and run.request.has(API_SERVER):
         run.changes.unless_dry_run(partial(_wait_for_mirror, run))
     run.report.result["upgrade"] |= {"controlPlanesLeft": behind, "next": (todo := list(_next(run, behind)))}
     if not run.changes.dry_run:
-        done = f"{run.plan.name} is set up for {run.target}."
+        done = f"{run.change.plan.name} is set up for {run.change.target}."
         run.report.text = "\n".join([f"{done} Next:" if todo else done, *(f"- {each}" for each in todo)])
+
+
+def _cluster(run: UpgradeRun) -> Observed:
+    """As it is now, once an API server answers."""
+    if error := (now := run.now(run.change.timeouts.kubernetes_api_call)).ask.unreachable():
+        raise error
+    return now
 
 
 def _wait_for_mirror(run: UpgradeRun) -> None:
     """The next control plane tells by the mirror pods whether it is the last."""
+    now = _cluster(run)
 
     def probe() -> None:
-        if run.plan.name in versions.behind(run.running(), run.target):
+        if run.change.plan.name in versions.behind(now.ask.running_versions(False), run.change.target):
             raise NotYet("the kubelet has not shown the new API server to the cluster yet")
 
     with suppress(DeadlineError):  # A patch may have given it an image whose tag says nothing.
-        run.machine.clock.until(probe, timeout=_MIRROR_SECONDS if run.rollout.steps else 0, interval=0.25)
+        run.machine.clock.until(probe, timeout=_MIRROR_SECONDS if run.journal.notes.steps else 0, interval=0.25)
 
 
 def _next(run: UpgradeRun, behind: list[str]) -> Iterator[str]:
     if behind:
         yield f"Run `joinctl upgrade node` on {', '.join(behind)}."
-    if run.running_kubelet != run.target:
+    if run.change.running_kubelet != (target := run.change.target):
         when = "Then, one node at a time" if behind else "On this node"
-        yield f"{when}: drain it, install kubelet {run.target}, run `systemctl restart kubelet`, and uncordon it."
-    if run.spec.control_plane:
+        yield f"{when}: drain it, install kubelet {target}, run `systemctl restart kubelet`, and uncordon it."
+    if run.change.plan.spec.control_plane:
         yield "On each worker that is left: run `joinctl upgrade node`, then change its kubelet in that way."

@@ -11,7 +11,7 @@ from joinctl.engine.waiting import until
 from joinctl.etcd.client import Etcd
 from joinctl.etcd.programs import BUMP, Restorer, StagingArea
 from joinctl.host.one_off import NotInImage
-from joinctl.inputs.installed import with_data
+from joinctl.machine import Machine
 from joinctl.node.member import LocalMember
 from lab import binaries, etcdutl
 from tests.parity.loopback import free_ports
@@ -78,7 +78,7 @@ class Member:
 
     @property
     def local(self):
-        return with_data(
+        return Machine().with_etcd_data(
             LocalMember(peer_url=self.peer, data_dir=self.folder, wal_dir=self.wal, client_urls=(self.url,))
         )
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from joinctl.config.layout import Layout
-from joinctl.config.model import NodeRegistration, Timeouts
+from joinctl.config.model import Timeouts
 from joinctl.engine.changes import Changes
 from joinctl.errors import JoinctlError
 from joinctl.host import logs
@@ -22,7 +22,7 @@ class Machine:
         self.clock = SimpleNamespace(time=lambda: self.now, monotonic=lambda: self.now)
         self.systemd = SimpleNamespace(show=lambda *_: self.unit, journal=lambda *_: self.log)
         self.disk = SimpleNamespace(exists=lambda path: path.stem in ("etcd", "kube-apiserver"))
-        self.service = KubeletService(self, Changes(dry_run=True), NodeRegistration(name="cp1"), Timeouts())
+        self.service = KubeletService(self, Changes(dry_run=True), "cp1", self.runtime(), Timeouts())
 
     def runtime(self, *_, **__):
         return SimpleNamespace(containers=lambda: self.listed, exit_of=self.ends.__getitem__)
@@ -71,7 +71,7 @@ def test_two_crashes_count_only_when_they_are_apart(machine, apart, ends):
 
 def test_a_pod_without_its_cgroup_is_stalled_once_no_other_is_starting(machine):
     failure = 'failed to ensure that the pod: 1 cgroups exist and are correctly applied" pod="kube-system/{}-cp1"'
-    retry, made = machine.service._retry_stalled, machine.service.changes.made
+    retry, made = machine.service.retry_stalled, machine.service.changes.made
     retry()
     machine.log = [failure.format("kube-apiserver")]
     retry()

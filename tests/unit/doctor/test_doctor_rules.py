@@ -8,8 +8,7 @@ from joinctl.doctor import components, daemonsets, etcd_findings, etcd_survey, l
 from joinctl.doctor.etcd_survey import Sighting
 from joinctl.doctor.report import Skipped, outcome
 from joinctl.errors import Problem
-from joinctl.etcd.client import Status
-from joinctl.node.etcd_members import Member
+from joinctl.node.etcd_members import Member, Status
 from joinctl.versions import Version
 
 MASTER, ROLE = "node-role.kubernetes.io/master", "node-role.kubernetes.io/control-plane"

@@ -1,0 +1,83 @@
+"""`joinctl adopt`: the NodeSpec whose plan is what is installed, so that nothing restarts."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from joinctl.change import adoption, drift, guards, hand_edits, planning
+from joinctl.change.model import Request, decision, steps_of
+from joinctl.change.observed import Observed
+from joinctl.change.pending import Pending
+from joinctl.change.replan import Replan
+from joinctl.engine.wants import File
+from joinctl.errors import InputError, PreflightError, Problem
+from joinctl.node import compare, conflicts, merging
+from joinctl.node.plan import NodePlan, plan
+from joinctl.validation.review import Review
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdoptRequest(Request):
+    folder: Path | None = None  # Where to write the patches too.
+
+
+@decision
+def decide(observed: Observed, request: AdoptRequest, review: Review) -> Replan:
+    """It writes only what a running component takes no notice of, such as the taints to register with."""
+    guards.check_node(observed, review)
+    if observed.journal.notes.steps or any(guards.other_job(observed, "adopt")):
+        raise PreflightError(conflicts.UNFINISHED_CHANGE)
+    found, remembered = as_installed(observed, review), observed.installed.remembered
+    review.say(*found.all_problems())
+    before = drift.plan_of(
+        observed, observed.earlier, remembered.settings if remembered else observed.stored, found.host
+    )
+    written = drift.written(observed, before) | ({} if remembered else _only_behind(observed, found))
+    files = drift.of_node(observed, found, before, written, None)
+    idle = [each for each in files if not each.subject.endswith(".crt")]
+    restarting = dict.fromkeys(each.part for each in idle if each.restarts)
+    for component in restarting:
+        cause = f"{component} lacks some of the cluster's settings, or has something that no patch can say"
+        fix, detail = (
+            "`joinctl diff` shows it, and `joinctl apply` applies it",
+            (each.subject for each in idle if each.part == component),
+        )
+        review.say(Problem(code="NotApplied", cause=cause, fix=fix, detail=tuple(detail)))
+    is_known = remembered is not None and remembered.spec.adopted == found.spec.adopted
+    edits = [Pending.of(target, merging.differences(*pair)) for target, pair in found.spec.adopted.items()]
+    return Replan(
+        plan=found,
+        pending=() if is_known else (*edits, Pending.of(str(observed.layout.remembered), ())),
+        steps=steps_of((each for each in idle if each.part not in restarting), observed.journal.notes),
+        last_node=found.kubelet.node,
+        written=written,
+        timeouts=found.spec.timeouts,
+        result={"alreadyDone": is_known and not files},
+    )
+
+
+def as_installed(observed: Observed, review: Review) -> NodePlan:
+    """A change of the cluster's that this node has yet to follow, such as an upgrade, is no hand edit."""
+    spec, settings, installed = replace(observed.earlier, adopted={}), observed.settings_followed, observed.installed
+    host, members = (
+        planning.with_ca(observed.host(spec), settings, observed.read),
+        compare.members_of(installed, settings),
+    )
+    if (base := plan(spec, settings, host, members)).failures:
+        raise InputError(*base.failures)
+    spec = adoption.adopting(
+        base, observed.read if installed.remembered else drift.caught_up(observed, base), observed.node
+    )
+    return planning.planned(spec, settings, host, members, review)
+
+
+def _only_behind(observed: Observed, found: NodePlan) -> dict[str, str]:
+    """A file that only lacks a setting counts as written, so that the next apply takes it for no hand edit."""
+    read, followed = observed.read, drift.caught_up(observed, found)
+    files = (
+        want
+        for part in compare.components(found)
+        for want in compare.wanted(found, part, read)
+        if isinstance(want, File)
+    )
+    behind = (file for file in files if not hand_edits.lost(file.path, found, found, followed))
+    return {str(file.path): compare.digest(file, read(file.path) or b"") for file in behind}

@@ -1,0 +1,139 @@
+"""`joinctl apply` and `joinctl diff`: the plan for a new NodeSpec, or for new settings of the cluster."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from joinctl.change import deltas, drift, fixed, guards, planning, showing, upgraded_objects
+from joinctl.change.deltas import Delta
+from joinctl.change.model import Request, decision, steps_of
+from joinctl.change.observed import Observed
+from joinctl.change.replan import Replan, node_deltas
+from joinctl.config.kinds import CLUSTER, INIT, JOIN, KUBELET, PROXY
+from joinctl.errors import InputError, Problem
+from joinctl.node import compare
+from joinctl.node.plan import NodePlan
+from joinctl.node.settings import ClusterSettings
+from joinctl.node.spec import NodeSpec
+from joinctl.objects import kubelet_config, revisions
+from joinctl.objects.core import describe
+from joinctl.validation import config
+from joinctl.validation.review import Review
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApplyRequest(Request):
+    drop_adopted: bool = False
+
+
+@decision
+def decide(observed: Observed, request: ApplyRequest, review: Review) -> Replan:
+    guards.check_node(observed, review)
+    installed, stored, shared_kinds = observed.installed, observed.stored, _shared_kinds(observed, request)
+    planning.check_input(
+        request.given, request.patches, request.workflow, request.kubelet_flags, stored.configuration.version, review
+    )
+    review.require(_check_documents(observed, request, shared_kinds, review), InputError)
+
+    spec, settings = _spec(observed, request), _settings(request, stored, shared_kinds)
+    host = planning.with_ca(observed.host(spec), settings, observed.read)
+    spec = replace(spec, adopted={} if request.drop_adopted else planning.kept_edits(spec, installed, host))
+    plan = planning.planned(spec, settings, host, compare.members_of(installed, settings), review)
+    review.require(planning.problems(plan), InputError)
+    before = drift.plan_of(observed, observed.earlier, stored, host)
+    if refusals := list(fixed.problems(plan, before, installed, observed.node)):
+        raise InputError(*refusals)
+
+    remembered, written = installed.remembered, drift.written(observed, before)
+    is_behind = remembered and remembered.settings != stored
+    last = drift.plan_of(observed, observed.earlier, remembered.settings, host) if remembered and is_behind else before
+    files = drift.of_node(observed, plan, last, written, None if remembered else drift.Sources(observed, [before]))
+    change = Replan(
+        plan=plan,
+        steps=steps_of(files, observed.journal.notes),
+        objects=tuple(_cluster_deltas(observed, plan, before)),
+        last_node=remembered.node if remembered else before.kubelet.node,
+        written=written,
+        shared=observed.shared,
+        timeouts=spec.timeouts,
+    )
+    guards.check_restarts(observed, change.restarts, plan.pods, review)
+    if error := observed.ask.unreachable():
+        cause = f"{error}, so the cluster's settings are those that this node remembers"
+        review.say(replace(error.problems[0], cause=cause))
+    pending = (*files, *(delta.item for delta in (*node_deltas(observed, change), *change.objects) if delta.item))
+    if not request.overwrite:
+        review.refuse(
+            [*(showing.refusal(each) for each in pending if each.edited), *_undone(observed, request, change, before)]
+        )
+    return replace(change, pending=pending, result={"alreadyDone": not (pending or observed.journal.notes.is_change)})
+
+
+def _spec(observed: Observed, request: Request) -> NodeSpec:
+    """A KubeletConfiguration is this node's own unless it is the cluster's, as with join and init."""
+    given = request.given
+    asked = NodeSpec.of(given, request.workflow, request.kubelet_flags, request.patches)
+    if _is_own_kubelet(request):
+        asked = replace(asked, kubelet=given.kubelet or {})
+    elif request.workflow == "join":
+        given = replace(given, kinds=given.kinds - {KUBELET})
+    return asked.over(observed.earlier, given)
+
+
+def _settings(request: Request, stored: ClusterSettings, kinds: frozenset[str]) -> ClusterSettings:
+    """A version that is not spelt out is the cluster's."""
+    given = request.given
+    cluster = given.cluster if CLUSTER in kinds else stored.configuration
+    if not cluster.kubernetes_version.startswith("v"):
+        cluster = replace(cluster, kubernetes_version=stored.configuration.kubernetes_version)
+    kubelet = kubelet_config.shared(cluster, given.kubelet) if KUBELET in kinds else stored.kubelet
+    proxy = given.proxy if PROXY in kinds else stored.proxy
+    return ClusterSettings(configuration=cluster, kubelet=kubelet, proxy=proxy, given=given, from_file=kinds)
+
+
+def _is_own_kubelet(request: Request) -> bool:
+    kinds, has_joined = request.given.kinds, request.workflow == "join"
+    return has_joined and JOIN in kinds if kinds & {INIT, CLUSTER} else has_joined or JOIN in kinds
+
+
+def _shared_kinds(observed: Observed, request: Request) -> frozenset[str]:
+    """The file's documents that take the place of the cluster's."""
+    kinds = {CLUSTER, PROXY, *([] if _is_own_kubelet(request) else [KUBELET])}
+    return request.given.kinds & kinds if observed.earlier.control_plane else frozenset()
+
+
+def _check_documents(observed: Observed, request: Request, shared: frozenset[str], review: Review) -> Iterator[Problem]:
+    given, own = request.given, INIT if request.workflow == "init" else JOIN
+    if own == JOIN and shared:
+        yield from config.check(replace(given, init=type(given.init)()), "init", observed.stored.configuration.version)
+    used = {own, *shared, *([KUBELET] if _is_own_kubelet(request) else [])}
+    if unused := sorted(given.kinds & {INIT, JOIN, CLUSTER, KUBELET, PROXY} - used):
+        review.say(f"not for this node, and passed over: {', '.join(unused)}")
+    pins = given.join.discovery.bootstrap_token.ca_cert_hashes if given.join.discovery.bootstrap_token else ()
+    if own == JOIN and pins and observed.installed.pins.isdisjoint(map(str.lower, pins)):
+        cause = "the cluster's CA cannot change on a running node: everything in the cluster trusts it"
+        fix = "check that this file is for this cluster"
+        yield Problem(code="NotLive", cause=cause, fix=fix, source=given.locate(JOIN, "discovery"))
+
+
+def _cluster_deltas(observed: Observed, plan: NodePlan, before: NodePlan) -> list[Delta]:
+    found = list(deltas.of_cluster(plan, before, observed.now))
+    moved = upgraded_objects.moved_add_ons(plan, observed.find, observed.installed)
+    return [*found, *(each for each in moved if describe(each.new) not in {describe(other.new) for other in found})]
+
+
+def _undone(observed: Observed, request: Request, change: Replan, before: NodePlan) -> Iterator[Problem]:
+    """Changes of the cluster's settings that this node has yet to apply, and that the given file lacks."""
+    if remembered := observed.installed.remembered:
+        is_known, fix = "kubeProxy" in remembered.others, "put that into the file; or add --overwrite to drop it"
+        followed = remembered.settings if is_known else replace(remembered.settings, proxy=observed.stored.proxy)
+        for kind, lost in deltas.undone(change.plan, before, followed):
+            cause = f"this would undo a change of the cluster's {kind} that this node has not applied yet"
+            detail = tuple(map(showing.line, lost))
+            yield Problem(code="NodeBehind", cause=cause, fix=fix, source=request.given.locate(kind), detail=detail)
+    elif node := observed.node:
+        changing = {each.new["metadata"]["name"] for each in change.objects}.intersection(revisions.SHARED)
+        for each in (
+            each for name, each in observed.shared.items() if name in changing and revisions.is_behind(node, each)
+        ):
+            cause = f"this would replace {describe(each)}, whose latest change this node has not applied yet"
+            yield Problem(code="NodeBehind", cause=cause, fix="run `joinctl apply` alone first, or add --overwrite")

@@ -1,0 +1,118 @@
+"""Carries out the changes of API objects through the journal, and takes them back."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+from joinctl.change.decide.rollback import changed_since
+from joinctl.change.deltas import TARGETS, Delta
+from joinctl.cluster.api import Api, Conflict, Forbidden, path_of
+from joinctl.config.model import Timeouts
+from joinctl.engine import events
+from joinctl.engine.changes import Changes
+from joinctl.engine.journal import Journal
+from joinctl.engine.waiting import Clock
+from joinctl.engine.wants import Json
+from joinctl.errors import DeadlineError, Problem
+from joinctl.objects import revisions
+from joinctl.objects.core import describe
+from joinctl.phases.change.add_ons import AddOnRollout
+
+
+@dataclass(frozen=True)
+class Objects:
+    clock: Clock
+    connect: Callable[[], Api]
+    changes: Changes
+    journal: Journal
+    timeouts: Timeouts
+    check_lease: Callable[[], None]
+
+    def api(self) -> Api:
+        """One that answers now."""
+        return self.clock.until(self.connect, timeout=self.timeouts.kubernetes_api_call, interval=0.25)
+
+    def try_out(self, deltas: Iterable[Delta]) -> None:
+        """Has the API server check each change without storing it. One that conflicts was allowed."""
+        for delta in deltas:
+            api = self.api()
+            try:
+                with suppress(Conflict):
+                    if live := api.get(target := path_of(delta.new)):
+                        self.clock.until(
+                            partial(api.once, "PUT", f"{target}?dryRun=All", delta.onto(live)), timeout=api.timeout
+                        )
+            except Forbidden as error:
+                cause = f"this node's credentials may not make this change to {describe(delta.new)}: {error}"
+                fix = "give --kubeconfig with credentials that may, or make that change with kubectl first"
+                raise Forbidden(Problem(code="Forbidden", cause=cause, fix=fix)) from None
+
+    def apply(self, deltas: Iterable[Delta], seen: Mapping[str, Json]) -> None:
+        """`seen` has the shared ConfigMaps as the plan saw them: a write of one expects that content."""
+        for delta in deltas:
+            self.check_lease()
+            self._note((*self.journal.notes.objects, (delta.old, delta.new)))
+            what = f"{'update' if delta.old else 'create'} {describe(delta.new)}"
+            self.changes.act(what, partial(self._store_planned, delta, seen))
+
+    def await_add_ons(self) -> None:
+        """For those that a killed run had changed, and may not have seen roll out."""
+        for new in (new for _, new in self.journal.notes.objects if new["kind"] in TARGETS):
+            self.changes.unless_dry_run(partial(self._store, Delta(new, new)))
+
+    def put_back(self, undoings: Iterable[Delta]) -> None:
+        for delta in undoings:
+            live = self.api().get(path_of(delta.new))
+            events.warn(changed_since(delta, live, warning=True))
+            if live and delta.onto(live) != live:
+                self.changes.act(f"put back {describe(delta.new)}", partial(self._store, delta))
+        if marks := self.journal.notes.marks:
+            self.changes.unless_dry_run(partial(self._store, Delta(marks[1], marks[0])))
+
+    def mark_followed(self, node: Json, config_maps: Iterable[Json]) -> None:
+        """For `doctor`. It is no change to the node, and is not counted as one."""
+        name, new = node["metadata"]["name"], revisions.annotations(config_maps)
+        old = {key: value for key, value in node["metadata"].get("annotations", {}).items() if key in new}
+        was, has = ({"kind": "Node", "metadata": {"name": name, "annotations": each}} for each in (old, new))
+        if self.journal.notes.is_change:
+            self.journal.note(replace(self.journal.notes, marks=(was, has)))
+        self._store(Delta(was, has))
+
+    def _note(self, objects: tuple[tuple[Json, Json], ...]) -> None:
+        notes = self.journal.notes
+        self.changes.unless_dry_run(
+            partial(self.journal.note, replace(notes, objects=objects, steps=notes.steps or ()))
+        )
+
+    def _store_planned(self, delta: Delta, seen: Mapping[str, Json]) -> None:
+        """A ConfigMap that no API server could show to the plan gets only the fields that change."""
+        name = delta.new["metadata"]["name"]
+        if delta.new["kind"] != "ConfigMap" or name not in revisions.PLANNED_FROM:
+            return self._store(delta)
+
+        def expect(live: Json) -> None:
+            if name in seen and live.get("data") not in (seen[name].get("data"), delta.onto(live).get("data")):
+                self._note(self.journal.notes.objects[:-1])
+                cause = f"{describe(live)} has changed since this run made its plan, and that change would be lost"
+                raise DeadlineError(Problem(code="ChangedMeanwhile", cause=cause, fix="run the same command again"))
+
+        return self._store(replace(delta, by_field=name not in seen), expect)
+
+    def _store(self, delta: Delta, expect: Callable[[Json], None] = lambda _: None) -> None:
+        """It also waits for a workload's rollout."""
+        api, rollouts = self.api(), list[AddOnRollout]()
+
+        def change(live: Json | None) -> Json | None:
+            if not (live and delta.old):
+                return None if live or delta.old else delta.new
+            expect(live)
+            if live["kind"] in TARGETS and not rollouts:
+                rollouts.append(
+                    AddOnRollout.of(live, api, self.connect, self.timeouts.control_plane_component_health_check)
+                )
+            return delta.onto(live)
+
+        api.update(path_of(delta.new), change)
+        for rollout in rollouts:
+            rollout.wait()
