@@ -119,9 +119,7 @@ def _pod(plan: NodePlan, name: str, read: Reader) -> Json:
     path = plan.host.layout.manifest(name)
     pod = compare.pod_from(read(path) or b"", plan.cp.cluster.version)
     if not reading.container(pod or {}, name):
-        cause, fix = (
-            f"it is missing, or is no pod with a container {name}",
-            "put it back, or run `joinctl apply --overwrite`",
-        )
+        cause = f"it is missing, or is no pod with a container {name}"
+        fix = "put it back, or run `joinctl apply --overwrite`"
         raise InputError(Problem(code="HandEdit", cause=cause, fix=fix, source=Source(str(path))))
     return pod or {}

@@ -67,10 +67,8 @@ def rejected(signer: ApiServer, verifier: ApiServer) -> Iterator[tuple[str, str]
 def keeping(earlier: ApiServer, now: ApiServer, flags: Flags) -> Json:
     """The earlier manifest with these flags, and with the present volumes that hold what they name."""
     pod = copy.deepcopy(earlier.pod)
-    own, volumes = (
-        reading.container(pod, API_SERVER),
-        {each["name"]: each for each in now.pod["spec"].get("volumes") or []},
-    )
+    own = reading.container(pod, API_SERVER)
+    volumes = {each["name"]: each for each in now.pod["spec"].get("volumes") or []}
     for part in {"command", "args"} & own.keys():
         own[part] = [word for word in own[part] if word.removeprefix("--").partition("=")[0] not in flags]
     own["command"] += [f"--{name}={value}" for name, values in flags.items() for value in values]

@@ -46,10 +46,8 @@ def _certificates(observed: Observed, earlier: Earlier, _steps: Sequence[NotedSt
 def _etcd_data(observed: Observed, earlier: Earlier, steps: Sequence[NotedStep]) -> Iterator[Stays]:
     """No etcd starts on data that a later one has made its own."""
     manifest, own = observed.layout.manifest("etcd"), [step for step in steps if step.component == "etcd"]
-    was, has = (
-        reading.version(document_in(earlier.get(manifest)), "etcd"),
-        reading.version(observed.pod("etcd"), "etcd"),
-    )
+    was = reading.version(document_in(earlier.get(manifest)), "etcd")
+    has = reading.version(observed.pod("etcd"), "etcd")
     is_newer = was and has and skew.newer_series(has, was)
     if was and is_newer and has_moved(was, observed.ask.etcd_statuses(), has_served=any(step.done for step in own)):
         cause = f"etcd stays at {has}: its data may have moved to that version's format, which {was} cannot read"

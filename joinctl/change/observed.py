@@ -11,7 +11,7 @@ from joinctl.change import adoption, upgrading
 from joinctl.change.questions import Questions
 from joinctl.config.layout import Layout
 from joinctl.engine.journal_record import JournalRecord
-from joinctl.engine.wants import Json, Reader
+from joinctl.engine.wants import File, Json, Reader
 from joinctl.errors import PreflightError
 from joinctl.manifests.reading import pod_in
 from joinctl.node import conflicts
@@ -61,6 +61,11 @@ class Observed:
         """Empty if its manifest is missing or broken."""
         return pod_in(self.layout.manifest(component), self.read) or {}
 
+    def before_change(self, path: Path) -> bytes | None:
+        """Reads a file as it was before a run that was cut short."""
+        before = (want.content for want in self.journal.before if isinstance(want, File) and want.path == path)
+        return next(before, None) or self.read(path)
+
     def as_started(self, component: str) -> Reader:
         """Reads the files as the component did. One that was edited, and of which there is no copy, is None."""
         earlier = {edit.path: edit.earlier for edit in self.ask.edits(component)}
@@ -95,7 +100,7 @@ class Observed:
         installed = self.installed
         if installed.remembered:
             return installed.remembered.spec.at(installed.endpoint, installed.name)
-        return adoption.spec_of(installed, self.layout, self.read, self.node)
+        return adoption.spec_of(installed, self.layout, self.before_change, self.node)
 
     @cached_property
     def shared(self) -> dict[str, Json]:
@@ -119,5 +124,5 @@ class Observed:
     @cached_property
     def settings_followed(self) -> ClusterSettings:
         """Those that the node's files were made from."""
-        env_file = self.read(self.layout.kubelet_flags) or b""
+        env_file = self.before_change(self.layout.kubelet_flags) or b""
         return upgrading.settings_followed(self.installed, self.stored, self.node, env_file)

@@ -8,7 +8,6 @@ from joinctl.change import hand_edits, showing, upgrading
 from joinctl.change.drift import Sources
 from joinctl.change.observed import Observed
 from joinctl.change.pending import Pending
-from joinctl.engine.wants import File
 from joinctl.errors import Problem
 from joinctl.node import merging
 from joinctl.node.adopted import Adopted
@@ -29,11 +28,9 @@ class Origin:
     @classmethod
     def of(cls, observed: Observed, spec: NodeSpec, host: HostFacts) -> "Origin":
         """kubeadm may have dropped the patches, or written the files from newer settings."""
-        followed, begun, remembered = (
-            observed.settings_followed,
-            observed.journal.notes.upgrade,
-            observed.installed.remembered,
-        )
+        followed = observed.settings_followed
+        begun = observed.journal.notes.upgrade
+        remembered = observed.installed.remembered
         followed = upgrading.at(followed, Version.parse(begun.origin)) if begun else followed
         stored = upgrading.at(observed.stored, followed.configuration.version)
         specs = [spec, *[spec.unpatched()] * bool(spec.patches.files or spec.adopted)]
@@ -63,10 +60,14 @@ class Origin:
         base, unpatched = (_plan(self.sources.observed, each, self.settings, self.plan.host) for each in specs)
         if base.failures:
             return adopted
-        edited = {file for file in provable if hand_edits.lost(file, unpatched, unpatched, self._before_upgrade)}
+        edited = {
+            file
+            for file in provable
+            if hand_edits.lost(file, unpatched, unpatched, self.sources.observed.before_change)
+        }
         known = {target for file, target in hand_edits.targets_by_file(base).items() if file in provable}
         others = {target: pair for target, pair in adopted.items() if target not in known}
-        return {**others, **hand_edits.kept(base, edited, self._before_upgrade)}
+        return {**others, **hand_edits.kept(base, edited, self.sources.observed.before_change)}
 
     def review_edits(
         self, files: Sequence[Pending], new: NodePlan, review: Review, *, overwrite: bool, keeps: bool
@@ -90,12 +91,6 @@ class Origin:
         cause = "it was edited by hand, and the release, the cluster's settings or a patch change the same field"
         fix = "ask for the edit in a patch, or add --overwrite to drop all hand edits"
         return replace(problem, cause=cause, fix=fix) if keeps else problem
-
-    def _before_upgrade(self, file: Path) -> bytes | None:
-        """The journal has each file that a killed run has replaced."""
-        observed = self.sources.observed
-        before = (want.content for want in observed.journal.before if isinstance(want, File) and want.path == file)
-        return next(before, None) or observed.read(file)
 
 
 def _plan(observed: Observed, spec: NodeSpec, settings: ClusterSettings, host: HostFacts) -> NodePlan:

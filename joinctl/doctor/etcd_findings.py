@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from joinctl.doctor.etcd_survey import Sighting
 from joinctl.errors import Problem
-from joinctl.etcd.survey import LEAVE
+from joinctl.etcd.survey import LEAVE, Sighting
 from joinctl.node.etcd_members import Member, Status, quorum, removal_command, voters
 
 RECOVER = "if most members are gone for good, run `joinctl etcd recover` on one that is left"

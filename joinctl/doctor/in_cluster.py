@@ -12,14 +12,14 @@ from joinctl.cluster.api import Api, Forbidden, path
 from joinctl.config.kubeconfig import Access
 from joinctl.config.load import stored_cluster
 from joinctl.config.model import ClusterConfiguration
-from joinctl.doctor import components, daemonsets, etcd_findings, etcd_survey, leaders, nodes, upgrades
+from joinctl.doctor import components, daemonsets, etcd_findings, etcd_members, leaders, nodes, upgrades
 from joinctl.doctor.report import Skipped
 from joinctl.engine import files
 from joinctl.engine.waiting import NotYet, pause
 from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError, Problem
 from joinctl.etcd import client as etcd
-from joinctl.etcd import peer_urls
+from joinctl.etcd import peer_urls, survey
 from joinctl.node import conflicts
 from joinctl.node.member import LocalMember
 from joinctl.objects import revisions, versions
@@ -124,10 +124,8 @@ class ClusterExamination:
             ca, certificate, key = (files.read(Path(file)) if file else b"" for file in paths)
             if ca is None or certificate is None or key is None:
                 raise Skipped("the certificates for the external etcd are not on this machine")
-            access, names = (
-                Access(server="", ca=ca, certificate=certificate, key=key),
-                dict.fromkeys(external.endpoints, ""),
-            )
+            access = Access(server="", ca=ca, certificate=certificate, key=key)
+            names = dict.fromkeys(external.endpoints, "")
         else:
             if not local and not files.entries(Path(cluster.certificates_dir, "etcd")):
                 raise Skipped("only a control plane has etcd's certificates")
@@ -135,18 +133,18 @@ class ClusterExamination:
             names = dict.fromkeys(local.client_urls, name) | dict.fromkeys(local.others(), "") if local else {}
             with suppress(Skipped, JoinctlError, NotYet):
                 known = set(map(nodes.name_of, self._nodes))  # A deleted Node's pods stay for a minute.
-                pods = etcd_survey.in_pods(pod for pod in self._system_pods if pod["spec"].get("nodeName") in known)
-                names |= etcd_survey.on_nodes(self._control_planes) | pods
-        sightings = etcd_survey.survey(access, names)
-        working = etcd_survey.clusters(sightings)
+                pods = etcd_members.in_pods(pod for pod in self._system_pods if pod["spec"].get("nodeName") in known)
+                names |= etcd_members.on_nodes(self._control_planes) | pods
+        sightings = survey.survey(access, names)
+        working = survey.clusters(sightings)
         yield from etcd_findings.split_brain(working, stacked=not external)
         if working and not external:
             if local and local.identity and not any(each.holds(*local.identity) for each in working):
                 yield etcd_findings.old_member(name, working[0])
             others = (each for each in sightings if not (local and each.url in local.client_urls))
             for other in (other for other in others if not any(each.is_with(other) for each in working)):
-                if etcd_survey.is_running(access, other):
-                    yield etcd_findings.old_member(names[other.url] or etcd_survey.host(other.url), working[0])
+                if etcd_members.is_running(access, other):
+                    yield etcd_findings.old_member(names[other.url] or other.host, working[0])
                 elif other.url in pods and pods[other.url] not in {each.name for each in working[0].members}:
                     yield etcd_findings.no_member(pods[other.url])
         client = etcd.Etcd(access, [each.url for each in (*working, *sightings) if each.status] or names)
@@ -156,7 +154,7 @@ class ClusterExamination:
             yield replace(error.problem, fix=error.problem.fix + ("" if external else f"; {etcd_findings.RECOVER}"))
             return
         statuses = {
-            each: etcd_survey.with_quota(access, each, found) for each, found in client.statuses(listed).items()
+            each: etcd_members.with_quota(access, each, found) for each, found in client.statuses(listed).items()
         }
         yield from etcd_findings.findings(statuses, stacked=not external)
         peers = dict.fromkeys(local.client_urls, local.peer_url) if local else {}

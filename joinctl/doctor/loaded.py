@@ -26,12 +26,8 @@ def findings(observed: Observed) -> Iterator[Problem]:
                     Problem(code="NotLoaded", cause=cause, fix=_APPLY, source=Source(each.subject), warning=True)
                 ]
             else:
-                cause, source = (
-                    f"the running {component} was not made from it",
-                    Source(str(observed.layout.manifest(component))),
-                )
-                fix, detail = (
-                    f"if the kubelet is not replacing it just now, {_APPLY}",
-                    (showing.line(difference) for difference, _ in each.differences),
-                )
+                cause = f"the running {component} was not made from it"
+                source = Source(str(observed.layout.manifest(component)))
+                fix = f"if the kubelet is not replacing it just now, {_APPLY}"
+                detail = (showing.line(difference) for difference, _ in each.differences)
                 yield Problem(code="NotLoaded", cause=cause, fix=fix, source=source, detail=tuple(detail), warning=True)

@@ -17,21 +17,27 @@ from joinctl.engine.wants import Json
 if TYPE_CHECKING:
     from joinctl.host.rpc import Channel
 
-# What etcd says when it has understood a change and will not make it now.
-_REFUSALS = (
-    "too many learner",
-    "unhealthy cluster",
-    "not enough started members",
-    "Peer URLs already exists",
-    "member not found",
-    "can only promote a learner",
-    "has been compacted",
-)
 _CONNECT_SECONDS = 3
 
 
 class Refused(NotYet):
     """etcd declined a change, which therefore did not happen. After Unreachable, nobody knows whether it did."""
+
+
+class Unhealthy(Refused):
+    """Not all of its members have been connected for 5 s."""
+
+
+# etcd gives these the gRPC codes of a lost connection too, so its own client also knows them by their fixed text.
+_REFUSALS = {
+    "too many learner": Refused,
+    "unhealthy cluster": Unhealthy,
+    "not enough started members": Refused,
+    "Peer URLs already exists": Refused,
+    "member not found": Refused,
+    "can only promote a learner": Refused,
+    "has been compacted": Refused,
+}
 
 
 class Endpoint:
@@ -61,9 +67,9 @@ class Endpoint:
             yield self._channel
         except (Failed, OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or str(error)
-            if any(refusal in reason for refusal in _REFUSALS):
+            if kind := next((kind for text, kind in _REFUSALS.items() if text in reason), None):
                 fix = "`joinctl etcd members` shows each member's health"
-                raise Refused(reason, code="EtcdRefused", fix=fix) from None
+                raise kind(reason, code="EtcdRefused", fix=fix) from None
             self._channel = None
             raise Unreachable(f"{self._url}: {reason}", code="EtcdUnreachable") from None
 

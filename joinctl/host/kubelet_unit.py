@@ -133,10 +133,8 @@ class KubeletUnitFiles:
 
     def reload(self, changes: Changes) -> None:
         """If systemd has yet to see that a drop-in came or went. Its own NeedDaemonReload misses a new folder."""
-        unit, ours = (
-            self.systemd.show("kubelet", "LoadState", "DropInPaths"),
-            (self.layout.unit_drop_in, self.layout.supplement_drop_in),
-        )
+        unit = self.systemd.show("kubelet", "LoadState", "DropInPaths")
+        ours = (self.layout.unit_drop_in, self.layout.supplement_drop_in)
         stale = any((changes.read(path) is not None) != (str(path) in unit["DropInPaths"].split()) for path in ours)
         if unit["LoadState"] == "loaded" and stale:
             changes.act(

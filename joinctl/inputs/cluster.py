@@ -8,7 +8,7 @@ from joinctl.cluster.api import Api, Forbidden, access_from, path
 from joinctl.cluster.transport import Unreachable
 from joinctl.config.kubeconfig import Access
 from joinctl.engine.waiting import NotYet
-from joinctl.errors import JoinctlError, TrustError
+from joinctl.errors import JoinctlError, PreflightError, TrustError
 from joinctl.etcd.client import Etcd, credentials, endpoints_of
 from joinctl.machine import Machine
 from joinctl.manifests.health import local_access
@@ -17,6 +17,8 @@ from joinctl.node.installed import Installed
 from joinctl.node.member import LocalMember
 from joinctl.pki import checks, keys
 from joinctl.pki.contexts import access_in
+
+NO_ETCD = (NotYet, TrustError, PreflightError)  # It is silent, refuses this node, or this node has no credentials.
 
 
 class NoApiServer(Unreachable):

@@ -20,12 +20,11 @@ from joinctl.config.control_plane import API_SERVER
 from joinctl.config.kubeconfig import Access
 from joinctl.config.model import APIEndpoint, NodeRegistration
 from joinctl.engine.compare import Entry
-from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import Json
-from joinctl.errors import JoinctlError, PreflightError, Problem, TrustError
+from joinctl.errors import JoinctlError, Problem
 from joinctl.etcd import encryption, values
 from joinctl.etcd.client import credentials
-from joinctl.inputs.cluster import connect, connect_etcd
+from joinctl.inputs.cluster import NO_ETCD, connect, connect_etcd
 from joinctl.inputs.component_files import ComponentFiles
 from joinctl.kubelet import flags
 from joinctl.kubelet.flags import Flag
@@ -38,8 +37,6 @@ from joinctl.node.spec import NodeSpec
 from joinctl.objects import versions
 from joinctl.pki.encryption import Key, prefix_of
 from joinctl.versions import Version
-
-_NO_ETCD = (NotYet, TrustError, PreflightError)  # It is silent, refuses this node, or this node has no credentials.
 
 
 class Observer:
@@ -139,7 +136,7 @@ class Observer:
             return dict(zip(servers, pool.map(offset, servers), strict=True))
 
     def etcd_statuses(self) -> list[Status | None]:
-        with suppress(*_NO_ETCD):
+        with suppress(*NO_ETCD):
             etcd = connect_etcd(self.machine, self._installed)
             return list(etcd.statuses(voters(etcd.members(agreed=False))).values())
         return []
@@ -151,12 +148,12 @@ class Observer:
             urls,
         )
         if statuses := list(filter(None, map(etcd.status_at, urls))):
-            with suppress(*_NO_ETCD):
+            with suppress(*NO_ETCD):
                 members = etcd.members()
         return sorted(statuses, key=lambda each: each.cluster_id != etcd.cluster_id), members
 
     def unreadable(self, resources: tuple[str, ...], configuration: bytes) -> list[tuple[str, str, int]] | None:
-        with suppress(*_NO_ETCD):
+        with suppress(*NO_ETCD):
             found = encryption.unreadable(
                 self._stored(resources), configuration, prefix=values.root_of(self._installed.pods[API_SERVER])
             )
@@ -164,7 +161,7 @@ class Observer:
         return None
 
     def writers(self, resource: str) -> set[str] | None:
-        with suppress(*_NO_ETCD):
+        with suppress(*NO_ETCD):
             return {
                 key_reports.named(key_reports.label(Key(prefix_of(value)))) for _, value in self._stored((resource,))
             }

@@ -49,10 +49,8 @@ class ClusterSettings:
 
         if not (text := (read("kubeadm-config").get("data") or {}).get(CLUSTER)):
             return None
-        (kubelet, user_supplied), (proxy, is_custom) = (
-            document("kubelet-config", "kubelet"),
-            document("kube-proxy", "config.conf"),
-        )
+        (kubelet, user_supplied) = document("kubelet-config", "kubelet")
+        (proxy, is_custom) = document("kube-proxy", "config.conf")
         shared = SharedKubelet(value=kubelet, user_supplied=user_supplied)
         return cls(configuration=stored_cluster(text), kubelet=shared, proxy=proxy if proxy and is_custom else None)
 

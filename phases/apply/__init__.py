@@ -54,10 +54,8 @@ def _finish(run: ApplyRun) -> None:
     replan.store(run, with_node=run.node_is_changed)
     is_due = "node" in run.selection.chosen and run.change.last_node != run.change.plan.kubelet.node
     if is_due and not (run.node_is_changed or run.changes.dry_run) and (error := run.now().ask.unreachable()):
-        cause, fix = (
-            f"the files are changed, but the Node is not: {error}",
-            "run `joinctl apply` again once that is mended",
-        )
+        cause = f"the files are changed, but the Node is not: {error}"
+        fix = "run `joinctl apply` again once that is mended"
         raise type(error)(replace(error.problems[0], cause=cause, fix=fix))
 
 

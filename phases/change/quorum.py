@@ -3,9 +3,9 @@
 from contextlib import suppress
 
 from joinctl.engine.waiting import NotYet
-from joinctl.errors import DeadlineError, JoinctlError, PreflightError
+from joinctl.errors import DeadlineError, PreflightError
 from joinctl.etcd.client import Etcd
-from joinctl.inputs.cluster import connect_etcd
+from joinctl.inputs.cluster import NO_ETCD, connect_etcd
 from joinctl.machine import Machine
 from joinctl.node.etcd_members import Member, quorum, voters
 from joinctl.node.installed import Installed
@@ -19,7 +19,7 @@ def hand_over(installed: Installed, machine: Machine) -> None:
     With one or two voters a restart always costs it, and a member that is down already costs nothing.
     """
     etcd, members = None, list[Member]()
-    with suppress(NotYet, JoinctlError):
+    with suppress(*NO_ETCD):
         etcd = connect_etcd(machine, installed)
         members = voters(etcd.members(agreed=False))
     own = installed.etcd.among(members, etcd.cluster_id) if etcd and installed.etcd else None

@@ -45,10 +45,8 @@ class Rollout:
     ) -> None:
         self.installed, self.files, self.changes, self.journal = installed, files, changes, journal
         self.machine, self._check_lease, self._lock = files.machine, check_lease, threading.Lock()
-        self.timeout, self._kubelet_timeout = (
-            timeouts.control_plane_component_health_check,
-            timeouts.kubelet_health_check,
-        )
+        self.timeout = timeouts.control_plane_component_health_check
+        self._kubelet_timeout = timeouts.kubelet_health_check
         self._probes = Probes(files.machine, installed.name, timeouts.kubernetes_api_call, ignored.__contains__)
 
     def change(self, step: Step, later: Collection[str] = ()) -> None:

@@ -19,10 +19,8 @@ def take_back(run: "ChangeRun[Any, Any]", change: WayBack) -> None:
         raise JoinctlError(*(replace(each, fix=f"{each.fix}; then run `joinctl rollback`") for each in failures))
     run.changes.apply(*change.files)
     if change.objects and (error := run.now().ask.unreachable()):
-        cause, fix = (
-            f"the files are back, but the API objects are not: {error}",
-            "run `joinctl rollback` again once that is mended",
-        )
+        cause = f"the files are back, but the API objects are not: {error}"
+        fix = "run `joinctl rollback` again once that is mended"
         events.warn([Problem(code="NotApplied", cause=cause, fix=fix)])
     else:
         run.objects.put_back(change.objects)

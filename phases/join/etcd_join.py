@@ -12,6 +12,7 @@ from joinctl.engine.waiting import NotYet, until
 from joinctl.engine.wants import Absent
 from joinctl.errors import JoinctlError, PreflightError, Problem, Source
 from joinctl.etcd.client import Etcd, Refused
+from joinctl.etcd.endpoint import Unhealthy
 from joinctl.host import mounts
 from joinctl.node import etcd_members
 from joinctl.node.etcd_members import Member
@@ -70,10 +71,8 @@ class _Learner:
             return own, members
         if joiner.has_data() and self.record.get("etcd") != LEARNER:
             cause = "it holds the data of an etcd member that is not in this cluster, and etcd cannot join with that"
-            fix, source = (
-                "move it away, or delete it if nothing needs it, then join again",
-                Source(str(joiner.local.folder)),
-            )
+            fix = "move it away, or delete it if nothing needs it, then join again"
+            source = Source(str(joiner.local.folder))
             raise PreflightError(Problem(code="EtcdForeignData", cause=cause, fix=fix, source=source))
         if own and not own.name:  # It is starting at this moment.
             return own, members
@@ -88,9 +87,7 @@ class _Learner:
 
         try:
             added = joiner.changes.act(f"add {url} to etcd as a learner", add)
-        except Refused as refusal:
-            if "unhealthy" not in str(refusal):
-                raise
+        except Unhealthy:
             refuse_dead(etcd, members)
             cause = "etcd takes a new member only once all of its members have been connected for 5 s"
             fix = "check that port 2380 is open between all control planes"

@@ -27,10 +27,8 @@ class OwnNode:
     def api(self) -> Api:
         if files.read(self.kubeconfig) is None:
             cause = "no such file, and a kubelet's own credentials may not delete its Node"
-            fix, source = (
-                "give --kubeconfig with credentials that may, or leave out --delete-node",
-                Source(str(self.kubeconfig)),
-            )
+            fix = "give --kubeconfig with credentials that may, or leave out --delete-node"
+            source = Source(str(self.kubeconfig))
             raise InputError(Problem(code="InvalidKubeconfig", cause=cause, fix=fix, source=source))
         return Api.from_file(self.kubeconfig, timeout=self.timeout)
 

@@ -144,9 +144,12 @@ def test_etcd_gets_a_late_enough_patch_release_and_control_planes_take_turns(clu
     assert (first[1] <= second[0], second[1] <= third[0]) == (True, True)
     upgraded(cluster.lab["w1"], "upgrade", "node")
     replace_kubelets(cluster, version)
+    for later in LATER:
+        go_on_to(cluster, later)
 
 
 def go_on_to(cluster, version):
+    """For the release of a given folder, which has its own etcd."""
     bring_images(cluster, version)
     set_etcd_tag(cluster, None)
     edit(cluster, "kubelet-config", "kubelet", {"failCgroupV1": False})
@@ -154,11 +157,4 @@ def go_on_to(cluster, version):
         upgraded(cluster.lab[name], *command(name, version))
         assert "pod-infra-container-image" not in cluster.lab[name].read("/var/lib/kubelet/kubeadm-flags.env")
     replace_kubelets(cluster, version)
-
-
-if LATER:
-
-    @pytest.mark.parametrize("version", LATER)
-    def test_the_releases_of_the_given_folders_follow_with_their_own_etcd(cluster, version):
-        go_on_to(cluster, version)
-        assert {member["version"][:3] for member in outcome(cluster.first, "etcd", "members")["members"]} == {"3.6"}
+    assert {member["version"][:3] for member in outcome(cluster.first, "etcd", "members")["members"]} == {"3.6"}

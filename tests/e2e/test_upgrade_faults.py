@@ -58,25 +58,23 @@ def test_under_kubeadms_name_one_that_is_killed_still_keeps_the_audit_log_that_w
     assert is_settled(node)
 
 
-if WITH_ETCD_3_6:
-
-    def test_an_etcd_whose_data_has_moved_on_stays_while_the_rest_goes_back(lab):
-        node, (version,) = lab.node("cp1"), WITH_ETCD_3_6
-        gate = patches(node, flag("kube-scheduler", "--feature-gates=ImageMaximumGCAge=false"))
-        settings = {
-            "cluster": {"etcd": {"local": {"imageTag": late_etcd.load(node)}}},
-            "kubelet": {"failCgroupV1": False},
-        }
-        cluster = Cluster.init(lab, node, tool="joinctl", args=(gate,), **settings)
-        node.install(version, programs=[])
-        stored = cluster.kubectl("-n", "kube-system", "get", "configmap", "kubeadm-config", "-o", "yaml").stdout
-        cluster.kubectl(
-            "replace", "-f", "-", input="".join(line for line in stored.splitlines(True) if "imageTag" not in line)
-        )
-        upgrade = ("upgrade", "apply", f"v{version}", "--yes")
-        result = outcome(node, *upgrade, "--ignore-preflight-errors=LockedFeatureGate")
-        assert (result["error"]["code"], result["rolledBack"]) == ("ComponentCrashing", True)
-        assert ("EtcdStays" in str(result["warnings"]), result["kept"]) == (True, [f"{MANIFESTS}/etcd.yaml"])
-        assert f'"v{lab.version}"' in cluster.kubectl("get", "--raw=/version").stdout
-        assert outcome(node, *upgrade, patches(node, {}))["error"] is None
-        assert node.sh("ls /etc/kubernetes/tmp").stdout.split() == [f"joinctl-upgrade-etcd-3.{n}.db" for n in (5, 6)]
+def test_etcd_goes_back_with_the_rest_unless_its_data_has_moved_on(open_lab):
+    """Only an etcd 3.6 moves it, and the lab has one only from a given folder of 1.35."""
+    old, new = ("1.34.3", *WITH_ETCD_3_6) if WITH_ETCD_3_6 else ("1.33.4", "1.34.3")
+    lab, kept = open_lab(old), [f"{MANIFESTS}/etcd.yaml"] if WITH_ETCD_3_6 else None
+    node = lab.node("cp1")
+    settings = {"cluster": {"etcd": {"local": {"imageTag": late_etcd.load(node)}}}, "kubelet": {"failCgroupV1": False}}
+    cluster = Cluster.init(lab, node, tool="joinctl", **settings)
+    node.install(new, programs=[])
+    stored = cluster.kubectl("-n", "kube-system", "get", "configmap", "kubeadm-config", "-o", "yaml").stdout
+    cluster.kubectl(
+        "replace", "-f", "-", input="".join(line for line in stored.splitlines(True) if "imageTag" not in line)
+    )
+    upgrade = ("upgrade", "apply", f"v{new}", "--yes")
+    result = outcome(node, *upgrade, patches(node, flag("kube-scheduler", "--leader-elect-resource-lock=endpoints")))
+    assert (result["error"]["code"], result["rolledBack"], result.get("kept")) == ("ComponentCrashing", True, kept)
+    assert ("EtcdStays" in str(result["warnings"])) == bool(kept)
+    assert f'"v{old}"' in cluster.kubectl("get", "--raw=/version").stdout
+    assert outcome(node, *upgrade)["error"] is None
+    snapshots = [f"joinctl-upgrade-etcd-3.{series}.db" for series in ((5, 6) if kept else (5,))]
+    assert node.sh("ls /etc/kubernetes/tmp").stdout.split() == snapshots

@@ -2,32 +2,79 @@
 
 import contextlib
 import functools
+import io
 import marshal
+import pickle
+import types
 from unittest import mock
 
 from joinctl import documents
+from joinctl.manifests import parts, program, reading
+from joinctl.node import compare, plan
+from joinctl.objects import components, coredns
+from joinctl.patching import engine
 
-_load, _dump = documents.load, documents.dump
-
-
-@functools.lru_cache(maxsize=4096)
-def _loaded(data, name):
-    return marshal.dumps(_load(data, name))
-
-
-@functools.lru_cache(maxsize=4096)
-def _dumped(frozen):
-    return _dump(marshal.loads(frozen))
+_MOST = 2000
 
 
-def _dump_once(value):
-    try:
-        return _dumped(marshal.dumps(value, 2))
-    except ValueError:  # It holds more than plain values.
-        return _dump(value)
+def _remembering(function, freeze, *, copied=False):
+    """`freeze` makes a key of the arguments. A result that its caller may change is `copied`."""
+    known = {}
+
+    @functools.wraps(function)
+    def answer(*arguments, **named):
+        try:
+            key = freeze((arguments, named))
+        except ValueError:  # They hold more than it can take.
+            return function(*arguments, **named)
+        if key not in known:
+            if len(known) > _MOST:
+                known.clear()
+            result = function(*arguments, **named)
+            known[key] = marshal.dumps(result) if copied else result
+        return marshal.loads(known[key]) if copied else known[key]
+
+    return answer
+
+
+def _plain(value):
+    return marshal.dumps(value, 2)
+
+
+class _Keys(pickle.Pickler):
+    def reducer_override(self, value):
+        """A local function is its name and what it has closed over."""
+        if isinstance(value, types.FunctionType) and "<" in value.__qualname__:
+            return tuple, ([value.__qualname__, *(cell.cell_contents for cell in value.__closure__ or ())],)
+        return NotImplemented
+
+
+def _pickled(value):
+    """Without pickle's references, which differ between equal values."""
+    pickler = _Keys(file := io.BytesIO())
+    pickler.fast = True
+    pickler.dump(value)
+    return file.getvalue()
+
+
+_PATCHES = [
+    mock.patch.object(module, name, _remembering(getattr(module, name), freeze, copied=copied))
+    for module, name, freeze, copied in (
+        (documents, "load", _plain, True),
+        (documents, "dump", _plain, False),
+        (reading, "flag", _plain, False),
+        (reading, "mounts", _plain, False),
+        (reading, "on_host", _plain, False),
+        (program.Program, "of", _plain, False),
+        *((module, "retype", _pickled, True) for module in (compare, components, coredns, engine, parts)),
+        (plan, "_plan", _pickled, False),
+    )
+]
 
 
 @contextlib.contextmanager
 def cached():
-    with mock.patch.multiple(documents, load=lambda data, name: marshal.loads(_loaded(data, name)), dump=_dump_once):
+    with contextlib.ExitStack() as stack:
+        for patch in _PATCHES:
+            stack.enter_context(patch)
         yield

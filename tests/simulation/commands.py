@@ -2,6 +2,7 @@
 
 import base64
 import copy
+import json
 from dataclasses import dataclass
 
 import yaml
@@ -13,6 +14,7 @@ from tests.simulation.world import NEW
 FLAGS = {"etcd": "snapshot-count", "kube-apiserver": "v", "kube-controller-manager": "v", "kube-scheduler": "v"}
 SETTINGS = {"cp1": "concurrent-deployment-syncs", "cp2": "concurrent-endpoint-syncs", "cp3": "concurrent-gc-syncs"}
 LABEL = "example.com/pool"
+RECORD = "/var/lib/kubelet/joinctl-node.json"
 
 
 def encryption(*keys):
@@ -52,7 +54,21 @@ class Command:
 
 
 class Operator:
-    """Types commands. A subclass says how it reaches the cluster: `put`, `folder`, `run`, `stored` and `patches`."""
+    """Types commands. A subclass reaches the cluster, with `put`, `folder`, `read`, `stored`, `attempt` and `heal`."""
+
+    def runs(self, command, fault=None):
+        """The results of the command, and after a fault of the same once more."""
+        results = [self.attempt(command, fault)]
+        self.heal()
+        if results[0]["fired"] and results[0]["exit"]:
+            is_stale = command.what == "setting" and results[0]["code"] != "Killed"
+            results.append(self.attempt(command, words=None if is_stale else results[0]["words"]))
+            self.heal()
+        return results
+
+    def patches(self, node):
+        record = json.loads(self.read(node, RECORD) or '{"spec": {"patches": {}}}')
+        return {name: base64.b64decode(data).decode() for name, data in record["spec"]["patches"].items()}
 
     def words(self, command):
         node, what = command.node, command.what

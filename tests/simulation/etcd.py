@@ -27,6 +27,7 @@ class Etcd:
         self.world, self.ids = world, {node.name: number for number, node in enumerate(nodes, 1)}
         self.peer_urls = {node.name: f"https://{node.address}:2380" for node in nodes}
         self.leader, self.up, self.storage_version = nodes[0].name, set(), ""
+        self.answered = {}  # When each member last gave its status.
         self.secrets = {}  # The key that wrote each, and what is stored.
 
     @property
@@ -65,6 +66,7 @@ class Etcd:
         header = SimpleNamespace(cluster_id=CLUSTER_ID, member_id=self.ids[node.name], revision=1)
         names = {number: name for name, number in self.ids.items()}
         if method == "Status":
+            self.answered[node.name] = self.world.now
             numbers = dict.fromkeys(
                 ("database_bytes", "bytes_in_use", "quota_bytes", "raft_term", "raft_index", "applied_index"), 1
             )

@@ -1,7 +1,7 @@
 """Runs commands with a fault at one step of each, and holds joinctl to its promises after every one."""
 
-import base64
-import json
+import functools
+import pickle
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +10,9 @@ import yaml
 
 from lab.config import merged
 from tests.simulation.commands import FLAGS, LABEL, SETTINGS, Command, Operator
-from tests.simulation.world import NEW, Killed
+from tests.simulation.world import NEW, Killed, new
 
-JOURNAL, RECORD = "/var/lib/kubelet/joinctl-journal.json", "/var/lib/kubelet/joinctl-node.json"
+JOURNAL = "/var/lib/kubelet/joinctl-journal.json"
 FAULTS = ("kill", "power-cut", "crash", "outage", "stall", "lost-lease")
 # Right answers to a command that the cluster's state rules out. None of them may leave a change half made.
 REFUSALS = {
@@ -29,7 +29,7 @@ _STALL = 90  # Longer than the Lease lasts.
 
 @dataclass(frozen=True)
 class Fault:
-    """At joinctl's `step`-th change or wait, or at the first whose description has that text.
+    """At joinctl's `step`-th change or wait, or at the first whose description has that text. 0 is before it.
 
     `crash` ends the command's component, `outage` cuts another control plane's etcd off until the command is over, and
     with `lost-lease` the `rival` runs while joinctl stalls.
@@ -48,7 +48,11 @@ class Injector:
     def step(self, node, what):
         if node != self.command.node or what == self.last == "wait" or "/run/joinctl" in what:
             return
-        self.steps, self.last, at = self.steps + 1, what, self.fault.step
+        self.steps, self.last = self.steps + 1, what
+        self.fire_if_due(what)
+
+    def fire_if_due(self, what):
+        at, node = self.fault.step, self.command.node
         if self.fired_at is None and (at in what if isinstance(at, str) else self.steps == at):
             self.fired_at = self.steps
             self._fire(self.operator.world, self.operator.world[node], self.fault.kind)
@@ -74,7 +78,7 @@ class SimulatedOperator(Operator):
 
     def __init__(self, world, scratch):
         self.world, self.scratch, self.broken, self.results = world, scratch, [], []
-        self._injectors, self._had_quorum, self._stopping = {}, True, {}
+        self._injectors = {}
         world.watchers.append(self)
 
     # How it reaches the cluster.
@@ -92,9 +96,8 @@ class SimulatedOperator(Operator):
     def stored(self):
         return self.world.stored()
 
-    def patches(self, node):
-        record = json.loads(self.world[node].disk.read(RECORD) or '{"spec": {"patches": {}}}')
-        return {name: base64.b64decode(data).decode() for name, data in record["spec"]["patches"].items()}
+    def read(self, node, path):
+        return self.world[node].disk.read(path)
 
     def run(self, node, *words):
         """Any command line."""
@@ -130,34 +133,27 @@ class SimulatedOperator(Operator):
 
     def attempt(self, command, fault=None, words=None):
         """One run. Gives its result."""
-        injector = self._injectors[command.node] = Injector(self, command, fault or Fault("", 0))
+        injector = self._injectors[command.node] = Injector(self, command, fault or Fault("", -1))
         words = words or self.words(command)
         self.world.watchers.append(injector)
+        injector.fire_if_due("")
         try:
             result = self.run(command.node, *words)
         finally:
             self.world.watchers.remove(injector)
             del self._injectors[command.node]
-        result |= {
-            "fired": injector.fired_at is not None,
-            "words": words,
-        }
+        result |= {"fired": injector.fired_at is not None, "words": words}
         self.results.append((command, result))
         self._expect(result["code"] != "InternalError", "joinctl has no fault of its own")
         if result["exit"] == 0:
             if result["fired"]:  # What a fault has just ended needs a moment to start again.
-                self._heal()
+                self.heal()
             self._expect(self._runs(command), f"exit 0 means that it runs: {command}")
         return result
 
     def play(self, command, fault=None):
-        """The command, and after a fault the same once more. Gives each run's identifier, or None for a success."""
-        results = [self.attempt(command, fault)]
-        self._heal()
-        if results[0]["fired"] and results[0]["exit"]:
-            is_stale = command.what == "setting" and results[0]["code"] != "Killed"
-            results.append(self.attempt(command, words=None if is_stale else results[0]["words"]))
-            self._heal()
+        """Gives the identifier of each of its `runs`, or None for a success."""
+        results = self.runs(command, fault)
         allowed = {None, *REFUSALS, *(("ComponentCrashing", "KubeletCrashing") if command.what == "break" else ())}
         self._expect(results[-1]["code"] in allowed, f"one more run finishes: {command}")
         if results[-1]["code"] in REFUSALS and self.world[command.node].disk.exists(JOURNAL):
@@ -165,7 +161,7 @@ class SimulatedOperator(Operator):
                 not self.attempt(Command(command.node, "rollback"))["code"],
                 f"a refused change can be undone: {command}",
             )
-            self._heal()
+            self.heal()
         for node in self.world.nodes.values():
             self._expect(
                 not node.disk.exists(JOURNAL) and self._is_whole(node), f"{node.name} is whole after {command}"
@@ -176,12 +172,13 @@ class SimulatedOperator(Operator):
     # What it watches for.
 
     def step(self, node, what):
-        """Notes whether joinctl, about to stop its etcd, could have known that another member was down."""
-        injector = self._injectors.get(node)
-        if injector and what.endswith("manifests/etcd.yaml") and node in self.world.etcd.up:
-            could_know = injector.fired_at is None or injector.steps - injector.fired_at > 4
-            if could_know and len(self.world.etcd.up) == 2 and len(self.world.etcd.ids) == 3:
-                self._expect(False, f"the quorum is never given up needlessly: {node}")
+        """About to stop its etcd, joinctl must have heard from each member that is down within the last second."""
+        etcd = self.world.etcd
+        if node in self._injectors and what.endswith("manifests/etcd.yaml") and node in etcd.up and len(etcd.up) == 2:
+            heard = [etcd.answered.get(name, 0) for name in etcd.ids.keys() - etcd.up]
+            self._expect(
+                all(self.world.now - each < 1 for each in heard), f"the quorum is never given up needlessly: {node}"
+            )
 
     def tick(self):
         for node in self.world.control_planes:
@@ -189,10 +186,12 @@ class SimulatedOperator(Operator):
                 lost = self.world.etcd.unreadable(server.files["encryption-provider-config"])
                 self._expect(not lost, f"no key that data needs is gone: {node.name}")
 
-    def write(self, node, old, new):
-        if new["metadata"]["name"] == "kubeadm-config":
+    def write(self, node, old, stored):
+        if stored["metadata"]["name"] == "kubeadm-config":
             for other, name in SETTINGS.items():
-                was, now = (body["data"]["ClusterConfiguration"].partition(name)[2].split()[:2] for body in (old, new))
+                was, now = (
+                    body["data"]["ClusterConfiguration"].partition(name)[2].split()[:2] for body in (old, stored)
+                )
                 self._expect(other == node or was == now, f"no other node's update is lost: {node} changed {name}")
 
     def _runs(self, command):
@@ -237,7 +236,7 @@ class SimulatedOperator(Operator):
             "joinctl/replacing" in pod["metadata"].get("annotations", {}) for _, pod in pods.values()
         )
 
-    def _heal(self):
+    def heal(self):
         for node in self.world.nodes.values():
             node.unreachable.clear()
             if node.is_off:
@@ -255,3 +254,20 @@ class SimulatedOperator(Operator):
     def _story(self):
         told = (f"== {command}: exit {result['exit']}\n{result['said']}" for command, result in self.results)
         return "\n".join([*told, *(f"BROKEN: {promise}" for promise in self.broken)])
+
+
+def after(history, scratch):
+    """An operator of a cluster with that history."""
+    return SimulatedOperator(pickle.loads(_aged(*history)), scratch)
+
+
+@functools.cache
+def _aged(stages, remembers):
+    with tempfile.TemporaryDirectory() as scratch:
+        operator = (
+            after((stages[:-1], remembers), scratch) if stages else SimulatedOperator(new(remembers=remembers), scratch)
+        )
+        for node in SETTINGS if stages else ():
+            assert operator.play(Command(node, "encrypt", "kube-apiserver", stages[-1])) == [None]
+    operator.world.watchers.clear()
+    return pickle.dumps(operator.world)

@@ -35,12 +35,13 @@ commands = st.one_of(
     _command(_nodes, "label", values=_values),
     *(_command(_nodes, what) for what in ("follow", "rollback", "adopt", "renew", "upgrade")),
 )
-_steps = st.sampled_from([*range(1, 12), *range(1, 70, 3)])
+_steps = st.sampled_from([*range(1, 20), *range(2, 14), *range(20, 80, 4)])
 faults = st.one_of(
     st.none(),
+    st.builds(Fault, st.sampled_from(["outage", "crash"]), st.just(0)),
     st.builds(Fault, st.sampled_from([kind for kind in FAULTS if kind != "lost-lease"]), _steps),
     st.builds(Fault, st.just("lost-lease"), _steps, st.one_of(_setting, _patch, _encrypt)),
 )
 sequences = st.lists(st.tuples(commands, faults), min_size=1, max_size=4)
-# Where a sequence starts: each control plane has been given these keys, in this order.
-histories = st.sampled_from([(), (), _KEYS[:1], _KEYS[:3]]).map(tuple)
+# The cluster that a sequence starts on: the keys that its control planes were given, and whether joinctl made it.
+histories = st.tuples(st.sampled_from([0, 0, 1, 3]).map(lambda stages: tuple(_KEYS[:stages])), st.booleans())

@@ -37,10 +37,8 @@ def decide(observed: Observed, request: AdoptRequest, review: Review) -> Replan:
     restarting = dict.fromkeys(each.part for each in idle if each.restarts)
     for component in restarting:
         cause = f"{component} lacks some of the cluster's settings, or has something that no patch can say"
-        fix, detail = (
-            "`joinctl diff` shows it, and `joinctl apply` applies it",
-            (each.subject for each in idle if each.part == component),
-        )
+        fix = "`joinctl diff` shows it, and `joinctl apply` applies it"
+        detail = (each.subject for each in idle if each.part == component)
         review.say(Problem(code="NotApplied", cause=cause, fix=fix, detail=tuple(detail)))
     is_known = remembered is not None and remembered.spec.adopted == found.spec.adopted
     edits = [Pending.of(target, merging.differences(*pair)) for target, pair in found.spec.adopted.items()]
@@ -58,10 +56,8 @@ def decide(observed: Observed, request: AdoptRequest, review: Review) -> Replan:
 def as_installed(observed: Observed, review: Review) -> NodePlan:
     """A change of the cluster's that this node has yet to follow, such as an upgrade, is no hand edit."""
     spec, settings, installed = replace(observed.earlier, adopted={}), observed.settings_followed, observed.installed
-    host, members = (
-        planning.with_ca(observed.host(spec), settings, observed.read),
-        compare.members_of(installed, settings),
-    )
+    host = planning.with_ca(observed.host(spec), settings, observed.read)
+    members = compare.members_of(installed, settings)
     if (base := plan(spec, settings, host, members)).failures:
         raise InputError(*base.failures)
     spec = adoption.adopting(

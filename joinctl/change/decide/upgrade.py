@@ -173,7 +173,7 @@ def _earlier(observed: Observed, request: UpgradeRequest) -> NodeSpec:
     """With kubeadm, patches are given again at each upgrade, so they are what the node was made with."""
     if observed.installed.remembered:
         return observed.earlier
-    env_file = observed.read(observed.layout.kubelet_flags) or b""
+    env_file = observed.before_change(observed.layout.kubelet_flags) or b""
     return upgrading.with_kubelet_flags(replace(observed.earlier, patches=request.patches), env_file)
 
 

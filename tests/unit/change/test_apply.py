@@ -4,8 +4,8 @@ import pytest
 import yaml
 
 from tests.simulation.api import BAD_IMAGE
-from tests.simulation.commands import FLAGS, LABEL, Command
-from tests.simulation.sequences import JOURNAL, RECORD, Fault
+from tests.simulation.commands import FLAGS, LABEL, RECORD, Command
+from tests.simulation.sequences import JOURNAL, Fault
 
 SCHEDULER, SERVER = (f"/etc/kubernetes/manifests/kube-{name}.yaml" for name in ("scheduler", "apiserver"))
 VERBOSE = {"scheduler": {"extraArgs": [{"name": "v", "value": "3"}]}}
@@ -227,3 +227,9 @@ def test_one_that_was_killed_blocks_other_jobs_until_it_is_finished(alone):
     for words in (["certs", "renew", "all"], ["upgrade", "apply", "v1.34.3", "--yes"], ["adopt", "--yes"]):
         assert alone.run("cp1", *words)["code"] == "UnfinishedChange"
     assert (alone.play(command), alone.world["cp1"].disk.exists(JOURNAL)) == ([None], False)
+
+
+@pytest.mark.parametrize("step", range(1, 8))
+def test_a_killed_apply_of_a_node_that_remembers_nothing_is_not_taken_for_a_hand_edit(simulate, step):
+    cluster = simulate("cp1", "w1", remembers=False)
+    assert cluster.play(Command("w1", "label", value=2), Fault("kill", step)) == ["Killed", None]

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from joinctl.doctor import components, daemonsets, etcd_findings, etcd_survey, leaders, nodes, upgrades
-from joinctl.doctor.etcd_survey import Sighting
+from joinctl.doctor import components, daemonsets, etcd_findings, leaders, nodes, upgrades
 from joinctl.doctor.report import Skipped, outcome
 from joinctl.errors import Problem
+from joinctl.etcd.survey import Sighting, clusters
 from joinctl.node.etcd_members import Member, Status
 from joinctl.versions import Version
 
@@ -120,11 +120,14 @@ def test_the_member_that_is_corrupt_is_named():
 def test_clusters_are_told_apart_by_their_members_too(answers, count):
     sightings = [
         Sighting(
-            url="", status=replace(WELL, cluster_id=cluster, member_id=own), members=tuple(Member(id=n) for n in ids)
+            url="",
+            status=replace(WELL, cluster_id=cluster, member_id=own),
+            members=tuple(Member(id=n) for n in ids),
+            has_quorum=bool(ids),
         )
         for cluster, own, ids in answers
     ]
-    assert len(etcd_survey.clusters(sightings)) == count
+    assert len(clusters(sightings)) == count
 
 
 @pytest.mark.parametrize(

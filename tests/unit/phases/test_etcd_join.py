@@ -12,7 +12,7 @@ from joinctl.config.layout import Layout
 from joinctl.config.load import Configuration
 from joinctl.engine.graph import Selection
 from joinctl.errors import JoinctlError, Problem
-from joinctl.etcd.client import Refused
+from joinctl.etcd.endpoint import Unhealthy
 from joinctl.machine import Machine
 from joinctl.node.etcd_members import Member, removal_problem
 from joinctl.node.facts import HostFacts
@@ -195,7 +195,7 @@ def test_the_wait_outlasts_its_timeout_while_the_queue_moves(world):
 
 def test_a_refused_learner_leaves_nothing(world):
     def refuse(url):
-        raise Refused("etcdserver: unhealthy cluster")
+        raise Unhealthy("etcdserver: unhealthy cluster")
 
     world.add_learner = refuse
     run = world.run()
