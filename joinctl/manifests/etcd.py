@@ -88,14 +88,14 @@ def written_for(pod: Json) -> Version:
     return etcd.oldest_with(feature_gates=gates, livez=not health.url(pod).endswith("/health"))
 
 
-def _probes(metrics_urls: str, cp: ControlPlane, seconds: float, version: Version) -> parts.Probes:
+def _probes(metrics_urls: str, cp: ControlPlane, seconds: float, version: Version) -> parts.PodProbes:
     try:
         url = urlsplit(metrics_urls.split(",")[0])
         scheme, host, port = url.scheme, url.hostname, url.port
     except ValueError:
         scheme, host, port = "http", None, None
     has_livez = etcd.has_livez(version)
-    return parts.Probes(
+    return parts.PodProbes(
         host=host or parts.loopback(cp.address),
         port=port or METRICS_PORT,
         scheme="HTTPS" if scheme == "https" else "HTTP",

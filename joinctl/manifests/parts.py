@@ -16,7 +16,7 @@ _PORT_NAME = "probe-port"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Probes:
+class PodProbes:
     host: str
     port: int
     scheme: str = "HTTPS"
@@ -53,7 +53,7 @@ def pod(
     command: list[str],
     image: str,
     requests: Mapping[str, str],
-    probes: Probes,
+    probes: PodProbes,
     mounts: Sequence[HostPathMount],
     environment: Iterable[Mapping[str, Any]],
     annotations: Mapping[str, str],
@@ -100,7 +100,7 @@ def pod(
     return retype("Pod", value, cluster.version)
 
 
-def _probes(probes: Probes, port: int | str) -> Json:
+def _probes(probes: PodProbes, port: int | str) -> Json:
     def probe(path: str, *, delay: int, period: int, failures: int) -> Json:
         return {
             "httpGet": {"host": probes.host, "path": path, "port": port, "scheme": probes.scheme},

@@ -46,7 +46,7 @@ def static_pod(
     )
 
 
-def _probes(component: str, cp: ControlPlane, settings: ControlPlaneComponent, seconds: float) -> parts.Probes:
+def _probes(component: str, cp: ControlPlane, settings: ControlPlaneComponent, seconds: float) -> parts.PodProbes:
     if component == "kube-apiserver":
         host, port = cp.address, cp.port
     else:
@@ -55,7 +55,7 @@ def _probes(component: str, cp: ControlPlane, settings: ControlPlaneComponent, s
         component == "kube-scheduler" and cp.cluster.release.scheduler_has_livez
     )
     path = "/livez" if has_livez else "/healthz"
-    return parts.Probes(
+    return parts.PodProbes(
         host="" if host in ("0.0.0.0", "::") else host,  # Without a host, the kubelet probes the node's address.
         port=port,
         liveness=path,
