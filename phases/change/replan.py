@@ -29,9 +29,9 @@ def preflight_of(run: ChangeRun[Any, P], plan: NodePlan) -> Preflight:
     return Preflight(run.machine, plan.spec, lambda: plan.host, *given)
 
 
-def change_component(component: str, run: ChangeRun[Any, P]) -> None:
+def change_component(component: str, run: ChangeRun[Any, P], step: Step | None = None) -> None:
     """A component reads a new certificate by itself, so that alone restarts nothing."""
-    step, restarts = run.change.step(component) or Step(component), run.change.restarts
+    step, restarts = step or run.change.step(component) or Step(component), run.change.restarts
     if step.restart and component != KUBELET and KUBELET in restarts and any(Kubelet(run.machine).not_running()):
         change_component(KUBELET, run)
     run.rollout.change(step, later={*restarts}.intersection(ORDER[ORDER.index(component) :]))

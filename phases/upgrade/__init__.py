@@ -30,7 +30,7 @@ def _component(name: str, after: str) -> Phase[UpgradeRun]:
         help="Write the kubelet's files, and restart it unless its package has been replaced"
         if name == KUBELET
         else f"Renew the certificates of {name}, replace it, and wait until it serves",
-        run=steps.change_etcd if name == "etcd" else partial(replan.change_component, name),
+        run=partial(steps.change_component, name),
         after=(after,),
         when=replan.has_step(name, "if anything of it changes"),
     )

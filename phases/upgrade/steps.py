@@ -7,6 +7,7 @@ from functools import partial
 
 from joinctl.change import add_on_images
 from joinctl.change.decide.upgrade import UPLOADS, add_on_deltas, others_behind
+from joinctl.change.model import Step
 from joinctl.change.observed import Observed
 from joinctl.cluster.objects import ApiObjects
 from joinctl.config.control_plane import API_SERVER
@@ -20,13 +21,17 @@ from joinctl.manifests import reading
 from joinctl.objects import cluster_info, rbac, uploads, versions
 from joinctl.phases.change import quorum, replan
 from joinctl.phases.upgrade.preflight import UpgradeRun
+from joinctl.pki import keys, renewal
 
+_KEYS = 10  # That a control plane renews.
 _MIRROR_SECONDS = 70  # A kubelet looks at each of its pods once a minute.
 
 
 def start(run: UpgradeRun) -> None:
     """A control plane that follows waits first, since the one that has the Lease may be changing the version."""
     installed, first = read_installed(run.machine), run.request.first
+    if installed.is_control_plane:  # The cluster's algorithm is not known yet, so this is the default, and a guess.
+        run.changes.unless_dry_run(partial(keys.make_ahead, run.request.given.cluster.encryption_algorithm, _KEYS))
     if installed.is_control_plane and installed.name and not first:
         run.changes.unless_dry_run(partial(run.lease.take, installed.name))
     run.decide()
@@ -57,13 +62,24 @@ def take_snapshot(run: UpgradeRun) -> None:
     run.changes.act(f"save a snapshot of etcd as {file}", save)
 
 
-def change_etcd(run: UpgradeRun) -> None:
-    """The API server beside it goes first: without its etcd it would hold up its clients, the kubelet among them."""
-    if "etcd" in run.change.replaced and (server := run.change.step(API_SERVER)) and server.restart:
+def change_component(component: str, run: UpgradeRun) -> None:
+    """The API server beside etcd goes first: without it, that would hold up its clients, the kubelet among them."""
+    if component == "etcd" and {"etcd", API_SERVER} <= {*run.change.replaced}:
         run.lease.check()
         run.changes.unless_dry_run(partial(quorum.hand_over, run.observed.installed, run.machine))
-        run.rollout.withdraw(server, later=run.change.replaced)
-    replan.change_component("etcd", run)
+        run.rollout.withdraw(_with_certificates(API_SERVER, run), later=run.change.replaced)
+    is_withdrawn = component == API_SERVER and "etcd" in run.change.replaced
+    replan.change_component(component, run, None if is_withdrawn else _with_certificates(component, run))
+
+
+def _with_certificates(component: str, run: UpgradeRun) -> Step:
+    """A manifest comes after its certificates, so a killed run leaves none unfinished behind a finished one."""
+    step, due = (
+        run.change.step(component) or Step(component),
+        (each for each in run.change.due if each.component == component),
+    )
+    files = (file for each in due for file in renewal.renewed(each, run.change.plan.cp, run.changes.read))
+    return replace(step, wants=(*files, *step.wants))
 
 
 def grant_rights(run: UpgradeRun) -> None:

@@ -13,6 +13,7 @@ from joinctl.manifests import parts, program, reading
 from joinctl.node import compare, plan
 from joinctl.objects import components, coredns
 from joinctl.patching import engine
+from joinctl.pki import keys
 
 _MOST = 2000
 
@@ -57,7 +58,8 @@ def _pickled(value):
     return file.getvalue()
 
 
-_PATCHES = [
+_PATCHES = [mock.patch.object(keys, "make_ahead", return_value=None)]  # Its keys are of a kind that no node here uses.
+_PATCHES += [
     mock.patch.object(module, name, _remembering(getattr(module, name), freeze, copied=copied))
     for module, name, freeze, copied in (
         (documents, "load", _plain, True),

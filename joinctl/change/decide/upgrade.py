@@ -23,7 +23,7 @@ from joinctl.node.settings import ClusterSettings
 from joinctl.node.spec import NodeSpec
 from joinctl.objects import versions
 from joinctl.objects.components import completed
-from joinctl.pki import renewal
+from joinctl.pki import certificates, renewal
 from joinctl.validation import config, upgrade
 from joinctl.validation.review import Review
 from joinctl.versions import Version
@@ -61,6 +61,7 @@ class Upgrade(Replan):
     target: Version
     ahead: NodePlan  # The plan once the kubelet's package has followed.
     running_kubelet: Version | None
+    due: tuple[renewal.Held, ...] = ()  # The certificates to renew, each when its component has its turn.
 
     @property
     def replaced(self) -> list[str]:
@@ -123,14 +124,12 @@ def decide(observed: Observed, request: UpgradeRequest, review: Review) -> Upgra
         "alreadyDone": not (pending or observed.journal.notes.is_change),
         "upgrade": {"from": str(origin.version), "to": str(target), "snapshot": None},
     }
-    # A manifest comes after its certificates, so a killed run leaves none unfinished behind a finished one.
-    renewals = _renewals(observed, request, change, {each.subject for each in files}, review)
-    return replace(
-        change,
-        pending=(*pending, *renewals),
-        steps=steps_of([*renewals, *files], observed.journal.notes),
-        result=result,
-    )
+    due = _due(observed, request, change, {each.subject for each in files}, review)
+    renewals = [
+        Pending.of(str(each.path), [Difference("certificate", None, "renewed")], each.component) for each in due
+    ]
+    steps = steps_of([*renewals, *files], observed.journal.notes)
+    return replace(change, pending=(*pending, *renewals), steps=steps, due=due, result=result)
 
 
 def others_behind(observed: Observed, change: Upgrade) -> list[str]:
@@ -212,9 +211,9 @@ def _previewed(observed: Observed, request: UpgradeRequest, change: Upgrade) -> 
         )
 
 
-def _renewals(
+def _due(
     observed: Observed, request: UpgradeRequest, change: Upgrade, changed: set[str], review: Review
-) -> list[Pending]:
+) -> tuple[renewal.Held, ...]:
     """As with kubeadm: those of each component that is replaced, and etcd's along with the API server's."""
     due, cp = {*change.replaced, *["etcd"] * (API_SERVER in change.replaced and request.has("etcd"))}, change.plan.cp
     is_wanted = due and request.asked.certificate_renewal is not False and not (request.is_preview or review.refusals)
@@ -225,9 +224,7 @@ def _renewals(
     ]
     if external := [each.name for each in held if each.external]:
         review.say(f"left to their external CA to renew: {', '.join(external)}")
-    shown = [Difference("certificate", None, "renewed")]
-    return [
-        Pending.of(str(each.path), shown, each.component, wants=renewal.renewed(each, cp, observed.read))
-        for each in held
-        if not each.external
-    ]
+    own = tuple(each for each in held if not each.external)
+    for each in {each.ca: each for each in own}.values():
+        certificates.signer(each.ca, cp, observed.read, needed_for=each.path)  # Raises unless it can sign.
+    return own
