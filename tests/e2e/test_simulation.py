@@ -17,10 +17,10 @@ from tests.simulation.sequences import Fault, SimulatedOperator
 
 pytestmark = pytest.mark.slow
 
-MANAGER, SCHEDULER = (f"write {MANIFESTS}/kube-{name}.yaml" for name in ("controller-manager", "scheduler"))
+MANAGER = f"write {MANIFESTS}/kube-controller-manager.yaml"
 SEQUENCES = {
     "killed": [
-        (Command("cp1", "setting", value=3), Fault("kill", MANAGER)),
+        (Command("cp1", "setting", value=3), Fault("kill", MANAGER, printed=True)),
         (Command("cp2", "follow"), None),
         (Command("cp2", "rollback"), None),
         (Command("cp2", "rollback"), None),
@@ -29,12 +29,15 @@ SEQUENCES = {
         (Command("cp3", "break", "kube-scheduler"), None),
         (Command("w1", "break", "kubelet"), None),
         (Command("w1", "label", value=1), None),
-        (Command("cp3", "renew"), Fault("kill", "write /etc/kubernetes/pki/apiserver.key")),
+        (Command("cp3", "renew"), Fault("kill", "write /etc/kubernetes/pki/apiserver.key", printed=True)),
     ],
     "outage": [(Command("cp1", "patch", "etcd", 5000), Fault("outage", 0)), (Command("cp1", "adopt"), None)],
     "lost-lease": [
         (Command("cp2", "follow"), None),
-        (Command("cp1", "setting", value=4), Fault("lost-lease", MANAGER, Command("cp2", "setting", value=2))),
+        (
+            Command("cp1", "setting", value=4),
+            Fault("lost-lease", MANAGER, Command("cp2", "setting", value=2), printed=True),
+        ),
     ],
     "keys": [
         (Command("cp1", "encrypt", "kube-apiserver", ("k1", "identity")), None),

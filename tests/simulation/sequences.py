@@ -2,6 +2,7 @@
 
 import functools
 import pickle
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,6 +39,7 @@ class Fault:
     kind: str
     step: int | str
     rival: Command | None = None
+    printed: bool = False  # Whether it comes at the first step after joinctl has printed that text, as in the lab.
 
 
 class Injector:
@@ -53,6 +55,7 @@ class Injector:
 
     def fire_if_due(self, what):
         at, node = self.fault.step, self.command.node
+        what = sys.stderr.getvalue() if what and self.fault.printed else what
         if self.fired_at is None and (at in what if isinstance(at, str) else self.steps == at):
             self.fired_at = self.steps
             self._fire(self.operator.world, self.operator.world[node], self.fault.kind)

@@ -233,3 +233,20 @@ def test_one_that_was_killed_blocks_other_jobs_until_it_is_finished(alone):
 def test_a_killed_apply_of_a_node_that_remembers_nothing_is_not_taken_for_a_hand_edit(simulate, step):
     cluster = simulate("cp1", "w1", remembers=False)
     assert cluster.play(Command("w1", "label", value=2), Fault("kill", step)) == ["Killed", None]
+
+
+def test_a_wrong_ca_is_named_and_not_taken_for_a_server_that_is_down(simulate):
+    cluster = simulate("cp1", "w1")
+    cluster.world.api.ca = b"another"
+    assert [cluster.run("w1", "upgrade", "node")[key] for key in ("exit", "code")] == [4, "ServerUntrusted"]
+    assert cluster.run("w1", "apply", "--yes")["warned"] == ["ServerUntrusted"]
+
+
+def test_a_label_that_cannot_reach_the_node_is_no_success_and_the_next_apply_brings_it(simulate):
+    cluster = simulate("cp1", "w1")
+    cluster.world["cp1"].unreachable.add("kube-apiserver")
+    result = cluster.attempt(label := Command("w1", "label", value=2))
+    assert (result["exit"], result["code"]) == (5, "Unreachable")
+    cluster.heal()
+    assert cluster.run("w1", "apply", "--yes")["exit"] == 0
+    assert cluster.world.api.objects["/api/v1/nodes/w1"]["metadata"]["labels"][LABEL] == f"p{label.value}"
