@@ -75,3 +75,11 @@ def prefixes(resources: Collection[str]) -> list[str]:
 def writing(report: Report) -> Report:
     """All that a control plane which reports nothing is known to have, if it works beside this one."""
     return {resource: keys[:1] for resource, keys in report.items()}
+
+
+def between(has: Report | None, gets: Report) -> Report:
+    """For an API server that is about to change: the key that will write, and those that it has before and after."""
+    return {
+        resource: [writer, *(key for key in others if key in keys_for(has or {}, resource))]
+        for resource, (writer, *others) in gets.items()
+    }

@@ -21,9 +21,8 @@ def read(api: Api) -> list[Peer]:
     return found
 
 
-def report_keys(api: Api, name: str, server: ApiServer) -> None:
+def report_keys(api: Api, name: str, keys: key_reports.Report | None) -> None:
     """Puts the keys that this control plane's API server runs with on its Node. Others count on that."""
-    keys = key_reports.of(server.encryption)
 
     def reporting(node: Json | None) -> Json | None:
         if not node or keys is None or keys == (key_reports.on_node(node) or {}):

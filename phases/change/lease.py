@@ -36,6 +36,7 @@ class Lease:
         except NoApiServer as reason:
             cause = f"{reason}, so this control plane does not wait for its turn"
             events.warn([Problem(code="NoLease", cause=cause, fix="change one control plane at a time")])
+            self._is_lost = False
             return
         self._clock.until(self._claim, timeout=_LONGEST_WAIT, interval=0.5)
         self._stop_renewing = self._stop_renewing or self._clock.every(_RENEW_EVERY, self._renew)

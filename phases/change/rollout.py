@@ -42,11 +42,13 @@ class Rollout:
         timeouts: Timeouts,
         ignored: Ignored,
         check_lease: Callable[[], None],
+        announce: Callable[[Sequence[Want]], None],
     ) -> None:
         self.installed, self.files, self.changes, self.journal = installed, files, changes, journal
         self.machine, self._check_lease, self._lock = files.machine, check_lease, threading.Lock()
         self.timeout = timeouts.control_plane_component_health_check
         self._kubelet_timeout = timeouts.kubelet_health_check
+        self._announce = announce
         self._probes = Probes(files.machine, installed.name, timeouts.kubernetes_api_call, ignored.__contains__)
 
     def change(self, step: Step, later: Collection[str] = ()) -> None:
@@ -65,7 +67,8 @@ class Rollout:
         self._note(replace(noted, done=True))
 
     def withdraw(self, step: Step, later: Collection[str]) -> None:
-        """Writes a pod's new files and stops the old pod. The kubelet starts the new one 10 to 15 s later."""
+        """Writes the API server's new files and stops the old pod. The kubelet starts the new one 10 to 15 s later."""
+        self.changes.unless_dry_run(partial(self._announce, step.wants))
         replacement = self._replacement(step.component)
         self._note(replace(self._noted(step, later), pod=replacement.old_uid))
         self.changes.apply(*step.wants)
@@ -75,6 +78,7 @@ class Rollout:
         """Gives what failed, which does not keep the other steps from being taken back."""
         self.changes.journal, failures = None, list[Problem]()
         for step, noted in zip(steps, reversed(self.journal.notes.steps or ()), strict=True):
+            self._check_lease()
             try:
                 if noted.done and noted.restart:  # What has gone down since is not waited for.
                     noted = replace(noted, dependants=self._dependants(step.component, ()))
@@ -145,6 +149,8 @@ class Rollout:
         name, path = step.component, self.machine.layout.manifest(step.component)
         if name == "etcd":
             self.changes.unless_dry_run(partial(quorum.hand_over, self.installed, self.machine))
+        elif name == API_SERVER:
+            self.changes.unless_dry_run(partial(self._announce, wants))
         replacement = self._replacement(name, old_uid)
         begin(replacement.old_uid)
         self.changes.apply(*(want for want in wants if want.path != path))

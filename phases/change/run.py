@@ -1,12 +1,13 @@
 """One change of a running node, whichever command asks for it: observe, decide, ask, carry out, commit or go back."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Generic
 
-from joinctl.change import guards, showing
+from joinctl.change import guards, key_reports, showing
 from joinctl.change.api_server import ApiServer
 from joinctl.change.decide.rollback import fingerprint, way_back
 from joinctl.change.model import C, Decision, R
@@ -18,12 +19,13 @@ from joinctl.config.control_plane import API_SERVER
 from joinctl.engine import events
 from joinctl.engine.graph import Selection, Workflow
 from joinctl.engine.journal import Journal
-from joinctl.engine.wants import Json, Want
-from joinctl.errors import PreflightError
+from joinctl.engine.wants import File, Json, Want
+from joinctl.errors import DeadlineError, PreflightError
 from joinctl.inputs import observe
 from joinctl.inputs.cluster import connect, reachable
 from joinctl.inputs.observer import Observer
 from joinctl.machine import Machine
+from joinctl.manifests.reading import pod_in
 from joinctl.node.spec import settings_of
 from joinctl.phases.change.lease import Lease
 from joinctl.phases.change.objects import Objects
@@ -133,7 +135,14 @@ class ChangeRun(Run, Generic[R, C]):
             self.changes.unless_dry_run(self.journal.close)
         files = Observer(self.machine, installed).files
         self.rollout = Rollout(
-            installed, files, self.changes, self.journal, timeouts, self.report.ignored, self.lease.check
+            installed,
+            files,
+            self.changes,
+            self.journal,
+            timeouts,
+            self.report.ignored,
+            self.lease.check,
+            self._announce,
         )
         self.objects = Objects(self.machine.clock, self.connect, self.changes, self.journal, timeouts, self.lease.check)
 
@@ -164,11 +173,8 @@ class ChangeRun(Run, Generic[R, C]):
     def report_files(self) -> None:
         """Keeps the content that works, and tells the other control planes which encryption keys this one has."""
         self.rollout.files.record(serving := self.rollout.serving())
-        if API_SERVER in serving and (api := reachable(self.machine, self.kubeconfig)):
-            now = self.now()
-            control_planes.report_keys(
-                api, now.installed.name, ApiServer(now.pod(API_SERVER), now.as_started(API_SERVER))
-            )
+        if API_SERVER in serving:
+            self._report_keys(self._keys())
 
     def restart_mounters(self, replaced: Sequence[Want]) -> None:
         """Other static pods, such as kube-vip, have read admin.conf or a certificate once."""
@@ -176,6 +182,36 @@ class ChangeRun(Run, Generic[R, C]):
         mounters.restart(
             mounters.find(self.machine, self.rollout.files.runtime, self.observed.installed, paths), self.changes
         )
+
+    def _announce(self, wants: Sequence[Want]) -> None:
+        """Before the API server gets these files. If this run then stalls or is killed, none counts on its old keys.
+
+        One that has gone ahead already has had the Lease, which is why that is checked afterwards.
+        """
+        new = {want.path: want.content for want in wants if isinstance(want, File)}
+
+        def read(path: Path) -> bytes | None:
+            return new.get(path) or self.changes.read(path)
+
+        server = ApiServer(pod_in(self.layout.manifest(API_SERVER), read) or {}, read)
+        has, gets = self._keys(), key_reports.of(server.encryption)
+        if gets is not None and has != gets:
+            with suppress(DeadlineError):  # A server that keeps crashing must not hold up its own mending.
+                self._report_keys(key_reports.between(has, gets))
+            try:
+                self.lease.check()
+            except DeadlineError:
+                self._report_keys(has)
+                raise
+
+    def _keys(self) -> key_reports.Report | None:
+        now = self.now()
+        return key_reports.of(ApiServer(now.pod(API_SERVER), now.as_started(API_SERVER)).encryption)
+
+    def _report_keys(self, keys: key_reports.Report | None) -> None:
+        if api := reachable(self.machine, self.kubeconfig):
+            api.timeout = _API_SECONDS
+            control_planes.report_keys(api, self.observed.installed.name, keys)
 
     def _undo(self) -> None:
         if not (self.changes.count and self.journal.notes.is_change) or self.changes.dry_run:

@@ -25,6 +25,7 @@ REFUSALS = {
     "Downgrade",
     "ChangedMeanwhile",
 }
+_BACK_OFF = 80  # The longest that a kubelet waits after the crashes of one sequence.
 _STALL = 90  # Longer than the Lease lasts.
 
 
@@ -81,7 +82,7 @@ class SimulatedOperator(Operator):
 
     def __init__(self, world, scratch):
         self.world, self.scratch, self.broken, self.results = world, scratch, [], []
-        self._injectors = {}
+        self._injectors, self._backs_off = {}, 0
         world.watchers.append(self)
 
     # How it reaches the cluster.
@@ -138,6 +139,7 @@ class SimulatedOperator(Operator):
         """One run. Gives its result."""
         injector = self._injectors[command.node] = Injector(self, command, fault or Fault("", -1))
         words = words or self.words(command)
+        self._backs_off = _BACK_OFF if fault and fault.kind == "crash" else 0
         self.world.watchers.append(injector)
         injector.fire_if_due("")
         try:
@@ -245,7 +247,7 @@ class SimulatedOperator(Operator):
             if node.is_off:
                 node.power_on()
         self.world.advance(1)
-        for _ in range(15):
+        for _ in range(15 + self._backs_off):
             if all(map(self._is_whole, self.world.nodes.values())):
                 return
             self.world.advance(1)

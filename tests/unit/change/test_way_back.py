@@ -2,8 +2,10 @@
 
 import pytest
 
+from tests.simulation import caching, sequences
 from tests.simulation.commands import Command, encryption, keys_file
 from tests.simulation.node import FATAL
+from tests.simulation.sequences import Fault
 
 SERVER = "/etc/kubernetes/manifests/kube-apiserver.yaml"
 ISSUER = "https://kubernetes.default.svc.cluster.local"
@@ -103,3 +105,23 @@ def test_rollback_brings_back_nothing_that_the_installed_kubelet_refuses(cluster
         )
     cluster.world["w1"].kubelet_version = kubelet
     assert cluster.run("w1", "rollback", "--yes")["code"] == code
+
+
+@pytest.mark.parametrize("step", range(1, 9))
+def test_a_key_that_is_going_is_not_counted_on_by_a_control_plane_that_takes_the_lease(tmp_path, step):
+    stages = (("identity", "k1"), ("k1", "identity"), ("k1", "k2", "identity"))
+    rival = Command("cp3", "encrypt", "kube-apiserver", ("k2", "k1", "identity"))
+    with caching.cached():
+        codes = sequences.after((stages, True), tmp_path).play(
+            Command("cp2", "rollback"), Fault("lost-lease", step, rival)
+        )
+    assert codes[-1] is None
+
+
+def test_a_key_that_a_killed_apply_has_dropped_is_not_counted_on(tmp_path):
+    with caching.cached():
+        cluster = sequences.after(((("identity", "k1"),), True), tmp_path)
+        killed = cluster.attempt(Command("cp2", "encrypt", "kube-apiserver", ()), Fault("kill", "wait"))
+        cluster.heal()
+        writing = cluster.attempt(Command("cp1", "encrypt", "kube-apiserver", ("k1", "identity")))
+    assert (killed["code"], writing["code"], cluster.broken) == ("Killed", "EncryptionDiffers", [])
