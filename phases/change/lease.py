@@ -28,8 +28,8 @@ class Lease:
         self._seen: tuple[object, float] = (None, 0)
         self._renewed, self._is_lost = 0.0, False
 
-    def take(self, holder: str) -> None:
-        """With no API server at all it goes ahead, since mending that may be the very job."""
+    def take(self, holder: str) -> bool:
+        """False with no API server at all. The run then goes ahead, since mending that may be the very job."""
         self._holder = holder
         try:
             self._connect()
@@ -37,9 +37,10 @@ class Lease:
             cause = f"{reason}, so this control plane does not wait for its turn"
             events.warn([Problem(code="NoLease", cause=cause, fix="change one control plane at a time")])
             self._is_lost = False
-            return
+            return False
         self._clock.until(self._claim, timeout=_LONGEST_WAIT, interval=0.5)
         self._stop_renewing = self._stop_renewing or self._clock.every(_RENEW_EVERY, self._renew)
+        return True
 
     def retake(self) -> None:
         """If another control plane has had it meanwhile."""

@@ -113,9 +113,8 @@ class ChangeRun(Run, Generic[R, C]):
 
     def take_lease(self) -> bool:
         """Once the Lease is held, observes and decides again. Says whether that made another change of it."""
-        if self.changes.dry_run:
+        if self.changes.dry_run or not self.lease.take(self.observed.installed.name):
             return False
-        self.lease.take(self.observed.installed.name)
         earlier, self.change = self.change, self.examine(observe.questions_of(self.observed)).allowed()
         if has_changed := showing.as_json(earlier.pending) != showing.as_json(self.change.pending):
             events.note("the node or the cluster's settings have changed meanwhile, so the plan is made again")

@@ -36,7 +36,7 @@ def test_no_sequence_breaks_a_promise(number, tmp_path):
 
 def without_turns(patch):
     """A plan that was made before the Lease is stored as it is."""
-    patch(ChangeRun, "take_lease", lambda run: run.lease.take(run.observed.installed.name))
+    patch(ChangeRun, "take_lease", lambda run: not run.lease.take(run.observed.installed.name))
     patch(Lease, "check", lambda lease: None)
     patch(Objects, "_store_planned", lambda objects, delta, seen: objects._store(delta))
 
