@@ -1,7 +1,7 @@
 """The phases that write one part of the plan: a certificate, a kubeconfig, a static pod or the kubelet's files."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from joinctl.config.control_plane import API_SERVER
@@ -52,4 +52,5 @@ class NodeFiles:
 
         is_pod = plan.host.has_kubelet
         now, then = (ApiServer(pod, self.changes.read, is_pod) for pod in (running, plan.pods[API_SERVER]))
-        self.report.require(Stranding(now, then, Observer(self.machine, self.installed), has_peers=False).problems())
+        observer = Observer(self.machine, replace(self.installed, pods={API_SERVER: running}))
+        self.report.require(Stranding(now, then, observer, has_peers=False).problems())

@@ -34,8 +34,8 @@ def contents(machine: Machine) -> tuple[Remembered, list[File], list[File]]:
         cause, fix = "--with-pki needs a control plane whose etcd is a static pod", "run it on one, or leave it out"
         raise PreflightError(Problem(code="EtcdNotHere", cause=cause, fix=fix))
     guards.check_node(observed, report)
-    plan = as_installed(observed, report)
-    record = replace(compare.remember(plan, installed), spec=plan.spec.at(installed.endpoint))
+    spec, plan = as_installed(observed, report)
+    record = replace(compare.remember(plan, installed), spec=spec.at(installed.endpoint))
     return record, carried(plan), of_kubelet(plan)
 
 

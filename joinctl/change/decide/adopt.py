@@ -12,6 +12,7 @@ from joinctl.engine.wants import File
 from joinctl.errors import InputError, PreflightError, Problem
 from joinctl.node import compare, conflicts, merging
 from joinctl.node.plan import NodePlan, plan
+from joinctl.node.spec import NodeSpec
 from joinctl.validation.review import Review
 
 
@@ -26,7 +27,7 @@ def decide(observed: Observed, request: AdoptRequest, review: Review) -> Replan:
     guards.check_node(observed, review)
     if observed.journal.notes.steps or any(guards.other_job(observed, "adopt")):
         raise PreflightError(conflicts.UNFINISHED_CHANGE)
-    found, remembered = as_installed(observed, review), observed.installed.remembered
+    (spec, found), remembered = as_installed(observed, review), observed.installed.remembered
     review.say(*found.all_problems())
     before = drift.plan_of(
         observed, observed.earlier, remembered.settings if remembered else observed.stored, found.host
@@ -40,8 +41,8 @@ def decide(observed: Observed, request: AdoptRequest, review: Review) -> Replan:
         fix = "`joinctl diff` shows it, and `joinctl apply` applies it"
         detail = (each.subject for each in idle if each.part == component)
         review.say(Problem(code="NotApplied", cause=cause, fix=fix, detail=tuple(detail)))
-    is_known = remembered is not None and remembered.spec.adopted == found.spec.adopted
-    edits = [Pending.of(target, merging.differences(*pair)) for target, pair in found.spec.adopted.items()]
+    is_known = remembered is not None and remembered.spec.adopted in (spec.adopted, found.spec.adopted)
+    edits = [Pending.of(target, merging.differences(*pair)) for target, pair in spec.adopted.items()]
     return Replan(
         plan=found,
         pending=() if is_known else (*edits, Pending.of(str(observed.layout.remembered), ())),
@@ -53,7 +54,7 @@ def decide(observed: Observed, request: AdoptRequest, review: Review) -> Replan:
     )
 
 
-def as_installed(observed: Observed, review: Review) -> NodePlan:
+def as_installed(observed: Observed, review: Review) -> tuple[NodeSpec, NodePlan]:
     """A change of the cluster's that this node has yet to follow, such as an upgrade, is no hand edit."""
     spec, settings, installed = replace(observed.earlier, adopted={}), observed.settings_followed, observed.installed
     host = planning.with_ca(observed.host(spec), settings, observed.read)
@@ -63,7 +64,7 @@ def as_installed(observed: Observed, review: Review) -> NodePlan:
     spec = adoption.adopting(
         base, observed.read if installed.remembered else drift.caught_up(observed, base), observed.node
     )
-    return planning.planned(spec, settings, host, members, review)
+    return spec, planning.planned(spec, settings, host, members, review)
 
 
 def _only_behind(observed: Observed, found: NodePlan) -> dict[str, str]:

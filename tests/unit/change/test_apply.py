@@ -250,3 +250,9 @@ def test_a_label_that_cannot_reach_the_node_is_no_success_and_the_next_apply_bri
     cluster.heal()
     assert cluster.run("w1", "apply", "--yes")["exit"] == 0
     assert cluster.world.api.objects["/api/v1/nodes/w1"]["metadata"]["labels"][LABEL] == f"p{label.value}"
+
+
+def test_a_second_adopt_has_nothing_to_do(alone):
+    flag = "    - --leader-elect=true\n"
+    alone.edit("cp1", "/etc/kubernetes/manifests/kube-controller-manager.yaml", flag, f"{flag}    - --v=1\n")
+    assert [alone.run("cp1", "adopt", "--yes")["alreadyDone"] for _ in range(2)] == [False, True]
