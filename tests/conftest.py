@@ -17,6 +17,7 @@ SYSTEM = ("/boot/", "/etc/", "/opt/", "/proc/sys/", "/run/", "/sys/", "/usr/", "
 PROGRAMS = {"containerd", "crictl", "ctr", "journalctl", "kubeadm", "kubelet", "mount", "systemctl", "umount"}
 CHANGES = {"os.chmod": 0, "os.chown": 0, "os.link": 1, "os.mkdir": 0, "os.remove": 0, "os.rename": 1, "os.rmdir": 0}
 CHANGES |= {"os.symlink": 1, "os.truncate": 0, "shutil.rmtree": 0}
+WATCHED = {"open", "subprocess.Popen", "socket.connect", "socket.sendto", "socket.getaddrinfo", *CHANGES}
 
 _allowed: tuple[str, ...] | None = None  # None outside a unit test.
 
@@ -56,7 +57,7 @@ def _offence(event, arguments):
 
 def _audit(event, arguments):
     # pytest.fail raises a BaseException, which the code under test cannot take for an OSError and handle.
-    if _allowed is not None and (offence := _offence(event, arguments)):
+    if event in WATCHED and _allowed is not None and (offence := _offence(event, arguments)):
         pytest.fail(f"a unit test tried to {offence}, on the real host. Use tmp_path, a fake or lab.sandbox.")
 
 

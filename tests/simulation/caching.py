@@ -9,11 +9,13 @@ import types
 from unittest import mock
 
 from joinctl import documents
-from joinctl.manifests import parts, program, reading
-from joinctl.node import compare, plan
-from joinctl.objects import components, coredns
+from joinctl.manifests import named, parts, program, reading
+from joinctl.node import compare, plan, settings
+from joinctl.node.remembered import Remembered
+from joinctl.objects import components, coredns, kube_proxy, kubelet_config
 from joinctl.patching import engine
 from joinctl.pki import keys
+from joinctl.units.service import Service
 
 _MOST = 2000
 
@@ -23,15 +25,15 @@ def _remembering(function, freeze, *, copied=False):
     known = {}
 
     @functools.wraps(function)
-    def answer(*arguments, **named):
+    def answer(*arguments, **others):
         try:
-            key = freeze((arguments, named))
+            key = freeze((arguments, others))
         except ValueError:  # They hold more than it can take.
-            return function(*arguments, **named)
+            return function(*arguments, **others)
         if key not in known:
             if len(known) > _MOST:
                 known.clear()
-            result = function(*arguments, **named)
+            result = function(*arguments, **others)
             known[key] = marshal.dumps(result) if copied else result
         return marshal.loads(known[key]) if copied else known[key]
 
@@ -59,6 +61,10 @@ def _pickled(value):
 
 
 _PATCHES = [mock.patch.object(keys, "make_ahead", return_value=None)]  # Its keys are of a kind that no node here uses.
+_values = _remembering(
+    lambda found, values=named._values: [*values(found)], lambda given: _plain(given[0][0].container)
+)
+_PATCHES += [mock.patch.object(named, "_values", _values)]
 _PATCHES += [
     mock.patch.object(module, name, _remembering(getattr(module, name), freeze, copied=copied))
     for module, name, freeze, copied in (
@@ -69,7 +75,12 @@ _PATCHES += [
         (reading, "on_host", _plain, False),
         (program.Program, "of", _plain, False),
         *((module, "retype", _pickled, True) for module in (compare, components, coredns, engine, parts)),
+        *((module, "completed", _pickled, True) for module in (kube_proxy, kubelet_config)),
         (plan, "_plan", _pickled, False),
+        (settings, "stored_cluster", _pickled, False),
+        (Remembered, "parse", _pickled, False),
+        (Service, "parse", _pickled, False),
+        (documents, "parse", _plain, False),
     )
 ]
 

@@ -42,6 +42,6 @@ faults = st.one_of(
     st.builds(Fault, st.sampled_from([kind for kind in FAULTS if kind != "lost-lease"]), _steps),
     st.builds(Fault, st.just("lost-lease"), _steps, st.one_of(_setting, _patch, _encrypt)),
 )
-sequences = st.lists(st.tuples(commands, faults), min_size=1, max_size=4)
+steps = st.tuples(commands, faults)
 # The cluster that a sequence starts on: the keys that its control planes were given, and whether joinctl made it.
 histories = st.tuples(st.sampled_from([0, 0, 1, 3]).map(lambda stages: tuple(_KEYS[:stages])), st.booleans())

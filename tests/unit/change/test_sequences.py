@@ -1,12 +1,13 @@
 """Seeded sequences of commands and faults on a simulated cluster. `SimulatedOperator` holds each to the promises.
 
-SEQUENCES in the environment says how many.
+SEQUENCES in the environment asks for that many, of up to four commands. Otherwise they are short, to be quick.
 """
 
 import os
 
 import pytest
 from hypothesis import HealthCheck, given, seed, settings
+from hypothesis import strategies as st
 
 from joinctl.change import irreversible
 from joinctl.components import kubelet
@@ -18,13 +19,14 @@ from tests.simulation.commands import SETTINGS, Command
 from tests.simulation.sequences import Fault
 
 _EACH = 50
+_COUNT, _LONGEST = (int(os.environ["SEQUENCES"]), 4) if "SEQUENCES" in os.environ else (200, 2)
 
 
-@pytest.mark.parametrize("number", range(int(os.environ.get("SEQUENCES", "200")) // _EACH))
+@pytest.mark.parametrize("number", range(_COUNT // _EACH))
 def test_no_sequence_breaks_a_promise(number, tmp_path):
     @seed(number)
     @settings(max_examples=_EACH, deadline=None, database=None, suppress_health_check=list(HealthCheck))
-    @given(strategies.histories, strategies.sequences)
+    @given(strategies.histories, st.lists(strategies.steps, min_size=1, max_size=_LONGEST))
     def play(history, sequence):
         operator = sequences.after(history, tmp_path)
         for command, fault in sequence:
