@@ -52,8 +52,20 @@ def flags(node, program):
     return set(wait_for(program, lambda: node.sh(f"cat /proc/$(pidof {program})/cmdline")).stdout.split("\0"))
 
 
-def kill_apply(node, release):
-    stored.lay(node, release, "killed-apply")
+def start_on(cluster, release, state):
+    """All starts anew on that disk. A component that ran on would find each of its files written since its start."""
+    node = cluster.first
+    node.run("systemctl", "stop", "kubelet")
+    stored.lay(node, release, state)
+    node.sh("ctr -n k8s.io tasks list -q | xargs -n1 ctr -n k8s.io tasks kill --signal KILL", check=False)
+    node.run("systemctl", "start", "kubelet")
+    wait_for("the API server", lambda: cluster.kubectl("get", "--raw=/readyz"), timeout=120)
+    wait_for("the controller manager", lambda: flags(node, "kube-controller-manager"))
+
+
+def kill_apply(cluster, release):
+    node = cluster.first
+    start_on(cluster, release, "killed-apply")
     wait_for("the killed apply's scheduler", lambda: "--profiling=false" in flags(node, "kube-scheduler"))
 
 
@@ -70,17 +82,17 @@ def test_its_restore_is_finished_and_its_applies_are_rolled_back(release, open_l
     cluster = restored(lab, node)
     assert len(node.sh("ls -d /var/lib/etcd/member.before-*").stdout.split()) == 1, "it began again"
 
-    kill_apply(node, release)
+    kill_apply(cluster, release)
     node.run("joinctl", "rollback", "--yes")
     assert flags(node, "kube-scheduler") & {"--profiling=false", "--v=3"} == {"--v=3"}
-    assert is_settled(node)
+    assert is_settled(node), node.run("joinctl", "diff", check=False)
 
-    stored.lay(node, release, "applied")
+    start_on(cluster, release, "applied")
     node.run("joinctl", "rollback", "--yes")
     assert "--v=3" not in flags(node, "kube-scheduler")
     assert "maxPods" not in node.read(f"{stored.OWN}/config.yaml") + cluster.kubectl("get", "cm", "-A", "-oyaml").stdout
     assert labels(cluster).keys() & {"example.com/pool", "example.com/tier"} == {"example.com/pool"}
-    assert is_settled(node)
+    assert is_settled(node), node.run("joinctl", "diff", check=False)
 
 
 @pytest.mark.parametrize("release", stored.RELEASES)
@@ -93,10 +105,7 @@ def test_its_archive_makes_a_new_machine_and_its_apply_is_finished(release, open
     assert {"podPidsLimit: 4096", "maxPods: 77"} <= set(node.read(f"{stored.OWN}/config.yaml").splitlines())
     assert "NO_PROXY" in node.read(f"{MANIFESTS}/kube-apiserver.yaml")
 
-    node.run("systemctl", "stop", "kubelet")  # It reads the recorded machine's ID and certificate as it starts.
-    stored.lay(node, release, "applied")
-    node.run("systemctl", "start", "kubelet")
-    kill_apply(node, release)
+    kill_apply(cluster, release)
     later = (patches(node, stored.LATER_PATCHES), f"--node-label={stored.LATER_LABEL}=b")
     assert outcome(node, "apply", "--yes", *later)["error"] is None
     assert (labels(cluster)[stored.LATER_LABEL], is_settled(node)) == ("b", True)
