@@ -16,7 +16,7 @@ def test_the_unit_tests_pass_with_the_oldest_libraries(tmp_path):
     oldest = [f"{need.name}=={bound.version}" for need in needs for bound in need.specifier if bound.operator == ">="]
     assert len(oldest) == len(needs)
     run(binaries.python("3.10"), "-m", "venv", tmp_path)
-    run(tmp_path / "bin/pip", "install", "--quiet", "pytest", "py-rattler", *oldest)
+    run(tmp_path / "bin/pip", "install", "--quiet", "pytest", "hypothesis", "py-rattler", *oldest)
     (tmp_path / "bin/joinctl").write_text(f"#!{tmp_path}/bin/python\nfrom joinctl.__main__ import main\nmain()\n")
     (tmp_path / "bin/joinctl").chmod(0o755)
     unit_tests = (tmp_path / "bin/python", "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", "tests/unit")
