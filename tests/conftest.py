@@ -4,7 +4,6 @@ CI runs them as root, where a wrong path would really write to /etc. An audit ho
 to do, and fails the test first.
 """
 
-import gc
 import ipaddress
 import os
 import shutil
@@ -63,7 +62,6 @@ def _audit(event, arguments):
 
 
 sys.addaudithook(_audit)
-gc.set_threshold(50_000)  # As the program does.
 
 
 @pytest.fixture(autouse=True)
