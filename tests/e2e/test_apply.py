@@ -129,7 +129,7 @@ def test_audit_logging_and_a_name_are_added_everywhere_at_once(cluster):
     for node in planes:
         node.write("/etc/audit-policy/policy.yaml", yaml.safe_dump(policy))
         node.write("/root/audit.yaml", yaml.safe_dump_all(documents))
-    before = [instances(node) for node in planes]
+    before, scheduler = [instances(node) for node in planes], planes[2].read(f"{MANIFESTS}/kube-scheduler.yaml")
     assert refusal(planes[0], "apply", "--config=/root/audit.yaml")[1] == "NotConfirmed"
 
     def restart_time(node):
@@ -144,7 +144,7 @@ def test_audit_logging_and_a_name_are_added_everywhere_at_once(cluster):
         cluster.kubectl("get", "namespace", "default", "--tls-server-name=api.example.com", via=node)
         wait_for("an audit event", lambda node=node: "namespaces" in node.read("/var/log/audit/api.log"))
         assert is_settled(node)
-    assert "--v=3" in planes[2].read(f"{MANIFESTS}/kube-scheduler.yaml")
+    assert planes[2].read(f"{MANIFESTS}/kube-scheduler.yaml") == scheduler
     assert "api.example.com" in json.dumps(cluster.get("configmap", "kubeadm-config", namespace="kube-system"))
     assert behind(cluster.first) == []
 

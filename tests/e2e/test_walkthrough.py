@@ -81,7 +81,10 @@ def test_the_page_makes_changes_upgrades_and_backs_up_a_cluster(file, open_lab):
     cluster.wait_ready(*NAMES)
     assert cluster.get("node", "w1")["metadata"]["labels"]["example.com/pool"] == "general"
     for node in nodes[:3]:
-        assert taints(cluster.get("node", node.name)) == [f"{CONTROL_PLANE}:NoSchedule"]
+        wait_for(  # A controller takes the cordon's taint away, some time after `kubectl uncordon`.
+            "the control plane's taint alone",
+            lambda node=node: taints(cluster.get("node", node.name)) == [f"{CONTROL_PLANE}:NoSchedule"],
+        )
         scheduler = node.read("/etc/kubernetes/manifests/kube-scheduler.yaml")
         assert "--profiling=false" in scheduler
         assert f":v{NEW}" in scheduler
