@@ -1,17 +1,19 @@
 """The kubelet, as a systemd service."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from joinctl.components.component import FIRST_START, Component
 from joinctl.config.kubeconfig import Access
 from joinctl.engine.wants import Absent
-from joinctl.errors import Problem
+from joinctl.errors import InputError, Problem, TrustError
 from joinctl.host import logs
 from joinctl.kubelet import flags
 from joinctl.machine import Machine
 from joinctl.node.plan import KUBELET
+from joinctl.pki.contexts import access_in
 
 _STARTED = "ExecMainStartTimestampMonotonic"
 _SETTLES = 5.0  # It serves /healthz before it starts its container manager.
@@ -49,6 +51,13 @@ class Kubelet(Component):
             cause = f"the kubelet is not running ({state}), so nothing would start a changed static pod"
             fix = "run `systemctl restart kubelet`; if it does not stay up, see `joinctl doctor`"
             yield Problem(code="KubeletStopped", cause=cause, fix=fix)
+
+    def has_api_server(self) -> bool:
+        """Whether the one in its kubeconfig is ready now, and lets it in."""
+        with suppress(TrustError, InputError):
+            access = access_in(self.machine.layout.kubeconfig(KUBELET), self.machine.disk.read)
+            return access is not None and self._asking(access, "/readyz")()
+        return False
 
     def start(self) -> tuple[str, float] | None:
         """Which instance runs, and since when."""

@@ -8,6 +8,7 @@ from joinctl import documents
 from joinctl.components import duplicates
 from joinctl.components.component import NO_CRASH, RESTART
 from joinctl.components.election import Election
+from joinctl.components.kubelet import Kubelet
 from joinctl.components.static_pod import GRACE, StaticPod, grace_period
 from joinctl.components.waits import CrashWatch
 from joinctl.config.control_plane import API_SERVER
@@ -20,6 +21,7 @@ from joinctl.machine import Machine
 
 STAND_IN = "joinctl/replacing"  # The annotation of the pod that takes the kubelet's wait between the old and the new.
 _HANDOVER = 8.0  # A new pod that has had to wait for the old one's end is tried again after 10 to 15 s.
+_STUCK = 30.0  # Twice the longest time that a kubelet holds a new pod back.
 _RELIST = 1.2  # The cgroup may go before the kubelet next lists its pods, once a second, and lets go of this one.
 _POD_CGROUPS = ("kubepods*/*pod{}*", "kubepods*/*/*pod{}*", "memory/kubepods*/*pod{}*", "memory/kubepods*/*/*pod{}*")
 
@@ -38,11 +40,13 @@ class Replacement(StaticPod):
         self.old_uid, self._old_pod = old_uid or (last.pod_uid if last else ""), self.manifest()
         self._was_running = bool(last and last.running and last.pod_uid == self.old_uid)
         self.election: Election | None = None  # That it has to take part in.
+        self._awaited: float | None = None  # Since when the kubelet has owed a new pod.
+        self._kubelet_is_stuck, self._may_restart_kubelet = False, True
 
     def restart(self, seconds: int | None = None) -> None:
         """For a pod that stays the same."""
         super().restart(seconds)
-        self.old_uid, self._was_running = "", False
+        self.old_uid, self._was_running, self._may_restart_kubelet = "", False, False
 
     def end_old_pod(self, manifest: File, timeout: float) -> None:
         """The kubelet holds a new pod back for 10 to 15 s if the old one is still there, so a stand-in takes that wait.
@@ -60,7 +64,8 @@ class Replacement(StaticPod):
         except JoinctlError:
             disk.make(manifest)
             raise
-        self.wait_until_released()
+        if not self._kubelet_is_stuck:
+            self.wait_until_released()
 
     def wait_until_released(self) -> None:
         """A while, for the kubelet's last step with the old pod: its cgroup."""
@@ -76,9 +81,11 @@ class Replacement(StaticPod):
 
     def wait_until_ended(self, timeout: float) -> None:
         """For the kubelet to stop the old container, once the manifest has changed."""
-        crashes = CrashWatch(self)
+        crashes, due = CrashWatch(self), self.machine.clock.time() + grace_period(self._old_pod) + _HANDOVER
 
         def probe() -> None:
+            if self._finds_kubelet_stuck(due):
+                return
             with suppress(CriError):
                 own = (each for each in self.runtime.containers() if each.name == self.name and each.running)
                 if not (old := next((each for each in own if each.pod_uid == self.old_uid), None)):
@@ -95,6 +102,8 @@ class Replacement(StaticPod):
             last = next(reversed(self.containers()), None)
             if self.name == "etcd" and self._was_running:
                 self._free_the_kubelet(last)
+            if not (last and self._is_new(last)) and self._restart_stuck_kubelet():
+                return ""
             if last and last.running and not self._is_new(last):
                 self._hurry(last)
             elif last and last.running and super().serving_instance() and self._is_at_work(last):
@@ -121,6 +130,24 @@ class Replacement(StaticPod):
         if (container := server.running()) and container.created < self.since:
             events.note(f"restarting {API_SERVER}, which has no etcd and keeps the kubelet waiting")
             server.restart(seconds=1)
+
+    def _finds_kubelet_stuck(self, due: float) -> bool:
+        """One that has had no API server since its start lets go of no pod, and so never starts the next."""
+        if not self._kubelet_is_stuck and self.machine.clock.time() > due:
+            self._kubelet_is_stuck = not Kubelet(self.machine).has_api_server()
+        return self._kubelet_is_stuck
+
+    def _restart_stuck_kubelet(self) -> bool:
+        """The new one knows only the new manifest. It would leave the old pod running, on the ports that both need."""
+        self._awaited = self._awaited or self.machine.clock.time()
+        if not (self._may_restart_kubelet and self._finds_kubelet_stuck(self._awaited + _STUCK)):
+            return False
+        events.note(f"restarting the kubelet, which has no API server and keeps the old {self.name}")
+        self._may_restart_kubelet = False
+        self.stop()
+        Kubelet(self.machine).restart()
+        self.remove()
+        return True
 
     def _is_new(self, container: Container) -> bool:
         """A manifest that means the same, as after a spelt-out default, gives the same UID in a new sandbox."""

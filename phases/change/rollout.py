@@ -28,6 +28,7 @@ from joinctl.phases.change import quorum
 from joinctl.validation.ignoring import Ignored
 
 _DEPENDANTS = {"etcd": COMPONENTS, API_SERVER: (MANAGER, SCHEDULER), KUBELET: PODS}
+_NEEDED = (KUBELET, "etcd", API_SERVER)  # Each by the next.
 
 
 class Rollout:
@@ -75,9 +76,15 @@ class Rollout:
         self.changes.unless_dry_run(partial(replacement.wait_until_ended, self.timeout))
 
     def put_back(self, steps: Sequence[Step]) -> list[Problem]:
-        """Gives what failed, which does not keep the other steps from being taken back."""
+        """Gives what failed, which does not keep the other steps from being taken back.
+
+        What the others need goes first if it is down, since none of them could be proven without it.
+        """
         self.changes.journal, failures = None, list[Problem]()
-        for step, noted in zip(steps, reversed(self.journal.notes.steps or ()), strict=True):
+        own = {step.component for step in steps}
+        down = [name for name in _NEEDED if len(own) > 1 and name in own and not self.serving([name])]
+        pairs = zip(steps, reversed(self.journal.notes.steps or ()), strict=True)
+        for step, noted in sorted(pairs, key=lambda pair: [*down, pair[0].component].index(pair[0].component)):
             self._check_lease()
             try:
                 if noted.done and noted.restart:  # What has gone down since is not waited for.

@@ -1,5 +1,6 @@
 """A control plane gets another address."""
 
+import re
 import time
 
 import pytest
@@ -44,7 +45,7 @@ def assert_at(cluster, node, address, *, was, kept=0):
     certificates = "for f in /etc/kubernetes/pki/{,etcd/}*.crt; do openssl x509 -in $f -noout -text; done"
     held = node.sh(f"{certificates}; cat /etc/kubernetes/{{*.conf,manifests/*}} /var/lib/kubelet/*.{{env,yaml}}").stdout
     assert f"IP Address:{address}" in held
-    assert held.count(was) == kept
+    assert len(re.findall(rf"{re.escape(was)}\b", held)) == kept
     wait_for("the Node to have its address", reported)
 
 

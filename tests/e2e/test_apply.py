@@ -408,6 +408,7 @@ def test_encryption_is_turned_on_in_two_rounds(cluster):
 @pytest.mark.slow
 def test_rollback_works_with_every_api_server_down(shared):
     node = shared.lab["cp2"]
+    applied(node, patches(node, {}))  # So that the next changes the kubelet alone, and the API server stays down.
     before = files(node)
     applied(node, "--node-label=short=lived", patches(node, {"kubeletconfiguration.yaml": {"maxPods": 33}}))
     shared.lab["lb"].run("systemctl", "stop", "balancer")

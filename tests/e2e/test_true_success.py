@@ -191,6 +191,38 @@ def test_an_api_server_gets_its_time_to_drain(node):
     assert "Stopped listening on [::]:6443" in node.read("/root/drained")
 
 
+@pytest.mark.slow
+def test_a_rollback_brings_a_hung_api_server_back_before_what_needs_it(node):
+    before, changes = files(node), flag("kube-apiserver", "--v=2") | flag("kube-controller-manager", "--v=2")
+    applied(node, patches(node, changes | {"kubeletconfiguration.yaml": {"maxPods": 33}}))
+    node.run("kill", "-STOP", instances(node)["kube-apiserver"])
+    print(node.run("joinctl", "rollback", "--yes").output)
+    assert (files(node), is_settled(node)) == (before, True)
+
+
+BROKEN_BY_HAND = {
+    "crashes": ("NodeRestriction", "NodeRestricton"),
+    "refuses-all": ("Node,RBAC", "AlwaysDeny"),
+    "never-starts": ("path: /etc/kubernetes/pki\n      type: DirectoryOrCreate", "path: /none\n      type: Directory"),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", BROKEN_BY_HAND)
+def test_an_api_server_is_mended_after_a_reboot_without_one(cluster, node, case):
+    before, manifest = files(node), f"{MANIFESTS}/kube-apiserver.yaml"
+    node.run("systemctl", "stop", "kubelet")
+    node.write(manifest, node.read(manifest).replace(*BROKEN_BY_HAND[case]), mode=0o600)
+    node.run("sync")
+    node.stop()
+    node.start()
+    wait_for("etcd", lambda: "etcd" in instances(node))
+    done = node.run("joinctl", "apply", "--yes", "--overwrite")
+    print(f"{done.seconds:.0f} s", done.output)
+    assert (files(node), is_settled(node), "restarting the kubelet" in done.output) == (before, True, True)
+    cluster.wait_ready(node.name)
+
+
 def test_an_issuer_that_has_signed_tokens_is_not_dropped(node):
     asked = config(node, {"apiServer": {"extraArgs": {"service-account-issuer": "https://new.example.com"}}})
     code, identifier, problem = refusal(node, "apply", "--yes", asked, "--ignore-preflight-errors=all")

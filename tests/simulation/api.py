@@ -12,6 +12,7 @@ from cryptography import x509
 from joinctl.cluster.api import path_of
 from joinctl.cluster.transport import Response, Unreachable
 from joinctl.errors import Problem, TrustError
+from tests.simulation.node import NEVER_READY
 
 ENDPOINT = "10.0.0.100"
 PORTS = {2381: "etcd", 6443: "kube-apiserver", 10257: "kube-controller-manager", 10259: "kube-scheduler"}
@@ -63,9 +64,9 @@ class Api:
         return self.objects[target]
 
     def serves(self, node):
-        return (
-            node.listening("kube-apiserver") if self.world.etcd.has_quorum and node.name in self.world.etcd.up else None
-        )
+        process, etcd = node.listening("kube-apiserver"), self.world.etcd
+        is_ready = process and etcd.has_quorum and node.name in etcd.up and NEVER_READY not in process.spec["command"]
+        return process if is_ready else None
 
     def tick(self):
         """A client writes a Secret through each API server as soon as it can, and the kubelets report."""

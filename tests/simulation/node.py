@@ -14,7 +14,7 @@ import yaml
 from tests.simulation.disk import MemoryDisk
 
 MANIFESTS, PKI = Path("/etc/kubernetes/manifests"), Path("/etc/kubernetes/pki")
-KUBELET_CONFIG = Path("/var/lib/kubelet/config.yaml")
+KUBELET_CONFIG, KUBELET_KUBECONFIG = Path("/var/lib/kubelet/config.yaml"), Path("/etc/kubernetes/kubelet.conf")
 # These pass validation, and end the real programs as they start.
 FATAL = {
     "etcd": "--election-timeout=1",
@@ -23,6 +23,7 @@ FATAL = {
     "kube-scheduler": "--leader-elect-resource-lock=endpoints",
 }
 FATAL_CPUS = "900-901"
+NEVER_READY = "--never-ready"  # Stands for any flag with which an API server listens, and no more.
 STARTS_IN = {"kube-apiserver": 2.0}
 _HELD_BACK, _RESTART_SECONDS = 11, 10
 
@@ -89,6 +90,7 @@ class Node:
         self.sandboxes, self.held_back, self.log = {}, {}, []
         self.state, self.started, self.restarts, self.config, self.running_version = "dead", 0.0, 0, {}, version
         self.is_off = False
+        self.first_pods = None  # The kubelet keeps to those that it started with, until it has had an API server.
         self.unreachable = set()  # Components that are cut off from everyone.
 
     def start_kubelet(self, *, asked=True):
@@ -96,6 +98,7 @@ class Node:
         self.restarts = 0 if asked else self.restarts + 1
         self.config, self.running_version = parsed(self.disk.read(KUBELET_CONFIG) or b"{}"), self.kubelet_version
         self.held_back.clear()
+        self.first_pods = {}
 
     @property
     def kubelet_is_up(self):
@@ -142,8 +145,15 @@ class Node:
             self.start_kubelet(asked=False)
         elif self.kubelet_is_up:
             wanted = self.manifests()
+            if self.first_pods is not None:
+                wanted |= self.first_pods
+                self.first_pods = None if self._has_api_server() else wanted
             for name in sorted({*wanted, *self.sandboxes}):
                 self._sync(name, *wanted.get(name, (None, None)))
+
+    def _has_api_server(self):
+        is_local = f"https://{self.address}:".encode() in (self.disk.read(KUBELET_KUBECONFIG) or b"")
+        return any(map(self.world.api.serves, [self] if is_local else self.world.nodes.values()))
 
     def _sync(self, name, uid, pod):
         now, sandbox = self.world.now, self.sandboxes.get(name)

@@ -1,10 +1,12 @@
 """What no change and no undo may strand, and what `rollback` refuses, on the simulation."""
 
+import re
+
 import pytest
 
 from tests.simulation import caching, sequences
 from tests.simulation.commands import Command, encryption, keys_file
-from tests.simulation.node import FATAL
+from tests.simulation.node import FATAL, NEVER_READY
 from tests.simulation.sequences import Fault
 
 SERVER = "/etc/kubernetes/manifests/kube-apiserver.yaml"
@@ -125,3 +127,28 @@ def test_a_key_that_a_killed_apply_has_dropped_is_not_counted_on(tmp_path):
         cluster.heal()
         writing = cluster.attempt(Command("cp1", "encrypt", "kube-apiserver", ("k1", "identity")))
     assert (killed["code"], writing["code"], cluster.broken) == ("Killed", "EncryptionDiffers", [])
+
+
+def test_what_is_down_goes_back_before_what_needs_it(alone):
+    asked = {"extraArgs": flags(v=["2"])}
+    kubelet = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", "maxPods": 33}
+    before = alone.state("cp1")
+    alone.run("cp1", "apply", "--yes", alone.config(kubelet, apiServer=asked, scheduler=asked))
+    alone.world["cp1"].process("kube-apiserver").code = 1
+    result = alone.run("cp1", "rollback", "--yes")
+    order = re.findall(r"\] restart (?:the )?(\S+)", result["said"])
+    assert (result["exit"], order) == (0, ["kube-apiserver", "kubelet", "kube-scheduler"])
+    assert alone.state("cp1") == before
+
+
+@pytest.mark.parametrize("command", ["apply", "rollback"])
+@pytest.mark.parametrize("word", [FATAL["kube-apiserver"], NEVER_READY], ids=["crashes", "never-ready"])
+def test_a_kubelet_that_started_without_an_api_server_is_made_to_take_the_mended_one(alone, command, word):
+    node = alone.world["cp1"]
+    alone.play(Command("cp1", "patch", "kube-apiserver", 2))
+    alone.edit("cp1", SERVER, "--v=2", word)
+    node.start_kubelet()
+    alone.world.advance(5)
+    result = alone.run("cp1", command, "--yes", "--overwrite")
+    assert (result["exit"], "restarting the kubelet" in result["said"]) == (0, True), result["said"]
+    assert node.listening("kube-apiserver").values("v") == (["2"] if command == "apply" else [])
