@@ -94,7 +94,15 @@ class _Stream:
             self.position = int(event["object"]["metadata"]["resourceVersion"])
         elif event["object"].get("code") == 410:
             oldest = re.search(r"\((\d+)\)", event["object"]["message"])
-            if oldest and not self.events:
+            if oldest and (not self.events or self._is_current()):
                 self.position = int(oldest[1])
             else:
                 self.lost = event["object"]["message"]
+
+    def _is_current(self) -> bool:
+        """An API server remembers nothing from before its start. That is no gap if nothing has changed meanwhile."""
+        last = {event["object"]["metadata"]["uid"]: event for event in self.events}.values()
+        known = {event["object"]["metadata"]["resourceVersion"] for event in last if event["type"] != "DELETED"}
+        command = [*self._kubectl, "get", "--raw", f"/api/v1/{self._resource}"]
+        listed = subprocess.run(command, capture_output=True, check=False).stdout
+        return bool(listed) and known == {item["metadata"]["resourceVersion"] for item in json.loads(listed)["items"]}

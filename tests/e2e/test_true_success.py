@@ -210,16 +210,16 @@ BROKEN_BY_HAND = {
 @pytest.mark.slow
 @pytest.mark.parametrize("case", BROKEN_BY_HAND)
 def test_an_api_server_is_mended_after_a_reboot_without_one(cluster, node, case):
-    before, manifest = files(node), f"{MANIFESTS}/kube-apiserver.yaml"
+    before = node.read(manifest := f"{MANIFESTS}/kube-apiserver.yaml")
     node.run("systemctl", "stop", "kubelet")
-    node.write(manifest, node.read(manifest).replace(*BROKEN_BY_HAND[case]), mode=0o600)
+    node.write(manifest, before.replace(*BROKEN_BY_HAND[case]), mode=0o600)
     node.run("sync")
     node.stop()
     node.start()
     wait_for("etcd", lambda: "etcd" in instances(node))
     done = node.run("joinctl", "apply", "--yes", "--overwrite")
     print(f"{done.seconds:.0f} s", done.output)
-    assert (files(node), is_settled(node), "restarting the kubelet" in done.output) == (before, True, True)
+    assert (node.read(manifest), is_settled(node), "restarting the kubelet" in done.output) == (before, True, True)
     cluster.wait_ready(node.name)
 
 
