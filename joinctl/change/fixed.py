@@ -17,7 +17,6 @@ _REJOIN = "reset this node and join it again"
 _NEW_CLUSTER = "it takes a new cluster"
 _WHY = {
     "clusterName": f"every kubeconfig and the cloud's resources carry it; {_NEW_CLUSTER}",
-    "controlPlaneEndpoint": "every node's kubeconfigs and cluster-info name it, and would have to change together",
     "serviceSubnet": f"every Service has an address from it; {_NEW_CLUSTER}",
     "podSubnet": f"every Node has a share of it, which never changes; {_NEW_CLUSTER}",
     "dnsDomain": f"every pod and every service account token names it; {_NEW_CLUSTER}",

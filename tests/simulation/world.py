@@ -33,9 +33,9 @@ CLUSTER = """\
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: ClusterConfiguration
 kubernetesVersion: {version}
-controlPlaneEndpoint: {endpoint}:6443
+controlPlaneEndpoint: "{endpoint}"
 encryptionAlgorithm: ECDSA-P256
-etcd: {{local: {{imageTag: 3.5.26-0}}}}
+etcd: {{local: {{imageTag: "{etcd_tag}"}}}}
 """
 _TICK = 0.5
 
@@ -105,15 +105,15 @@ class World:
             getattr(watcher, what, lambda *_: None)(*arguments)
 
 
-def new(*names, version=OLD, remembers=True):
+def new(*names, version=OLD, remembers=True, endpoint=f"{ENDPOINT}:6443", etcd_tag="3.5.26-0"):
     """A cluster that has run for some minutes. Without `remembers`, it is as kubeadm leaves it."""
-    return pickle.loads(_made(names or ("cp1", "cp2", "cp3", "w1"), version, remembers))
+    return pickle.loads(_made(names or ("cp1", "cp2", "cp3", "w1"), version, remembers, endpoint, etcd_tag))
 
 
 @functools.cache
-def _made(names, version, remembers):
+def _made(names, version, remembers, endpoint, etcd_tag):
     world = World(names, version)
-    given = load(CLUSTER.format(version=version, endpoint=ENDPOINT).encode(), "cluster.yaml")
+    given = load(CLUSTER.format(version=version, endpoint=endpoint, etcd_tag=etcd_tag).encode(), "cluster.yaml")
     plans = {node: _install(node, ClusterSettings.of(given, given.cluster)) for node in world.nodes.values()}
     first = plans[world.control_planes[0]]
     world.api.ca, cluster = world.control_planes[0].disk.read(PKI / "ca.crt"), first.cp.cluster
