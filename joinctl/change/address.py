@@ -53,17 +53,13 @@ class Move:
         return self.text(value) if isinstance(value, str) else value
 
     def config_map(self, live: Json) -> Json:
-        """One that kubeadm's checksum shows as not customised stays so.
-
-        cluster-info's signatures go: a join waits for a missing one, and takes one that does not fit for a wrong token.
-        """
+        """One that kubeadm's checksum shows as not customised stays so."""
         data, metadata = live.get("data") or {}, live["metadata"]
         if (moved := self.value(data)) == data:
             return live
         if checksum(data).items() <= (annotations := metadata.get("annotations") or {}).items():
             metadata = metadata | {"annotations": annotations | checksum(moved)}
-        unsigned = {key: text for key, text in moved.items() if not key.startswith("jws-kubeconfig-")}
-        return live | {"data": unsigned, "metadata": metadata}
+        return live | {"data": moved, "metadata": metadata}
 
 
 def asked(given: str, installed: Installed) -> Move | None:
@@ -79,7 +75,7 @@ def asked(given: str, installed: Installed) -> Move | None:
 
 def items(move: Move, installed: Installed, layout: Layout, read: Reader) -> list[Pending]:
     found = list(_certificates(move, installed, read))
-    parts = {layout.manifest(name): name for name in installed.pods}
+    parts = {layout.manifest(name): name for name in (*installed.pods, *installed.extra_pods)}
     parts |= dict.fromkeys((layout.kubelet_config, layout.kubelet_flags), KUBELET)
     for path, part in parts.items():
         if (held := read(path)) and (content := move.content(held)) != held:

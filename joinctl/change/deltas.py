@@ -77,7 +77,12 @@ def of_node(plan: NodePlan, last: Json, live: Json) -> Iterator[Delta]:
 
 
 def of_cluster(plan: NodePlan, before: NodePlan, now: datetime) -> Iterator[Delta]:
-    """`before` is the plan of the settings that are stored, and the patches that the node had."""
+    """`before` is the plan of the settings that are stored, and the patches that the node had.
+
+    kube-proxy gets another endpoint in that change's own stage, and not here.
+    """
+    same = replace(before.cp.cluster, control_plane_endpoint=plan.cp.cluster.control_plane_endpoint)
+    before = replace(before, cp=replace(before.cp, cluster=same))
     for kind, ((was, had), (stored, has)) in _shared(before.settings, plan.settings).items():
         if kind in plan.settings.from_file and (differences := list(merging.differences(had, has))):
             shown = tuple((each, sources.shared(plan, kind, *each.path) if each.new else None) for each in differences)

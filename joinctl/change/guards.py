@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 
 from joinctl.change.api_server import ApiServer
+from joinctl.change.model import ORDER
 from joinctl.change.observed import Observed
 from joinctl.change.stranding import Stranding
 from joinctl.config.control_plane import API_SERVER
@@ -38,7 +39,9 @@ def other_job(observed: Observed, job: str) -> Iterator[Problem]:
 
 def duplicates(observed: Observed, changing: Collection[str]) -> Iterator[Problem]:
     """A true copy of a manifest does no harm until its component is `changing`."""
-    for each in (each for each in observed.ask.duplicates() if each.component in changing or not each.is_copy):
+    new = tuple(sorted({*changing} - {*ORDER}))
+    found = observed.ask.duplicates(new) if new else observed.ask.duplicates()
+    for each in (each for each in found if each.component in changing or not each.is_copy):
         cause = (
             f"this file has the pod {each.component} too, and the kubelet may run it in place of {each.component}.yaml"
         )

@@ -92,9 +92,10 @@ def decision(work: Callable[[Observed, R, Review], C]) -> Callable[[Observed, R]
 
 
 def steps_of(pending: Iterable[Pending], notes: Notes) -> tuple[Step, ...]:
-    """In the order of restarting. One that a killed run had begun is there too, with whatever is left of it."""
+    """In the order of restarting, extra pods last. One that a killed run had begun is there too, with its rest."""
     listed = list(pending)
-    own = {name: [each for each in listed if each.part == name] for name in ORDER}
+    names = (*ORDER, *(each.part for each in listed), *(step.component for step in notes.steps or ()))
+    own = {name: [each for each in listed if each.part == name] for name in names}
     return tuple(
         Step(name, tuple(want for each in found for want in each.wants), any(each.restarts for each in found))
         for name, found in own.items()

@@ -1,12 +1,14 @@
 """What `apply` would change on this node's disk, field by field, with where each new value comes from."""
 
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from joinctl.change import sources
+from joinctl.config.control_plane import split_endpoint
 from joinctl.engine.compare import FileChange, Look
-from joinctl.engine.wants import File, Json, Want, parsed
+from joinctl.engine.wants import Absent, File, Json, Want, parsed
 from joinctl.errors import Source
 from joinctl.kubelet import flags
 from joinctl.node import compare, merging
@@ -16,6 +18,7 @@ from joinctl.node.plan import KUBELET, NodePlan
 from joinctl.pki import certificates, checks, keys
 
 OBJECTS = "objects"
+_SERVER = re.compile(rb"^ +server: (\S+)", re.MULTILINE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,12 +76,22 @@ def on_disk(
                     wants=(want,),
                 )
             )
+    for path in compare.dropped_pods(plan, [*written, *ours], lambda path: look(path).content):
+        has = compare.digest(compare.manifest(plan, path.stem), look(path).content or b"")
+        gone = Pending.of(str(path), [Difference("pod", path.stem, None)], path.stem, restarts=True)
+        is_edited = path not in ours and has != written[str(path)]
+        items.append(replace(gone, wants=(Absent(path=path),), edited=is_edited))
     return items
 
 
 def of_files(old: bytes | None, new: bytes | None, path: Path) -> list[Difference]:
-    """For a file of which only the contents are known. One that may hold a key shows none."""
-    read = {".env": lambda content: as_command(flags.in_env_file(content)), ".yaml": parsed}.get(path.suffix, bytes)
+    """For a file of which only the contents are known. Of one that may hold a key, only a kubeconfig's server."""
+    readers: dict[str, Callable[[bytes], object]] = {
+        ".env": lambda content: as_command(flags.in_env_file(content)),
+        ".yaml": parsed,
+        ".conf": lambda content: {"server": b", ".join(_SERVER.findall(content)).decode(errors="replace") or None},
+    }
+    read = readers.get(path.suffix, bytes)
     before, after = read(old or b""), read(new or b"")
     return list(merging.differences(before, after)) if isinstance(before, dict) and isinstance(after, dict) else []
 
@@ -88,7 +101,7 @@ def _differences(plan: NodePlan, part: str, change: FileChange) -> Iterator[tupl
     assert isinstance(want, File)
     if part != KUBELET:
         pod: Json | None = compare.pod_from(held or b"", plan.cp.cluster.version)
-        found, target = list(merging.differences(pod, plan.pods[part])) if pod else [], part
+        found, target = list(merging.differences(pod, plan.static_pods[part])) if pod else [], part
     else:
         found = of_files(held, want.content, want.path)
         target = KUBELET_FLAGS if want.path.suffix == ".env" else "kubeletconfiguration"
@@ -96,7 +109,9 @@ def _differences(plan: NodePlan, part: str, change: FileChange) -> Iterator[tupl
 
 
 def _certificates(plan: NodePlan, last: NodePlan, look: Look) -> Iterator[Pending]:
-    """A name that joinctl never asked for stays in the new certificate."""
+    """A name that joinctl never asked for stays in the new certificate. So does an earlier endpoint's, since nodes
+    and users' kubeconfigs may still call that."""
+    earlier = checks.as_held([split_endpoint(each)[0] for each in [last.cp.cluster.control_plane_endpoint] if each])
 
     def read(path: Path) -> bytes | None:
         return look(path).content
@@ -107,7 +122,7 @@ def _certificates(plan: NodePlan, last: NodePlan, look: Look) -> Iterator[Pendin
         for held in keys.certificates_in(read(path))[:1]:
             has, asked = checks.names_in(held), checks.as_held(spec.names(plan.cp))
             missing = checks.missing_names(held, spec.names(plan.cp))
-            dropped = has & checks.as_held(spec.names(last.cp)) - asked
+            dropped = has & checks.as_held(spec.names(last.cp)) - asked - earlier
             if missing or dropped:
                 added = [(Difference("name", None, each), sources.of_name(plan, each)) for each in missing]
                 yield Pending(

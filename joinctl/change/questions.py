@@ -76,7 +76,7 @@ class Questions(Protocol):
     def unloaded(self, component: str) -> list[Difference]:
         """How the running container differs from its manifest."""
 
-    def duplicates(self) -> list[Duplicate]: ...
+    def duplicates(self, extra_pods: tuple[str, ...] = ()) -> list[Duplicate]: ...
 
     def stopped_kubelet(self) -> list[Problem]: ...
 
@@ -91,6 +91,14 @@ class Questions(Protocol):
 
     def peers(self) -> list[Peer]:
         """The other control planes."""
+
+    def nodes(self) -> list[Json]: ...
+
+    def presented(self, url: str) -> bytes:
+        """The certificate that is shown there, or nothing."""
+
+    def tried(self, server: str, by_name: bool) -> Problem | None:
+        """Why this node could not work through that address. Unless `by_name`, the certificate may lack its name."""
 
     def running_versions(self, of_workers: bool) -> Running: ...
 

@@ -43,6 +43,9 @@ def record(observed: Observed, change: Replan, *, with_node: bool) -> tuple[Reme
     waiting = {
         str(each.want.path): change.written.get(str(each.want.path), "") for found in left.values() for each in found
     }
+    waiting |= {
+        str(path): change.written[str(path)] for path in compare.dropped_pods(plan, change.written, observed.read)
+    }
     made = compare.remember(plan, installed)
     node = made.node if with_node or not installed.remembered else installed.remembered.node
     return replace(made, written=made.written | waiting, node=node), not waiting

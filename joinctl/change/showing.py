@@ -5,7 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from joinctl.change.pending import Pending
+from joinctl.change.model import ORDER
+from joinctl.change.pending import OBJECTS, Pending
 from joinctl.engine.redaction import hidden
 from joinctl.engine.wants import Json
 from joinctl.errors import Problem, Source
@@ -62,6 +63,7 @@ def _shown(value: Any, field: str) -> Any:
 def refusal(item: Pending) -> Problem:
     """For a hand edit that `apply` would undo. Its lines are what `apply` would do."""
     cause = "it was edited since joinctl wrote it, or is not what the cluster's settings give, and this would change it"
-    fix = "run `joinctl adopt` to keep the edit, or add --overwrite to drop it"
+    keep = "run `joinctl adopt`" if item.part in (*ORDER, OBJECTS) else "give --patches with the pod as it is now"
+    fix = f"{keep} to keep the edit, or add --overwrite to drop it"
     detail = tuple(line(found) for found, _ in item.differences)
     return Problem(code="HandEdit", cause=cause, fix=fix, source=Source(item.subject), detail=detail)

@@ -16,6 +16,8 @@ def of(plan: NodePlan, target: str, found: Difference) -> Source | None:
         return None
     if (patched := plan.patched.get(target)) and (origin := patched.origin(found.path)):
         return origin
+    if target in plan.extra_pods:
+        return plan.extra_pods[target].document.locate(found.path)
     if target in plan.pods:
         return _of_pod(plan, target, found)
     if target == KUBELET_FLAGS:

@@ -1,24 +1,27 @@
 """What `joinctl patches diff` finds that a patch folder does, as JSON, and that as text."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from joinctl.cli import terminal
 from joinctl.documents import dump
 from joinctl.engine.redaction import diff
 from joinctl.engine.wants import Json
 from joinctl.errors import InputError, Problem
-from joinctl.patching import PatchSet
+from joinctl.patching import PatchFile, PatchSet
 from joinctl.patching.changes import settings
 from joinctl.versions import Version
 
 _FAILURES = {"unknown": "cannot be shown until the errors are fixed", "failed": "cannot be patched"}
 
 
-def preview(patches: PatchSet, targets: Mapping[str, Json | None], version: Version) -> tuple[Json, list[Problem]]:
+def preview(
+    patches: PatchSet, targets: Mapping[str, Json | None], version: Version, pods: Sequence[PatchFile] = ()
+) -> tuple[Json, list[Problem]]:
     """The result, and the problems of applying.
 
-    `targets` has each unpatched object that this node gets, or None for one that could not be built.
+    `targets` has each unpatched object that this node gets, or None for one that could not be built. `pods` are the
+    files of its extra static pods.
     """
     problems: list[Problem] = []
 
@@ -37,7 +40,7 @@ def preview(patches: PatchSet, targets: Mapping[str, Json | None], version: Vers
         return {"status": "changed" if lines else "unchanged", "diff": lines, "fields": fields}
 
     files = [
-        {"file": file.path, "type": file.type, "target": file.target, "applies": file.target in targets}
+        {"file": file.path, "type": file.type, "target": file.target, "applies": file.target in targets or file in pods}
         for file in patches.files
     ]
     outcomes = [{"target": name, **outcome(name, value)} for name, value in targets.items() if patches.files_for(name)]

@@ -35,6 +35,7 @@ def diff(
     from joinctl.inputs.config_file import read_config
     from joinctl.inputs.patch_folder import read_patches
     from joinctl.inputs.preview import preview
+    from joinctl.node import extra_pods
     from joinctl.node.plan import ADD_ONS
     from joinctl.validation.ignoring import Ignored
 
@@ -57,10 +58,10 @@ def diff(
     targets = {**dict.fromkeys(_ON_EVERY_NODE), **planned.plan.unpatched}
     if not control_plane:
         targets = {name: value for name, value in targets.items() if name not in ADD_ONS}
-    result, problems = patch_preview.preview(patch_set, targets, planned.version)
+    result, problems = patch_preview.preview(patch_set, targets, planned.version, extra_pods.files(planned.plan.spec))
     for line in patch_preview.as_lines(result) if format is Format.text else ():
         print(line)
-    if not control_plane and any(file.target not in targets for file in patch_set.files):
+    if not control_plane and not all(file["applies"] for file in result["patches"]):
         events.note("This is a worker; add --control-plane to see the other targets.")
 
     ignored = Ignored([*listed(ignore_preflight_errors), *settings.node_registration.ignore_preflight_errors])

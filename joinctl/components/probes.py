@@ -23,6 +23,7 @@ from joinctl.pki.contexts import access_in
 _SYSTEM = "kube-system"
 _TOKENS = "a service account's token is accepted"
 _KUBELET_API = "the API server reaches the kubelet, for logs and exec"
+ENDPOINT = "the cluster's endpoint answers"  # An extra pod may be what serves it.
 _SOURCE = "kubernetes.io/config.source"
 _DENIED_SECONDS = 5  # A new API server may take a moment to learn who may do what.
 _NODE_LEASE_SECONDS = 40
@@ -37,10 +38,10 @@ class Probes:
     timeout: float
     ignored: Callable[[str], bool]
 
-    def passing(self, component: str) -> list[str]:
+    def passing(self, component: str, *, with_endpoint: bool) -> list[str]:
         """The names of the probes that a restart of `component` could break, and that pass now."""
         found = []
-        for name, probe in self._probes(component).items():
+        for name, probe in (self._probes(component) | ({ENDPOINT: self._endpoint} if with_endpoint else {})).items():
             with suppress(NotYet, JoinctlError):
                 if not self.ignored(_code(name)):
                     probe()
@@ -49,7 +50,7 @@ class Probes:
 
     def require(self, component: str, name: str) -> None:
         """Waits for one probe. A refusal that lasts is an answer, so it ends the wait."""
-        probe, denied = self._probes(component).get(name), list[float]()
+        probe, denied = (self._probes(component) | {ENDPOINT: self._endpoint}).get(name), list[float]()
 
         def attempt() -> None:
             try:
@@ -93,6 +94,12 @@ class Probes:
 
     def _read(self, user: str, target: str) -> None:
         local_api(self.machine, user).check("GET", target)
+
+    def _endpoint(self) -> None:
+        held = (access_in(self.machine.layout.kubeconfig(name), self.machine.disk.read) for name in ("admin", KUBELET))
+        if not (access := next(filter(None, held), None)):
+            raise NotYet("there is no kubeconfig")
+        self.machine.api(access).check("GET", "/version")
 
     def _write(self) -> None:
         body = resource("v1", "ConfigMap", "joinctl-probe")

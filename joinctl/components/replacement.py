@@ -87,7 +87,7 @@ class Replacement(StaticPod):
             if self._finds_kubelet_stuck(due):
                 return
             with suppress(CriError):
-                own = (each for each in self.runtime.containers() if each.name == self.name and each.running)
+                own = (each for each in self.runtime.containers() if self.is_main(each) and each.running)
                 if not (old := next((each for each in own if each.pod_uid == self.old_uid), None)):
                     return
                 self._hurry(old)

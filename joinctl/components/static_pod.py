@@ -1,10 +1,13 @@
 """A static pod as it really runs. The runtime is asked, since it answers with the API server down too."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from functools import cached_property
 
 from joinctl.components.component import FIRST_START, RESTART, Component
 from joinctl.components.kubelet import Kubelet
+from joinctl.config.control_plane import PODS
 from joinctl.engine.wants import Json
 from joinctl.errors import Problem
 from joinctl.host import crashes, logs
@@ -19,7 +22,10 @@ _READ_JOURNAL_EVERY = 3.0
 
 
 class StaticPod(Component):
-    """One of the control plane's. Making it asks nothing of the machine."""
+    """One of the control plane's, or an extra pod, which serves while all its containers run.
+
+    Making it asks nothing of the machine.
+    """
 
     def __init__(self, machine: Machine, runtime: Runtime, name: str, node: str, spared: int = RESTART) -> None:
         super().__init__(machine, name, spared)
@@ -40,8 +46,12 @@ class StaticPod(Component):
 
     def running(self) -> Container | None:
         with suppress(CriError):  # With no runtime, nothing runs.
-            return next((each for each in reversed(self.containers()) if each.running and each.name == self.name), None)
+            return next((each for each in reversed(self.containers()) if each.running and self.is_main(each)), None)
         return None
+
+    def is_main(self, container: Container) -> bool:
+        """As opposed to a sidecar that a patch has added."""
+        return container.name == self.name or self.name not in PODS
 
     def stop(self, seconds: int | None = None) -> None:
         """Gives each container its pod's grace period for as long as it listens, and a moment from then on."""
@@ -72,7 +82,7 @@ class StaticPod(Component):
     def is_listening(self, pod: Json) -> bool:
         """Whether it still takes connections. One that is draining does, though it is no longer ready."""
         with suppress(LookupError):
-            return self.machine.accepts(health.url(pod))
+            return self.name not in PODS or self.machine.accepts(health.url(pod))
         return False
 
     def differences(self, container: Container) -> list[Difference]:
@@ -107,6 +117,16 @@ class StaticPod(Component):
     def counts(self, container: Container, end: Exit) -> bool:
         """Whether this end is a crash. After a restart, that of an older container is the restart's own doing."""
         return end.finished >= self.since if self.spared == FIRST_START else container.created > self.since
+
+    @cached_property
+    def _health_check(self) -> Callable[[], bool]:
+        def all_run() -> bool:
+            wanted = {each["name"] for each in self.manifest().get("spec", {}).get("containers", ())}
+            with suppress(CriError):
+                return bool(wanted) and wanted <= {each.name for each in self.containers() if each.running}
+            return False
+
+        return super()._health_check if self.name in PODS else all_run
 
     def _crashing(self, containers: list[Container]) -> Problem | None:
         for container in containers:

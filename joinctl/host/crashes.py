@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from joinctl.config.control_plane import PODS
 from joinctl.errors import Problem
 from joinctl.host import logs
 from joinctl.host.cri import Container, Exit
@@ -21,10 +22,13 @@ _START_FAILED = re.compile(r"CreateContainer(Config)?Error|CreatePodSandboxError
 
 
 def of_static_pod(containers: list[Container], component: str, node_name: str) -> list[Container]:
-    """The component's containers in its newest pod. Until it has one, those that come before it: init containers."""
+    """The component's containers in its newest pod. Until it has one, those that come before it: init containers.
+
+    Of an extra pod, all containers count.
+    """
     own = [each for each in containers if (each.namespace, each.pod) == ("kube-system", f"{component}-{node_name}")]
     own = [each for each in own if each.pod_uid == own[-1].pod_uid]
-    return [each for each in own if each.name == component] or own
+    return [each for each in own if each.name == component and component in PODS] or own
 
 
 def crashed(component: str, container: Container, end: Exit, crashes: int) -> Problem:

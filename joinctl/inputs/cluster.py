@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from joinctl.cluster.api import Api, Forbidden, access_from, path
 from joinctl.cluster.transport import Unreachable
 from joinctl.config.kubeconfig import Access
 from joinctl.engine.waiting import NotYet
-from joinctl.errors import JoinctlError, PreflightError, TrustError
+from joinctl.errors import JoinctlError, PreflightError, Problem, TrustError
 from joinctl.etcd.client import Etcd, credentials, endpoints_of
 from joinctl.machine import Machine
 from joinctl.manifests.health import local_access
@@ -58,6 +59,23 @@ def reachable(machine: Machine, kubeconfig: Path | None = None) -> Api | None:
     return None
 
 
+def try_endpoint(machine: Machine, server: str, *, by_name: bool) -> Problem | None:
+    """Why this node's own credentials do not work there. Every API server's certificate has the name `kubernetes`."""
+    if not (own := _own_access(machine)):
+        return None
+    access = replace(own, server=server, server_name="" if by_name else "kubernetes", insecure=False)
+    try:
+        machine.api(access).once("GET", path("ConfigMap", "kubeadm-config", "kube-system"))
+    except NotYet as error:
+        fix = "check the address, the firewall, and the load balancer or virtual IP that is to serve it"
+        return Problem(code="EndpointUnreachable", cause=f"this node cannot use the endpoint: {error}", fix=fix)
+    except JoinctlError as error:
+        cause = f"this cluster's API server is not what answers at the endpoint: {error}"
+        fix = "check the address, and that a load balancer passes TLS through to this cluster's control planes alone"
+        return Problem(code="EndpointUntrusted", cause=cause, fix=fix)
+    return None
+
+
 def connect_etcd(
     machine: Machine, installed: Installed, local: LocalMember | None = None, kubeconfig: Path | None = None
 ) -> Etcd:
@@ -75,16 +93,21 @@ def connect_etcd(
 
 
 def _candidates(machine: Machine, kubeconfig: Path | None) -> Iterator[tuple[Access, bool]]:
-    """Each with whether it is on this machine. Credentials that have expired are used only for want of others."""
+    """Each with whether it is on this machine."""
     layout, read = machine.layout, machine.disk.read
     if kubeconfig:
         yield access_from(kubeconfig, read), False
         return
-    held = filter(None, (access_in(layout.kubeconfig(name), read) for name in ("admin", "kubelet")))
-    if access := min(held, key=_has_expired, default=None):
+    if access := _own_access(machine):
         if pod := pod_in(layout.manifest("kube-apiserver"), read):
             yield local_access(access, pod), True
         yield from [(access, False)] * 3  # A load balancer may not know yet that a server is gone.
+
+
+def _own_access(machine: Machine) -> Access | None:
+    """Credentials that have expired are used only for want of others."""
+    held = (access_in(machine.layout.kubeconfig(name), machine.disk.read) for name in ("admin", "kubelet"))
+    return min(filter(None, held), key=_has_expired, default=None)
 
 
 def _has_expired(access: Access) -> bool:

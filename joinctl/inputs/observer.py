@@ -24,7 +24,7 @@ from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError, Problem
 from joinctl.etcd import encryption, values
 from joinctl.etcd.client import credentials
-from joinctl.inputs.cluster import NO_ETCD, connect, connect_etcd
+from joinctl.inputs.cluster import NO_ETCD, connect, connect_etcd, try_endpoint
 from joinctl.inputs.component_files import ComponentFiles
 from joinctl.kubelet import flags
 from joinctl.kubelet.flags import Flag
@@ -96,8 +96,8 @@ class Observer:
     def unloaded(self, component: str) -> list[Difference]:
         return self.files.unloaded_manifest(component)
 
-    def duplicates(self) -> list[Duplicate]:
-        return list(duplicates.find(self.machine))
+    def duplicates(self, extra_pods: tuple[str, ...] = ()) -> list[Duplicate]:
+        return list(duplicates.find(self.machine, (*self._installed.extra_pods, *extra_pods)))
 
     def stopped_kubelet(self) -> list[Problem]:
         return list(Kubelet(self.machine).not_running())
@@ -114,6 +114,15 @@ class Observer:
     def peers(self) -> list[Peer]:
         found = control_planes.read(self._api) if isinstance(self._api, Api) else []
         return [peer for peer in found if peer.name != self._installed.name]
+
+    def nodes(self) -> list[Json]:
+        return self._api.items(path("Node")) if isinstance(self._api, Api) else []
+
+    def presented(self, url: str) -> bytes:
+        return self.machine.presented(url)
+
+    def tried(self, server: str, by_name: bool) -> Problem | None:
+        return try_endpoint(self.machine, server, by_name=by_name)
 
     def running_versions(self, of_workers: bool) -> versions.Running:
         if not isinstance(api := self._api, Api):

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from joinctl import documents
+from joinctl.config.control_plane import PODS
 from joinctl.engine import compare as engine
 from joinctl.engine.compare import FileChange, Look
 from joinctl.engine.wants import Absent, Directory, File, Json, Reader, Want, parsed
@@ -45,14 +46,23 @@ def wanted(plan: NodePlan, part: str, read: Reader, reissue: Callable[[Path], bo
         text, path = plan.host.unit.drop_in, layout.unit_drop_in
         unit = File(path=path, content=text, mode=0o644) if text else Absent(path=path)
         return [Directory(path=layout.manifests, mode=0o700), unit, *plan.kubelet.files(layout)]
-    content = documents.dump(plan.pods[part]).encode()
-    manifest = File(
-        path=layout.manifest(part),
-        content=content,
+    data = [Directory(path=member_of(plan).data_dir, mode=0o700)] if part == "etcd" else []
+    return [*data, manifest(plan, part)]
+
+
+def manifest(plan: NodePlan, name: str) -> File:
+    return File(
+        path=plan.host.layout.manifest(name),
+        content=documents.dump(plan.static_pods.get(name, {})).encode(),
         parent_mode=0o700,
-        meaning=lambda data: merging.meaning(pod_from(data, cp.cluster.version) or parsed(data)),
+        meaning=lambda data: merging.meaning(pod_from(data, plan.cp.cluster.version) or parsed(data)),
     )
-    return [*([Directory(path=member_of(plan).data_dir, mode=0o700)] if part == "etcd" else []), manifest]
+
+
+def dropped_pods(plan: NodePlan, files: Iterable[str | Path], read: Reader) -> list[Path]:
+    """Among `files` that joinctl has written, the manifests of extra pods that the plan no longer has."""
+    own = {path for path in map(Path, files) if path == plan.host.layout.manifest(path.stem)}
+    return sorted(path for path in own if path.stem not in (*PODS, *plan.extra_pods) and read(path) is not None)
 
 
 def pod_from(content: bytes, version: Version) -> Json | None:
@@ -74,7 +84,7 @@ def compare(plan: NodePlan, look: Look, parts: Iterable[str]) -> dict[str, list[
 
 
 def components(plan: NodePlan) -> list[str]:
-    return [*plan.pods, *([KUBELET] if plan.kubelet_plan else [])]
+    return [*plan.pods, *([KUBELET] if plan.kubelet_plan else []), *plan.extra_pods]
 
 
 def kubelet_differs(plan: NodePlan, read: Reader) -> bool:

@@ -12,6 +12,7 @@ from joinctl.engine.wants import Json
 from joinctl.errors import Problem
 from joinctl.manifests import reading
 from joinctl.manifests.pods import ENDPOINT_ANNOTATION
+from joinctl.node import extra_pods
 from joinctl.node.facts import MachineIdentity
 from joinctl.node.member import LocalMember
 from joinctl.node.remembered import Remembered
@@ -54,6 +55,11 @@ class Installed:
         """Also one that was begun and not finished. An etcd alone may be an external one, on a worker."""
         begun = self.unfinished == "init" or (self.unfinished == "join" and self.has_signing_keys)
         return begun or not self.pods.keys().isdisjoint(COMPONENTS)
+
+    @property
+    def extra_pods(self) -> tuple[str, ...]:
+        """The names of those that its patch folder carried."""
+        return extra_pods.names_of(self.remembered.spec) if self.remembered else ()
 
     @property
     def is_node(self) -> bool:

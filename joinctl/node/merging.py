@@ -7,6 +7,7 @@ from typing import Any
 # A list whose order says nothing is known by these fields of its entries.
 _KEYS = {
     **dict.fromkeys(("containers", "env", "volumes", "extraArgs", "extraVolumes", "extraEnvs"), ("name",)),
+    "clusters": ("name",),
     "volumeMounts": ("mountPath",),
     "taints": ("key", "effect"),
     "registerWithTaints": ("key", "effect"),

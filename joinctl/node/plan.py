@@ -15,8 +15,9 @@ from joinctl.kubelet.request import KubeletHost, KubeletRequest
 from joinctl.manifests import reading
 from joinctl.manifests.etcd import etcd_pod, peer_url
 from joinctl.manifests.pods import static_pod
-from joinctl.node import adopted
+from joinctl.node import adopted, extra_pods
 from joinctl.node import kubelet_plan as kubelets
+from joinctl.node.extra_pods import ExtraPod
 from joinctl.node.facts import HostFacts
 from joinctl.node.kubelet_plan import KubeletPlan
 from joinctl.node.settings import ClusterSettings
@@ -52,6 +53,7 @@ class NodePlan:
     kubelet_plan: KubeletPlan | None
     unpatched: Mapping[str, Json]  # By patch target.
     patched: Mapping[str, Patched]
+    extra_pods: Mapping[str, ExtraPod] = field(default_factory=dict)
     problems: Mapping[str, tuple[Problem, ...]] = field(default_factory=dict)  # By part.
     failures: tuple[Problem, ...] = ()  # Why a part is missing.
     adopted: PatchSet = field(default_factory=PatchSet)
@@ -68,6 +70,11 @@ class NodePlan:
     @property
     def pods(self) -> dict[str, Json]:
         return {name: self.patched[name].value for name in ("etcd", *COMPONENTS) if name in self.patched}
+
+    @property
+    def static_pods(self) -> dict[str, Json]:
+        """The control plane's, and the extra ones."""
+        return self.pods | {name: each.value for name, each in self.extra_pods.items()}
 
     @property
     def certificates(self) -> list[str]:
@@ -91,7 +98,8 @@ class NodePlan:
 
     def images(self, *parts: str) -> list[str]:
         """Those of these pods and add-ons as patched, since a patch may name another image or add a container."""
-        values = (self.patched[name].value for name in parts if name in self.patched)
+        known = {name: each.value for name, each in self.patched.items()} | self.static_pods
+        values = (known[name] for name in parts if name in known)
         specs = (value["spec"].get("template", value)["spec"] for value in values)
         found = (
             each["image"]
@@ -187,6 +195,8 @@ def _plan(
         problems[KUBELET] = (*host.unit.problems, *kubelet.problems)
     for target, build in _builders(spec, cp, host, members).items():
         attempt(partial(patch, target, build))
+    extra = (attempt(partial(extra_pods.of, spec, cluster.version)) or {}) if host.has_kubelet else {}
+    problems |= {name: each.problems for name, each in extra.items()}
     return NodePlan(
         spec=spec,
         settings=settings,
@@ -196,6 +206,7 @@ def _plan(
         kubelet_plan=kubelet,
         unpatched=unpatched,
         patched=patched,
+        extra_pods=extra,
         problems=problems,
         failures=tuple(failures),
     )

@@ -23,3 +23,8 @@ def objects(server: str, ca: bytes, version: Version) -> list[Json]:
         config["preferences"] = {}
     stored = config_map("cluster-info", {"kubeconfig": documents.dump(config)}, "kube-public")
     return rbac.readable(stored, "kubeadm:bootstrap-signer-clusterinfo", rbac.user("system:anonymous"))
+
+
+def unsigned(body: Json) -> Json:
+    """For one that changes: a join waits for a missing signature, and takes one that does not fit for a wrong token."""
+    return body | {"data": {key: text for key, text in body["data"].items() if not key.startswith("jws-kubeconfig-")}}

@@ -57,7 +57,11 @@ class PatchFile:
 def _problems(document: Document, base: str, type_: str) -> Iterator[Problem]:
     yield from document.problems
     value = document.value
-    if type_ == "json" and isinstance(value, list):
+    if type_ == "pod":
+        if not isinstance(value, dict) or (value.get("apiVersion"), value.get("kind")) != ("v1", "Pod"):
+            fix = "write the whole manifest, with apiVersion: v1 and kind: Pod"
+            yield Problem(code="InvalidPod", cause="this is no Pod", fix=fix, source=document.locate(()))
+    elif type_ == "json" and isinstance(value, list):
         for index, operation in enumerate(value):
             yield from _operation_problems(document, index, operation)
     elif type_ == "json":

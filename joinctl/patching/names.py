@@ -17,12 +17,17 @@ TARGETS = {
     "node": "Node",
 }
 TYPES = ("strategic", "merge", "json")
+# A file with one of these in the target's place is no patch, but a whole static pod. kubeadm skips it.
+ANY_NODE, CONTROL_PLANE = WHOLE_PODS = ("staticpod", "controlplanepod")
+_STARTS = (*TARGETS, *WHOLE_PODS)
 
-_NAME = re.compile(rf"({'|'.join(TARGETS)})[^.+\n]*(\+({'|'.join(TYPES)})?)?")
+_NAME = re.compile(rf"({'|'.join(_STARTS)})[^.+\n]*(\+({'|'.join(TYPES)})?)?")
 # Notepad adds .txt unasked. Other endings (.bak, .orig, .j2, ~) mark files that are not meant to apply.
 _MEANT = re.compile(r"(?![.#]|~\$)(.+)\.(ya?ml|json)(\.txt)?\s*", re.IGNORECASE)
 # What people call the targets, longest first where one contains another.
 _SPELLINGS = {
+    ANY_NODE: r"^static[-_.]?pod",
+    CONTROL_PLANE: r"^control[-_.]?plane[-_.]?pod",
     "kubeletconfiguration": r"kubelet([-_.]?config(uration)?)?",
     "kube-controller-manager": r"(kube[-_.]?)?controller[-_.]?manager",
     "kube-apiserver": r"(kube[-_.]?)?api[-_.]?server",
@@ -39,7 +44,7 @@ def meaning(name: str) -> tuple[str, str] | None:
     match = _NAME.match(name)
     if not match or not name.endswith((".yaml", ".json")) or match[2] == "+":
         return None
-    return match[1], match[3] or "strategic"
+    return match[1], "pod" if match[1] in WHOLE_PODS else match[3] or "strategic"
 
 
 def with_type(name: str, type_: str) -> str:
@@ -53,23 +58,23 @@ def problem_with(name: str, source: Source) -> Problem | None:
     """Why this file would not be applied as its author meant. READMEs and editors' leftovers have no problem."""
     match = _MEANT.fullmatch(name)
     if not match:
-        if re.fullmatch(_NAME, name) and name.partition("+")[0] in TARGETS:
+        if re.fullmatch(_NAME, name) and name.partition("+")[0] in _STARTS:
             return _misnamed(source, "it has no extension", f"{name}.yaml")
         return None
     stem, plus, written_type = match[1].partition("+")
     type_ = next(iter(difflib.get_close_matches(re.split(r"\W", written_type.lower())[0], TYPES, n=1)), None)
     if meant := meaning(name):
-        if type_ in (None, meant[1]):
+        if type_ in (None, meant[1]) or meant[0] in WHOLE_PODS:
             return None
         cause = f"a dot before +{type_} hides the type, so this is applied as a strategic patch"
         fix = f"rename it to {with_type(name, type_ or '')}"
         return Problem(code="PatchFileName", cause=cause, fix=fix, source=source, warning=True)
     needed = _with_target_first(stem)
     if needed is None:
-        fix = f"if it is a patch, start its name with one of {', '.join(TARGETS)}"
+        fix = f"if it is a patch, start its name with one of {', '.join(TARGETS)}; if a whole pod, with {ANY_NODE}"
         cause = "this file is skipped: its name starts with no patch target"
         return Problem(code="PatchFileSkipped", cause=cause, fix=fix, source=source, warning=True)
-    if not name.startswith(tuple(TARGETS)):
+    if not name.startswith(_STARTS):
         reason = "its name must start with the target, in lower case"
     elif name.endswith((".yaml", ".json")):
         reason = "the type after + must be strategic, merge or json"
@@ -86,7 +91,7 @@ def _misnamed(source: Source, reason: str, needed: str) -> Problem:
 
 
 def _with_target_first(stem: str) -> str | None:
-    if stem.startswith(tuple(TARGETS)):
+    if stem.startswith(_STARTS):
         return stem
     for target, spelling in _SPELLINGS.items():
         if match := re.search(spelling, stem, re.IGNORECASE):

@@ -64,10 +64,13 @@ def document(access: kubeconfig.Access, user: str, cluster: ClusterConfiguration
 
 
 def server(name: str, cp: ControlPlane) -> str:
+    return cp.local_url if is_local(name, cp) else cp.shared_url
+
+
+def is_local(name: str, cp: ControlPlane) -> bool:
     """Components use the API server beside them, which is never older than they are during an upgrade."""
     local_kubelet = cp.cluster.gate("ControlPlaneKubeletLocalMode")
-    local = name in ("controller-manager", "scheduler") or (name == "kubelet" and local_kubelet)
-    return cp.local_url if local else cp.shared_url
+    return name in ("controller-manager", "scheduler") or (name == "kubelet" and local_kubelet)
 
 
 def _checked(path: Path, content: bytes, cp: ControlPlane, read: Reader) -> kubeconfig.Access:

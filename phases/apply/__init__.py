@@ -3,16 +3,16 @@
 from dataclasses import replace
 from functools import partial
 
-from joinctl.change.decide.apply import ApplyRequest, decide
-from joinctl.change.replan import Replan, node_deltas
+from joinctl.change.decide.apply import Apply, ApplyRequest, decide
+from joinctl.change.replan import node_deltas
 from joinctl.config.control_plane import COMPONENTS
 from joinctl.engine.graph import Condition, Phase
 from joinctl.node.plan import KUBELET
 from joinctl.objects.revisions import SHARED
+from joinctl.phases.apply import endpoint
+from joinctl.phases.apply.endpoint import ApplyRun
 from joinctl.phases.change import replan
-from joinctl.phases.change.run import ChangeRun, ChangeWorkflow
-
-ApplyRun = ChangeRun[ApplyRequest, Replan]
+from joinctl.phases.change.run import ChangeWorkflow
 
 _NAMES = {
     "etcd": "etcd",
@@ -34,9 +34,9 @@ def _check(run: ApplyRun) -> None:
 
 
 def _needs_lease(run: ApplyRun) -> bool:
-    return run.change.plan.spec.control_plane and bool(
-        run.change.steps or run.change.objects or run.journal.notes.steps
-    )
+    change = run.change
+    is_due = change.steps or change.objects or run.journal.notes.steps or (change.switch and change.switch.pending)
+    return change.plan.spec.control_plane and bool(is_due)
 
 
 def _take_lease(run: ApplyRun) -> None:
@@ -51,7 +51,9 @@ def _upload(run: ApplyRun, *, shared: bool) -> None:
 
 def _finish(run: ApplyRun) -> None:
     """What is done stays, but a Node that still lacks what was asked for is no success."""
-    replan.store(run, with_node=run.node_is_changed)
+    replan.store(run, with_node=run.node_is_changed, marks=endpoint.marks(run))
+    if run.change.switch and run.selection.whole and not run.changes.dry_run:
+        endpoint.conclude(run, run.change.switch)
     is_due = "node" in run.selection.chosen and run.change.last_node != run.change.plan.kubelet.node
     if is_due and not (run.node_is_changed or run.changes.dry_run) and (error := run.now().ask.unreachable()):
         cause = f"the files are changed, but the Node is not: {error}"
@@ -59,7 +61,7 @@ def _finish(run: ApplyRun) -> None:
         raise type(error)(replace(error.problems[0], cause=cause, fix=fix))
 
 
-APPLY = ChangeWorkflow[ApplyRequest, Replan](
+APPLY = ChangeWorkflow[ApplyRequest, Apply](
     name="apply",
     decide=decide,
     plans=True,
@@ -86,10 +88,18 @@ APPLY = ChangeWorkflow[ApplyRequest, Replan](
             for name, phase in _NAMES.items()
         ),
         Phase(
+            name="static-pods",
+            help="Add, replace and remove the patch folder's extra static pods, and wait until they run",
+            run=replan.change_extra_pods,
+            after=(KUBELET,),
+            when=replan.HAS_EXTRA_STEPS,
+        ),
+        endpoint.NAME,
+        Phase(
             name="node",
             help="Change the Node's labels, annotations and taints",
             run=replan.change_node,
-            after=(KUBELET,),
+            after=(endpoint.NAME.name,),
         ),
         Phase(
             name="addon",
@@ -105,5 +115,7 @@ APPLY = ChangeWorkflow[ApplyRequest, Replan](
             after=("addon",),
             when=_HAS_OBJECTS,
         ),
+        endpoint.PUBLISH,
+        endpoint.FOLLOW,
     ),
 )

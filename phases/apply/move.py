@@ -17,7 +17,6 @@ from joinctl.errors import PreflightError
 from joinctl.etcd.client import credentials
 from joinctl.node import conflicts
 from joinctl.objects import revisions
-from joinctl.objects.core import SYSTEM
 from joinctl.phases.change import quorum
 from joinctl.phases.change.run import ChangeRun, ChangeWorkflow
 from joinctl.phases.common.kubelet import KubeletService
@@ -100,10 +99,10 @@ def _tell_cluster(run: MoveRun) -> None:
     run.objects.apply((Delta(found[name], moved[name]) for name in found if found[name] != moved[name]), {})
     shared = [name for name in revisions.SHARED if name in found]
     if node and revisions.is_tracked(node, [found[name] for name in shared]):
-        run.objects.mark_followed(node, (moved[name] for name in shared if not revisions.is_behind(node, found[name])))
-    if run.change.endpoint_moves and "kube-proxy" in found:  # It reads its kubeconfig only as it starts.
-        pods = f"{path('Pod', namespace=SYSTEM)}?labelSelector=k8s-app%3Dkube-proxy"
-        run.changes.act("restart kube-proxy on every node", partial(api.delete, pods))
+        followed = (moved[name] for name in shared if not revisions.is_behind(node, found[name]))
+        run.objects.mark_followed(node, revisions.annotations(followed))
+    if run.change.endpoint_moves and "kube-proxy" in found:
+        run.objects.restart_kube_proxy()
 
 
 def _finish(run: MoveRun) -> None:

@@ -7,7 +7,7 @@ from functools import partial
 
 from joinctl.change.decide.rollback import changed_since
 from joinctl.change.deltas import TARGETS, Delta
-from joinctl.cluster.api import Api, Conflict, Forbidden, path_of
+from joinctl.cluster.api import Api, Conflict, Forbidden, path, path_of
 from joinctl.config.model import Timeouts
 from joinctl.engine import events
 from joinctl.engine.changes import Changes
@@ -15,8 +15,8 @@ from joinctl.engine.journal import Journal
 from joinctl.engine.waiting import Clock
 from joinctl.engine.wants import Json
 from joinctl.errors import DeadlineError, Problem
-from joinctl.objects import revisions
-from joinctl.objects.core import describe
+from joinctl.objects import cluster_info, endpoint, revisions
+from joinctl.objects.core import SYSTEM, describe
 from joinctl.phases.change.add_ons import AddOnRollout
 
 
@@ -67,14 +67,21 @@ class Objects:
             events.warn(changed_since(delta, live, warning=True))
             if live and delta.onto(live) != live:
                 self.changes.act(f"put back {describe(delta.new)}", partial(self._store, delta))
+            if len({endpoint.server_in(each, "kubeconfig.conf") for each in (delta.old, delta.new)}) > 1:
+                self.restart_kube_proxy()
         if marks := self.journal.notes.marks:
             self.changes.unless_dry_run(partial(self._store, Delta(marks[1], marks[0])))
 
-    def mark_followed(self, node: Json, config_maps: Iterable[Json]) -> None:
-        """For `doctor`. It is no change to the node, and is not counted as one."""
-        name, new = node["metadata"]["name"], revisions.annotations(config_maps)
-        old = {key: value for key, value in node["metadata"].get("annotations", {}).items() if key in new}
-        was, has = ({"kind": "Node", "metadata": {"name": name, "annotations": each}} for each in (old, new))
+    def restart_kube_proxy(self) -> None:
+        """On every node at once. It reads its kubeconfig only as it starts, and its rules stay in force meanwhile."""
+        pods = f"{path('Pod', namespace=SYSTEM)}?labelSelector=k8s-app%3Dkube-proxy"
+        self.changes.act("restart kube-proxy on every node", lambda: self.api().delete(pods))
+
+    def mark_followed(self, node: Json, new: Mapping[str, str]) -> None:
+        """These annotations are for `status` and `doctor`. They are no change to the node, and not counted as one."""
+        name, found = node["metadata"]["name"], (self.journal.notes.marks or [node])[0]
+        old = {key: value for key, value in found["metadata"].get("annotations", {}).items() if key in new}
+        was, has = ({"kind": "Node", "metadata": {"name": name, "annotations": {**each}}} for each in (old, new))
         if self.journal.notes.is_change:
             self.journal.note(replace(self.journal.notes, marks=(was, has)))
         self._store(Delta(was, has))
@@ -111,7 +118,8 @@ class Objects:
                 rollouts.append(
                     AddOnRollout.of(live, api, self.connect, self.timeouts.control_plane_component_health_check)
                 )
-            return delta.onto(live)
+            body = delta.onto(live)
+            return cluster_info.unsigned(body) if body != live and body["metadata"]["name"] == "cluster-info" else body
 
         api.update(path_of(delta.new), change)
         for rollout in rollouts:

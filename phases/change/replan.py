@@ -1,5 +1,6 @@
 """The phases that apply, adopt and upgrade share, since each takes the node to a plan."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, TypeVar
 
@@ -39,6 +40,19 @@ def change_component(component: str, run: ChangeRun[Any, P], step: Step | None =
         run.changes.unless_dry_run(partial(wait_for_certificates, component, run))
 
 
+def extra_steps(run: ChangeRun[Any, P]) -> list[Step]:
+    return [step for step in run.change.steps if step.component not in ORDER]
+
+
+HAS_EXTRA_STEPS = Condition[ChangeRun[Any, Any]]("if they differ", lambda run: bool(extra_steps(run)))
+
+
+def change_extra_pods(run: ChangeRun[Any, P]) -> None:
+    """One that goes comes last, since a new one may take over its job."""
+    for step in sorted(extra_steps(run), key=lambda step: step.component not in run.change.plan.extra_pods):
+        run.rollout.change(step)
+
+
 def wait_for_certificates(component: str, run: ChangeRun[Any, Any]) -> None:
     """One that does not take them up by itself is restarted, if that is safe."""
     try:
@@ -59,8 +73,8 @@ def change_node(run: ChangeRun[Any, P]) -> None:
     run.node_is_changed = not now.ask.unreachable()
 
 
-def store(run: ChangeRun[Any, P], *, with_node: bool) -> None:
-    """Has the node remember its plan, and commits."""
+def store(run: ChangeRun[Any, P], *, with_node: bool, marks: Mapping[str, str] | None = None) -> None:
+    """Has the node remember its plan, and commits. `marks` are for the Node, and say which stages it has reached."""
     if run.observed.installed.changing:
         run.objects.await_add_ons()
     if run.changes.dry_run:
@@ -74,5 +88,7 @@ def store(run: ChangeRun[Any, P], *, with_node: bool) -> None:
     uploaded = {new["metadata"]["name"]: new for _, new in run.journal.notes.objects}
     followed = [uploaded.get(name, each) for name, each in run.change.shared.items() if name in revisions.SHARED]
     if is_whole and node and revisions.is_tracked(node, followed):
-        run.objects.mark_followed(node, followed)
+        marks = revisions.annotations(followed) | {**(marks or {})}
+    if node and marks:
+        run.objects.mark_followed(node, marks)
     run.commit()

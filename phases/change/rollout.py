@@ -9,7 +9,7 @@ from joinctl.change.model import ORDER, Step
 from joinctl.components.component import NO_CRASH, Component
 from joinctl.components.election import Election
 from joinctl.components.kubelet import Kubelet
-from joinctl.components.probes import Probes
+from joinctl.components.probes import ENDPOINT, Probes
 from joinctl.components.replacement import Dependant, Replacement
 from joinctl.components.waits import wait_until_serving
 from joinctl.config.control_plane import API_SERVER, COMPONENTS, MANAGER, PODS, SCHEDULER
@@ -172,6 +172,8 @@ class Rollout:
                 replacement.restart()
             if self.machine.disk.exists(path):  # Unless it goes back to a time when it had no manifest.
                 self._wait_for_new(replacement)
+            elif name not in PODS:
+                replacement.wait_until_ended(self.timeout)
 
         self.changes.act(f"restart {name}", restart)
 
@@ -196,15 +198,19 @@ class Rollout:
         others = self.serving([name for name in _DEPENDANTS.get(component, ()) if name not in {*later} - {API_SERVER}])
         if component == "etcd" and API_SERVER not in others:  # The other two cannot come back before it.
             others = []
-        return (*others, *self._probes.passing(component))
+        extra = self.serving(self.installed.extra_pods) if component in _NEEDED else []
+        return (*others, *extra, *self._probes.passing(component, with_endpoint=bool(extra) or component not in ORDER))
 
     def _verify(self, step: NotedStep) -> None:
-        """The pods come last, so that one which a new kubelet has begun to end has the time to show it."""
-        for name in (name for name in step.dependants if name not in ORDER):
+        """The pods come late, so that one which a new kubelet has begun to end has the time to show it."""
+        components = (*ORDER, *self.installed.extra_pods)
+        for name in (name for name in step.dependants if name not in (*components, ENDPOINT)):
             self._probes.require(step.component, name)
-        if pods := [name for name in step.dependants if name in ORDER]:
+        if pods := [name for name in step.dependants if name in components]:
             self.machine.clock.pause(1 if step.component == KUBELET else 0)
             self.wait_until_serving(pods)
+        if ENDPOINT in step.dependants:
+            self._probes.require(step.component, ENDPOINT)
 
     def _replacement(self, component: str, old_uid: str = "") -> Replacement:
         return Replacement(self.machine, self.files.runtime, component, self.files.node, old_uid)

@@ -40,6 +40,7 @@ class NodeFiles:
             self.changes.apply(*compare.wanted(plan, part, self.changes.read, self.reissue))
             if part == KUBELET:
                 self.machine.kubelet_unit.reload(self.changes)
+                self.write(*plan.extra_pods, plan=plan)
 
     def keep_keys(self, plan: NodePlan, running: Json) -> None:
         """Refuses to take from the `running` API server a key or an issuer that it has used.

@@ -1,21 +1,30 @@
 """Starts the kubelet and, through it, a control plane of which nothing runs yet."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from joinctl.components.component import FIRST_START
 from joinctl.components.kubelet import Kubelet
+from joinctl.components.replacement import Replacement
 from joinctl.components.static_pod import StaticPod
 from joinctl.components.waits import CrashWatch, wait_until_serving
 from joinctl.config.control_plane import API_SERVER, COMPONENTS, PODS
 from joinctl.config.model import Timeouts
 from joinctl.engine.changes import Changes
+from joinctl.engine.graph import Condition
 from joinctl.engine.unfinished import UnfinishedRun
 from joinctl.host.crashes import NO_CGROUP
 from joinctl.host.cri import CriError, Runtime
 from joinctl.machine import Machine
+from joinctl.node import extra_pods
+
+HAS_EXTRA_PODS = Condition[Any](
+    "with such pods, unless the kubelet is not started",
+    lambda run: run.has_node and bool(extra_pods.files(run.spec)) and "register" not in run.selection.skipped,
+)
 
 
 class KubeletService:
@@ -77,6 +86,16 @@ class KubeletService:
     def wait_for_control_plane(self, written_by: str) -> None:
         self.changes.need(self.layout.manifest(API_SERVER), written_by)
         self.changes.unless_dry_run(self.wait_for_pods)
+
+    def wait_for_extra_pods(self, names: Collection[str]) -> None:
+        """They have no health check, so each has to stay up for a moment."""
+        pods = [self.pod(name) for name in names]
+        for pod in pods:
+            self.changes.need(self.layout.manifest(pod.name), "kubelet-config")
+            pod.settles = Replacement.settles
+        self.changes.unless_dry_run(
+            partial(wait_until_serving, pods, self.timeouts.control_plane_component_health_check)
+        )
 
     def _wait(self) -> None:
         wait_until_serving([Kubelet(self.machine)], self.timeouts.kubelet_health_check, self.crashes)

@@ -13,6 +13,7 @@ from joinctl.node.installed import Installed
 from joinctl.node.plan import KUBELET, NodePlan, plan
 from joinctl.node.remembered import Remembered
 from joinctl.node.settings import ClusterSettings
+from joinctl.patching.names import WHOLE_PODS
 from joinctl.phases.common.run import once
 
 _SECTIONS = {
@@ -36,7 +37,7 @@ class PhaseRecord:
         The part's patches are remembered. Its settings are too, unless the cluster has others: they then stay a hand
         edit, which no later change drops unasked.
         """
-        targets = ("kubeletconfiguration", KUBELET_FLAGS) if part == KUBELET else (part,)
+        targets = ("kubeletconfiguration", KUBELET_FLAGS, *WHOLE_PODS) if part == KUBELET else (part,)
         with self._lock:
             record, spec = self.record, self.record.spec
             files = [each for each in spec.patches.files if each.target not in targets]
@@ -46,7 +47,11 @@ class PhaseRecord:
             patches = replace(spec.patches, files=tuple(sorted(files, key=lambda each: each.path.split("/"))))
             record = replace(record, spec=replace(spec, patches=patches, adopted=adopted))
             known, written = self._digests(record, found, record.settings, part), _digests(found, part)
-            if known != written and (not self._stored or self._digests(record, found, self._stored, part) == written):
+            if (
+                known != written
+                and part not in found.extra_pods
+                and (not self._stored or self._digests(record, found, self._stored, part) == written)
+            ):
                 record, known = _following(record, found, part), written
             self.record = replace(record, written=record.written | known)
 

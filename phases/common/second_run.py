@@ -30,7 +30,7 @@ def end(
 
 def _not_applied(plan: NodePlan, installed: Installed, node: Json | None, kubelet: KubeletService) -> Iterator[Problem]:
     changes = kubelet.changes
-    parts = [*plan.pods, *(f"certs/{name}" for name in plan.certificates)]
+    parts = [*plan.static_pods, *(f"certs/{name}" for name in plan.certificates)]
     differing = [str(each.want.path) for found in compare.compare(plan, changes.look, parts).values() for each in found]
     differing += ["the kubelet's settings"] if compare.kubelet_differs(plan, changes.read) else []
     if node and (lacking := nodes.lacking(node, nodes.without_cloud_values(plan.kubelet.node), taints=())):

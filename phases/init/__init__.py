@@ -6,6 +6,7 @@ from joinctl.config.control_plane import COMPONENTS
 from joinctl.engine.graph import Condition, Phase, Workflow
 from joinctl.errors import Problem
 from joinctl.node import compare
+from joinctl.phases.common.kubelet import HAS_EXTRA_PODS
 from joinctl.phases.init import addons, first_node, show_join_command
 from joinctl.phases.init.run import InitRun
 from joinctl.pki.certificates import CATALOG
@@ -180,10 +181,17 @@ INIT = Workflow[InitRun](
             when=Condition("unless proxy.disabled is set", lambda run: not run.settings.configuration.proxy.disabled),
         ),
         Phase(
+            name="wait-static-pods",
+            help="Wait until the patch folder's extra static pods run",
+            run=lambda run: run.kubelet.wait_for_extra_pods(run.plan.extra_pods),
+            after=_NODE_IS_WHOLE,
+            when=HAS_EXTRA_PODS,
+        ),
+        Phase(
             name="show-join-command",
             help="Print the commands that join further nodes",
             run=lambda run: show_join_command.show(run.uploads, run.components, run.selection),
-            after=("bootstrap-token", "kubelet-finalize", "addon"),
+            after=("bootstrap-token", "kubelet-finalize", "addon", "wait-static-pods"),
         ),
     ),
     aliases={

@@ -28,7 +28,7 @@ def check(preflight: Preflight, plan: NodePlan, options: InitOptions, *, own: bo
     found = etcd.check_external(cluster, preflight.changes.read)
     preflight.check_host(plan, found, url=plan.cp.shared_url, own=own, own_data=own)
     phases = {COREDNS: "addon/coredns", PROXY: "addon/kube-proxy"}
-    preflight.pull(plan.images(*plan.pods, *(name for name in plan.add_ons if phases[name] not in skipped)))
+    preflight.pull(plan.images(*plan.static_pods, *(name for name in plan.add_ons if phases[name] not in skipped)))
 
 
 def stop_if_done(

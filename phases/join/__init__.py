@@ -2,6 +2,7 @@
 
 from joinctl.engine.graph import Condition, Phase, Workflow
 from joinctl.node.plan import KUBELET
+from joinctl.phases.common.kubelet import HAS_EXTRA_PODS
 from joinctl.phases.join import etcd_check, etcd_join, preflight, prepare, register
 from joinctl.phases.join.run import JoinRun
 
@@ -92,6 +93,13 @@ JOIN = Workflow[JoinRun](
             help="Wait for the kubelet to report, and check the Node again",
             run=lambda run: register.confirm(run.spec, run.node_object, run.kubelet, run.report),
             after=("mark-control-plane", "wait-control-plane"),
+        ),
+        Phase(
+            name="wait-static-pods",
+            help="Wait until the patch folder's extra static pods run",
+            run=lambda run: run.kubelet.wait_for_extra_pods(run.plan.extra_pods),
+            after=("register", "wait-control-plane"),
+            when=HAS_EXTRA_PODS,
         ),
     ),
     aliases={

@@ -67,7 +67,7 @@ def check(
     url = cluster.api.access.server
     preflight.check_host(plan, found, url=url, own=own, own_data=own_data, absent=absent, checked=checked)
     # The running members' etcd image can only be read with admin credentials, so check-etcd pulls that.
-    preflight.pull(plan.images(*COMPONENTS))
+    preflight.pull(plan.images(*COMPONENTS, *plan.extra_pods))
 
 
 def _is_finished(preflight: Preflight, plan: NodePlan, node: Json) -> bool:
@@ -100,7 +100,11 @@ def _control_plane_problems(cluster: Cluster) -> list[Problem]:
     signing.algorithm(configuration)  # Refuses one that joinctl lacks, before anything is written.
     if not configuration.control_plane_endpoint:
         cause = "the cluster has no controlPlaneEndpoint, so its nodes could never reach a second control plane"
-        fix = "add one to ConfigMap kube-system/kubeadm-config, and to the API server's certificate"
+        fix = (
+            "on the control plane, run `joinctl config print cluster >cluster.yaml`, set controlPlaneEndpoint there, "
+            "and run `joinctl apply --config cluster.yaml`, with the patch folder kube-vip if there is no load "
+            "balancer; then run `joinctl apply` on every other node, and make a new join command"
+        )
         return [Problem(code="NoControlPlaneEndpoint", cause=cause, fix=fix)]
     if prepare.downloads(cluster, cluster.preflight.selection):
         _ = cluster.shared_certificates

@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from joinctl.components.kubelet import Kubelet
+from joinctl.components.static_pod import StaticPod
+from joinctl.config.control_plane import PODS
 from joinctl.config.layout import KUBECONFIGS
 from joinctl.config.model import DEFAULT_CERTIFICATES_DIR, ResetConfiguration
 from joinctl.engine import events, files
@@ -72,6 +74,10 @@ def cleanup_node(cleanup: Cleanup, *, leaves_etcd: bool) -> None:
     kept = cleanup.kept(read_installed(cleanup.machine, cleanup.certificates_dir))
     stop_kubelet(cleanup.machine, changes)
     with only_warning():
+        # An extra pod that is killed cannot give up what it holds, such as a virtual IP.
+        for name in (path.stem for path in files.entries(layout.manifests) if path.stem not in PODS):
+            for pod in StaticPod.all_named(cleanup.machine, cleanup.runtime, name):
+                changes.act(f"stop {pod.pod_name}", pod.stop)
         if cleanup.runtime.pods():
             changes.act("stop and remove all pods", cleanup.runtime.remove_pods)
     if points := mounts.below(layout.kubelet):

@@ -12,18 +12,26 @@ from cryptography import x509
 from joinctl.cluster.api import path_of
 from joinctl.cluster.transport import Response, Unreachable
 from joinctl.errors import Problem, TrustError
-from tests.simulation.node import NEVER_READY
+from tests.simulation.node import NEVER_READY, PKI, parsed
 
-ENDPOINT = "10.0.0.100"
+# Two load balancers in front of all API servers; an address that kube-vip may hold; another cluster's; and nobody's.
+ENDPOINT, OTHER_ENDPOINT, VIRTUAL, FOREIGN, SILENT = (f"10.0.0.{number}" for number in range(100, 105))
 PORTS = {2381: "etcd", 6443: "kube-apiserver", 10257: "kube-controller-manager", 10259: "kube-scheduler"}
 BAD_IMAGE = "nowhere.example/none"
-_KUBELETS_READ = re.compile(r"configmaps/kube(adm|let)-config$|/version|/nodes/|kube-node-lease")
+_KUBELETS_READ = re.compile(r"configmaps/kube(adm|let)-config$|/version|/nodes/|kube-node-lease|nodeName|/kube-proxy-")
+_RECORD_ROLE = "/apis/rbac.authorization.k8s.io/v1/namespaces/kube-system/rolebindings/joinctl:nodes"
 _ROLLOUT_SECONDS = 3
 
 
 @functools.cache
 def _user(certificate):
     return x509.load_pem_x509_certificate(certificate).subject.rfc4514_string() if certificate else ""
+
+
+@functools.cache
+def _names(certificate):
+    names = x509.load_pem_x509_certificate(certificate).extensions.get_extension_for_class(x509.SubjectAlternativeName)
+    return {str(name.value) for name in names.value}
 
 
 def _stamp(seconds):
@@ -51,6 +59,26 @@ class Api:
     def __init__(self, world):
         self.world, self.objects, self.revision, self.changed = world, {}, 0, {}
         self.ca = b""
+        self.proxies = {}  # The UID of each node's kube-proxy, and the server that it was given as it started.
+
+    def behind(self, caller, host):
+        """The nodes that a connection to this address may end at."""
+        nodes = self.world.nodes.values()
+        if host in caller.unreachable:
+            return []
+        if host in (ENDPOINT, OTHER_ENDPOINT):
+            return list(filter(self.serves, nodes))
+        if host == VIRTUAL:
+            pods = ((node, node.listening("kube-vip")) for node in nodes)
+            return [node for node, pod in pods if pod and {"name": "address", "value": host} in pod.spec["env"]]
+        return [node for node in [caller if host == "127.0.0.1" else self.world.at(host)] if node]
+
+    def has_name(self, node, name):
+        return name in _names(node.disk.read(PKI / "apiserver.crt"))
+
+    def start_proxy(self, name):
+        stored = self.objects["/api/v1/namespaces/kube-system/configmaps/kube-proxy"]["data"]["kubeconfig.conf"]
+        self.proxies[name] = (self.world.new_id(), parsed(stored)["clusters"][0]["cluster"]["server"])
 
     def store(self, body):
         """Stored objects are never changed in place."""
@@ -75,6 +103,8 @@ class Api:
             process.has_written = True
             self.world.etcd.write(process.id, process.files["encryption-provider-config"])
         for node in self.world.nodes.values():
+            if node.name not in self.proxies:
+                self.start_proxy(node.name)
             stored = self.objects[f"/api/v1/nodes/{node.name}"]
             status = ("True" if node.kubelet_is_up else "Unknown" if node.is_off else None, node.running_version)
             has = (stored["status"]["conditions"][0]["status"], stored["status"]["nodeInfo"]["kubeletVersion"])
@@ -91,10 +121,11 @@ class Api:
         return Response(status=status, body=content, clock_offset=0)
 
     def _answer(self, caller, access, method, target, body):
-        url, nodes = urlsplit(access.server), self.world.nodes.values()
-        node = caller if url.hostname == "127.0.0.1" else self.world.at(url.hostname)
-        if url.hostname == ENDPOINT:
-            node = next(filter(self.serves, nodes), None)
+        url = urlsplit(access.server)
+        refused = TrustError(Problem(code="ServerUntrusted", cause=f"the certificate of {access.server} was refused"))
+        if url.hostname == FOREIGN:
+            raise refused
+        node = next(iter(self.behind(caller, url.hostname)), None)
         if url.port == 10248 and node.kubelet_is_up:
             return 200, b"ok"
         if not (process := node and node.listening(PORTS.get(url.port))):
@@ -104,17 +135,24 @@ class Api:
         if url.port != 6443:
             is_at_work = self.serves(node) and (url.port == 10259 or self._leader(PORTS[url.port]) is node)
             return (500 if target == "/readyz" and not is_at_work else 200), b"[+]node-controller ok" * bool(is_at_work)
-        if not access.insecure and access.ca != self.ca:
-            raise TrustError(Problem(code="ServerUntrusted", cause=f"the certificate of {access.server} was refused"))
+        if not access.insecure and not (
+            access.ca == self.ca and self.has_name(node, access.server_name or url.hostname)
+        ):
+            raise refused
         if not self.serves(node):
             return 500, b"etcd does not answer"
         if access.token and access.token not in process.values("service-account-issuer"):
             return 401, b"Unauthorized"
-        if "CN=system:node:" in _user(access.certificate) and not _KUBELETS_READ.search(target):
+        is_granted = target.endswith("configmaps/joinctl") and _RECORD_ROLE in self.objects
+        if "CN=system:node:" in _user(access.certificate) and not (_KUBELETS_READ.search(target) or is_granted):
             return 403, b"Forbidden"
         place, _, query = target.partition("?")
         if method != "GET":
             return self._write(caller, process, method, place, body, is_dry="dryRun" in query)
+        if "nodeName" in query and "kube-proxy" in query:
+            own = {"name": f"kube-proxy-{caller.name}", "namespace": "kube-system"}
+            pods = [own | {"uid": uid} for name, (uid, _) in self.proxies.items() if name == caller.name]
+            return 200, {"metadata": {}, "items": [{"metadata": each, "status": {"phase": "Running"}} for each in pods]}
         return self._read(process, place, dict(parse_qsl(query)).get("labelSelector", ""))
 
     def _read(self, server, place, selector):
@@ -151,6 +189,8 @@ class Api:
         if place.endswith("/token"):
             return 201, {"status": {"token": server.values("service-account-issuer")[0]}}
         if method == "DELETE":
+            for name in [name for name in self.proxies if place.endswith(("/pods", f"/kube-proxy-{name}"))]:
+                del self.proxies[name]
             return 200, {}
         old = self.objects.get(path_of(body) if method == "POST" else place)
         if method == "PATCH":

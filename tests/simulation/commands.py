@@ -37,7 +37,7 @@ def keys_file(keys):
 
 @dataclass(frozen=True)
 class Command:
-    """`what` is patch, break, encrypt, setting, label, follow, rollback, adopt, renew or upgrade."""
+    """`what` is patch, break, encrypt, setting, endpoint, label, follow, rollback, adopt, renew or upgrade."""
 
     node: str
     what: str
@@ -61,7 +61,7 @@ class Operator:
         results = [self.attempt(command, fault)]
         self.heal()
         if results[0]["fired"] and results[0]["exit"]:
-            is_stale = command.what == "setting" and results[0]["code"] != "Killed"
+            is_stale = command.what in ("setting", "endpoint") and results[0]["code"] != "Killed"
             results.append(self.attempt(command, words=None if is_stale else results[0]["words"]))
             self.heal()
         return results
@@ -78,20 +78,20 @@ class Operator:
             return ["certs", "renew", "all"]
         if what == "upgrade":
             return ["upgrade", *(["apply", NEW, "--yes"] if node == "cp1" else ["node"])]
-        if what == "setting":
-            cluster = copy.deepcopy(self.stored())
-            kept = [
-                each for each in cluster["controllerManager"].get("extraArgs", []) if each["name"] != SETTINGS[node]
-            ]
-            cluster["controllerManager"]["extraArgs"] = [*kept, {"name": SETTINGS[node], "value": str(command.value)}]
-            return [
-                "apply",
-                "--yes",
-                f"--config={self.folder(node, {'cluster.yaml': yaml.safe_dump(cluster)})}/cluster.yaml",
-            ]
+        if what in ("setting", "endpoint"):
+            folder = self.folder(node, {"cluster.yaml": yaml.safe_dump(self._cluster(command))})
+            return ["apply", "--yes", f"--config={folder}/cluster.yaml"]
         if what in ("label", "follow"):
             return ["apply", "--yes", *([f"--node-label={LABEL}=p{command.value}"] if what == "label" else [])]
         return ["apply", "--yes", f"--patches={self.folder(node, self._patches(command))}"]
+
+    def _cluster(self, command):
+        cluster, name = copy.deepcopy(self.stored()), SETTINGS[command.node]
+        if command.what == "endpoint":
+            return cluster | {"controlPlaneEndpoint": f"{command.value}:6443"}
+        kept = [each for each in cluster["controllerManager"].get("extraArgs", []) if each["name"] != name]
+        cluster["controllerManager"]["extraArgs"] = [*kept, {"name": name, "value": str(command.value)}]
+        return cluster
 
     def _patches(self, command):
         """The node's present ones, with this command's in the place of an earlier one of its kind."""

@@ -122,7 +122,7 @@ class SimulatedRuntime:
         return image
 
     def arguments(self, container):
-        return self._sandbox(container).last.spec["command"]
+        return self._sandbox(container).last.spec.get("command", [])
 
     def exit_of(self, container):
         process = self._sandbox(container).last
@@ -215,9 +215,10 @@ class SimulatedMachine(Machine):
         if server_name:
             return _loopback(process.id, self.world.loopback_days)
         flag = {2379: "cert-file", 2380: "peer-cert-file"}.get(urlsplit(url).port, "tls-cert-file")
-        return self.disk.read(process.value(flag))
+        return self._host(url).disk.read(process.value(flag))
 
     def _listener(self, url):
-        parts = urlsplit(url)
-        node = self.node if parts.hostname == "127.0.0.1" else self.world.at(parts.hostname)
-        return node and node.listening(PORTS.get(parts.port, "etcd"))
+        return (node := self._host(url)) and node.listening(PORTS.get(urlsplit(url).port, "etcd"))
+
+    def _host(self, url):
+        return next(iter(self.world.api.behind(self.node, urlsplit(url).hostname)), None)

@@ -64,7 +64,7 @@ class Process:
         return self.sandbox.pod["spec"]["containers"][0]
 
     def values(self, flag):
-        return [word.partition("=")[2] for word in self.spec["command"] if word.startswith(f"--{flag}=")]
+        return [word.partition("=")[2] for word in self.spec.get("command", ()) if word.startswith(f"--{flag}=")]
 
     def value(self, flag):
         return [None, *self.values(flag)][-1]
@@ -91,7 +91,9 @@ class Node:
         self.state, self.started, self.restarts, self.config, self.running_version = "dead", 0.0, 0, {}, version
         self.is_off = False
         self.first_pods = None  # The kubelet keeps to those that it started with, until it has had an API server.
-        self.unreachable = set()  # Components that are cut off from everyone.
+        self.unreachable = (
+            set()
+        )  # Components that are cut off from everyone, and addresses that this node cannot reach.
 
     def start_kubelet(self, *, asked=True):
         self.state, self.started = "running", self.world.moment()
@@ -175,5 +177,5 @@ class Node:
             for flag in ("encryption-provider-config", "kubeconfig", "tls-cert-file"):
                 process.files[flag] = self.disk.read(process.value(flag))
             lacks_keys = process.value("encryption-provider-config") and not process.files["encryption-provider-config"]
-            if lacks_keys or FATAL.get(name) in process.spec["command"]:
+            if lacks_keys or FATAL.get(name, "--fatal") in process.spec.get("command", ()):
                 process.code, process.ends = 1, now + 0.5

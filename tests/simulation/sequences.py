@@ -6,11 +6,14 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import yaml
 
 from lab.config import merged
+from tests.simulation.api import OTHER_ENDPOINT
 from tests.simulation.commands import FLAGS, LABEL, SETTINGS, Command, Operator
+from tests.simulation.node import parsed
 from tests.simulation.world import NEW, Killed, new
 
 JOURNAL = "/var/lib/kubelet/joinctl-journal.json"
@@ -24,8 +27,14 @@ REFUSALS = {
     "NothingToRollBack",
     "Downgrade",
     "ChangedMeanwhile",
+    "EndpointInUse",
+    "EndpointUnreachable",
+    "EndpointUntrusted",
 }
 _BACK_OFF = 80  # The longest that a kubelet waits after the crashes of one sequence.
+_NO_DEAD_ADDRESS = "no node calls an address that does not work"
+# The runs that take the cluster through the stages of a new endpoint.
+MOVING = (Command("cp1", "endpoint", value=OTHER_ENDPOINT), *(Command(name, "follow") for name in ("cp2", "cp3", "w1")))
 _STALL = 90  # Longer than the Lease lasts.
 
 
@@ -124,6 +133,18 @@ class SimulatedOperator(Operator):
     def running(self, node, component):
         return self.world[node].process(component).spec["command"]
 
+    def servers(self, node):
+        """The address in each of the node's kubeconfigs, and that which its kube-proxy calls."""
+        files = {name: self.read(node, f"/etc/kubernetes/{name}.conf") for name in ("admin", "kubelet", "scheduler")}
+        urls = {name: parsed(data)["clusters"][0]["cluster"]["server"] for name, data in files.items() if data}
+        urls["kube-proxy"] = self.world.api.proxies[node][1]
+        return {name: urlsplit(url).hostname for name, url in urls.items()}
+
+    def works(self, node, host):
+        """Whichever API server the connection ends at."""
+        servers = self.world.api.behind(node, host)
+        return bool(servers) and all(self.world.api.has_name(each, host) for each in servers)
+
     def state(self, node):
         """All that a change may touch on a node, less joinctl's own books."""
         stored = self.world[node].disk.stored.items()
@@ -171,6 +192,7 @@ class SimulatedOperator(Operator):
             self._expect(
                 not node.disk.exists(JOURNAL) and self._is_whole(node), f"{node.name} is whole after {command}"
             )
+            self._expect(all(self.works(node, each) for each in self.servers(node.name).values()), _NO_DEAD_ADDRESS)
         assert not self.broken, self._story()
         return [result["code"] for result in results]
 
@@ -216,6 +238,9 @@ class SimulatedOperator(Operator):
                 stored.get(SETTINGS[node.name]) == str(command.value)
                 and command.word() in node.process("kube-controller-manager").spec["command"]
             )
+        if what == "endpoint":
+            is_stored = self.stored()["controlPlaneEndpoint"] == f"{command.value}:6443"
+            return is_stored and self.world.api.has_name(node, command.value)
         if what == "upgrade" and node.sandboxes and (node.name == "cp1" or self.stored()["kubernetesVersion"] == NEW):
             return (
                 {node.process(name).version for name in FLAGS if name != "etcd"}
@@ -267,10 +292,17 @@ def after(history, scratch):
 
 
 @functools.cache
-def _aged(stages, remembers):
+def _aged(stages, remembers, moved):
     with tempfile.TemporaryDirectory() as scratch:
+        if moved:
+            operator = after((stages, remembers, moved - 1), scratch)
+            assert operator.play(MOVING[moved - 1]) == [None]
+            operator.world.watchers.clear()
+            return pickle.dumps(operator.world)
         operator = (
-            after((stages[:-1], remembers), scratch) if stages else SimulatedOperator(new(remembers=remembers), scratch)
+            after((stages[:-1], remembers, 0), scratch)
+            if stages
+            else SimulatedOperator(new(remembers=remembers), scratch)
         )
         for node in SETTINGS if stages else ():
             assert operator.play(Command(node, "encrypt", "kube-apiserver", stages[-1])) == [None]

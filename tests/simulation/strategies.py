@@ -2,8 +2,9 @@
 
 from hypothesis import strategies as st
 
+from tests.simulation.api import ENDPOINT, FOREIGN, OTHER_ENDPOINT, SILENT
 from tests.simulation.commands import FLAGS, SETTINGS, Command
-from tests.simulation.sequences import FAULTS, Fault
+from tests.simulation.sequences import FAULTS, MOVING, Fault
 
 # The stages of turning encryption on, rotating the key and turning it off, here in any order.
 _KEYS = [
@@ -30,6 +31,7 @@ commands = st.one_of(
     _patch,
     _setting,
     _encrypt,
+    _command(_planes, "endpoint", values=st.sampled_from([OTHER_ENDPOINT, ENDPOINT, FOREIGN, SILENT])),
     _command(_planes, "break", [*FLAGS, "kubelet"]),
     _command(_nodes, "patch", ["kubelet"], _values),
     _command(_nodes, "label", values=_values),
@@ -43,5 +45,9 @@ faults = st.one_of(
     st.builds(Fault, st.just("lost-lease"), _steps, st.one_of(_setting, _patch, _encrypt)),
 )
 steps = st.tuples(commands, faults)
-# The cluster that a sequence starts on: the keys that its control planes were given, and whether joinctl made it.
-histories = st.tuples(st.sampled_from([0, 0, 1, 3]).map(lambda stages: tuple(_KEYS[:stages])), st.booleans())
+# The cluster that a sequence starts on: the keys that its control planes were given, whether joinctl made it, and
+# how many runs of a change of its endpoint are done.
+histories = st.one_of(
+    st.tuples(st.sampled_from([0, 0, 1, 3]).map(lambda stages: tuple(_KEYS[:stages])), st.booleans(), st.just(0)),
+    st.tuples(st.just(()), st.booleans(), st.integers(0, len(MOVING))),
+)

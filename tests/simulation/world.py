@@ -162,7 +162,8 @@ def _install(node, settings):
         changes.apply(*compare.wanted(planned, part, disk.read))
     if not is_plane:
         own = machine.layout.kubeconfig("kubelet")
-        disk.put(own, disk.read(own).replace(planned.cp.local_url.encode(), planned.cp.shared_url.encode()))
+        shared = replace(planned.cp, address=first.address).shared_url
+        disk.put(own, disk.read(own).replace(planned.cp.local_url.encode(), shared.encode()))
         for path in [path for path in disk.stored if path.endswith(".key")]:
             disk.delete(path)
     return planned

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from joinctl.change import deltas, drift, fixed, guards, planning, showing, upgraded_objects
+from joinctl.change import deltas, drift, endpoint, fixed, guards, planning, showing, upgraded_objects
 from joinctl.change.deltas import Delta
 from joinctl.change.model import Request, decision, steps_of
 from joinctl.change.observed import Observed
@@ -25,8 +25,13 @@ class ApplyRequest(Request):
     drop_adopted: bool = False
 
 
+@dataclass(frozen=True, kw_only=True)
+class Apply(Replan):
+    switch: endpoint.Switch | None = None
+
+
 @decision
-def decide(observed: Observed, request: ApplyRequest, review: Review) -> Replan:
+def decide(observed: Observed, request: ApplyRequest, review: Review) -> Apply:
     guards.check_node(observed, review)
     installed, stored, shared_kinds = observed.installed, observed.stored, _shared_kinds(observed, request)
     planning.check_input(
@@ -40,15 +45,17 @@ def decide(observed: Observed, request: ApplyRequest, review: Review) -> Replan:
     plan = planning.planned(spec, settings, host, compare.members_of(installed, settings), review)
     review.require(planning.problems(plan), InputError)
     before = drift.plan_of(observed, observed.earlier, stored, host)
-    if refusals := list(fixed.problems(plan, before, installed, observed.node)):
+    if refusals := [*fixed.problems(plan, before, installed, observed.node), *_no_endpoint(request, plan, before)]:
         raise InputError(*refusals)
 
     remembered, written = installed.remembered, drift.written(observed, before)
     is_behind = remembered and remembered.settings != stored
     last = drift.plan_of(observed, observed.earlier, remembered.settings, host) if remembered and is_behind else before
     files = drift.of_node(observed, plan, last, written, None if remembered else drift.Sources(observed, [before]))
-    change = Replan(
+    switch = endpoint.switch(observed, plan, review, changes_pods=any(each.part in plan.extra_pods for each in files))
+    change = Apply(
         plan=plan,
+        switch=switch,
         steps=steps_of(files, observed.journal.notes),
         objects=tuple(_cluster_deltas(observed, plan, before)),
         last_node=remembered.node if remembered else before.kubelet.node,
@@ -61,6 +68,7 @@ def decide(observed: Observed, request: ApplyRequest, review: Review) -> Replan:
         cause = f"{error}, so the cluster's settings are those that this node remembers"
         review.say(replace(error.problems[0], cause=cause))
     pending = (*files, *(delta.item for delta in (*node_deltas(observed, change), *change.objects) if delta.item))
+    pending += tuple(switch.pending if switch else ())
     if not request.overwrite:
         review.refuse(
             [*(showing.refusal(each) for each in pending if each.edited), *_undone(observed, request, change, before)]
@@ -113,6 +121,12 @@ def _check_documents(observed: Observed, request: Request, shared: frozenset[str
         cause = "the cluster's CA cannot change on a running node: everything in the cluster trusts it"
         fix = "check that this file is for this cluster"
         yield Problem(code="NotLive", cause=cause, fix=fix, source=given.locate(JOIN, "discovery"))
+
+
+def _no_endpoint(request: Request, plan: NodePlan, before: NodePlan) -> Iterator[Problem]:
+    if (has := before.cp.cluster.control_plane_endpoint) and not plan.cp.cluster.control_plane_endpoint:
+        cause = f"the cluster has the controlPlaneEndpoint {has}, which can be changed but not removed"
+        yield Problem(code="NotLive", cause=cause, fix=f"give {has}, or another", source=request.given.locate(CLUSTER))
 
 
 def _cluster_deltas(observed: Observed, plan: NodePlan, before: NodePlan) -> list[Delta]:

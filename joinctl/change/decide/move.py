@@ -19,10 +19,11 @@ from joinctl.node.installed import Installed
 from joinctl.node.merging import Difference
 from joinctl.objects import revisions
 from joinctl.objects.core import SYSTEM
+from joinctl.objects.endpoint import CONFIG_MAP as RECORD
 from joinctl.releases.table import NEWEST
 from joinctl.validation.review import Review
 
-CONFIG_MAPS = (*((name, SYSTEM) for name in revisions.PLANNED_FROM), ("cluster-info", "kube-public"))
+CONFIG_MAPS = (*((name, SYSTEM) for name in (*revisions.PLANNED_FROM, RECORD)), ("cluster-info", "kube-public"))
 _FLAG = Source("--apiserver-advertise-address")
 
 
@@ -137,7 +138,8 @@ def _left_over(observed: Observed, move: Move) -> Iterator[Problem]:
     """Files that are the operator's."""
     layout = observed.layout
     named = [flag.source for flag in observed.ask.kubelet_flags() if move.text(flag.value) != flag.value]
-    for file in sorted({*observed.ask.manifests()} - {*map(layout.manifest, observed.installed.pods)}):
+    own = map(layout.manifest, (*observed.installed.pods, *observed.installed.extra_pods))
+    for file in sorted({*observed.ask.manifests()} - {*own}):
         named += [Source(str(file))] if move.content(content := observed.read(file) or b"") != content else []
     for source in dict.fromkeys(each for each in named if each and each.name != str(layout.kubelet_flags)):
         cause, fix = f"it names {move.old[0]}, and is not joinctl's to change", f"put {move.new} there"

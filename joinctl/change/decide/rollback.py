@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from joinctl.change import guards, irreversible, pending
+from joinctl.change import endpoint_undo, guards, irreversible, pending
 from joinctl.change.deltas import TARGETS, Delta
 from joinctl.change.model import Change, Request, Step, decision
 from joinctl.change.observed import Observed
@@ -45,6 +45,7 @@ def decide(observed: Observed, request: Request, review: Review) -> WayBack:
     guards.check_restarts(observed, {each.part for each in files if each.restarts}, {}, review)
     changed = [each.want for each in compare(change.files, observed.ask.look)]
     review.object_to(irreversible.refused_by_kubelet(observed, changed))
+    review.object_to(endpoint_undo.dead_ends(observed, changed))
     objects = list(_with_live(observed, change))
     if not request.overwrite:
         edits = [] if is_unfinished else _edits(observed, journal, change)
@@ -58,9 +59,11 @@ def way_back(
 ) -> WayBack:
     """An add-on that was new stays, and unless `forced`, so does a value that someone has changed again since."""
     files, kept = irreversible.way_back(observed, journal, review)
-    undoings = (
+    files += list(endpoint_undo.readdressed(observed, journal.before, files))
+    undoings = [
         replace(Delta(old, new).undoing(), yielding=not forced) for old, new in reversed(journal.notes.objects) if old
-    )
+    ]
+    review.require(endpoint_undo.stranded(observed, files, undoings))
     return WayBack(
         journal=path,
         files=tuple(files),

@@ -110,11 +110,10 @@ def test_an_address_among_other_changes_is_refused_with_the_command(node, tmp_pa
     assert (problem.code, f"--apiserver-advertise-address {NEW}`" in problem.fix) == ("NotLive", True)
 
 
-def test_a_config_map_keeps_its_checksum_right_and_loses_stale_signatures():
+def test_a_config_map_keeps_its_checksum_right():
     data, moved = {"kubeconfig": f"server: https://{OLD}:6443"}, {"kubeconfig": f"server: https://{NEW}:6443"}
     summed = Move((OLD,), NEW).config_map({"metadata": {"annotations": checksum(data)}, "data": data})
     assert summed == {"metadata": {"annotations": checksum(moved)}, "data": moved}
-    assert Move((OLD,), NEW).config_map({"metadata": {}, "data": data | {"jws-kubeconfig-a": "x"}})["data"] == moved
 
 
 def test_the_suggested_address_is_one_on_the_same_network_or_else_the_default_routes():
