@@ -103,7 +103,7 @@ def conclude(run: ApplyRun, switch: Switch) -> None:
     elif run.change.plan.spec.control_plane:
         left = stages.following(switch.follows, run.now().ask.nodes())
         lines.append("Copy admin.conf anew, and change the address wherever else it stands, as in a CNI or user data.")
-    run.report.result["endpoint"] = {
+    run.report.result["endpointChange"] = {
         "server": switch.server,
         "stage": (stages.NAME if switch.waits_for else stages.FOLLOW).name,
         "nodesLeft": list(left.nodes if left else ()) if run.change.plan.spec.control_plane else None,

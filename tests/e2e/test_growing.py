@@ -84,7 +84,7 @@ def test_the_cluster_grows_to_three_and_outlives_its_first_machine(small):
     assert (code, "joinctl apply --config" in problem["fix"]) == ("NoControlPlaneEndpoint", True)
 
     result = applied(cp1, with_endpoint(cp1, ENDPOINT), f"--patches={virtual_ip.prepare(lab, cp1)}")
-    assert result["endpoint"]["nodesLeft"] == ["w1"]
+    assert result["endpointChange"]["nodesLeft"] == ["w1"]
     assert findings(cp1)["EndpointUnfinished"]["fix"] == "run `joinctl apply` on w1"
     assert called_by(w1, "kube-proxy") == {cp1.endpoint()}
     applied(w1)

@@ -57,7 +57,7 @@ def test_one_command_gives_a_lone_control_plane_a_virtual_ip_and_the_worker_foll
     assert everything(small) == before
 
     result = apply(small, "cp1", *arguments)
-    assert result["endpoint"] == {"server": f"https://{VIRTUAL}:6443", "stage": "follow", "nodesLeft": ["w1"]}
+    assert result["endpointChange"] == {"server": f"https://{VIRTUAL}:6443", "stage": "follow", "nodesLeft": ["w1"]}
     assert (published(small), list(api.objects[INFO]["data"])) == ({VIRTUAL}, ["kubeconfig"])
     assert small.servers("cp1") == {"admin": VIRTUAL, "kubelet": FIRST, "scheduler": FIRST, "kube-proxy": VIRTUAL}
     assert set(small.servers("w1").values()) == {FIRST}
@@ -105,11 +105,11 @@ def test_a_kubelet_that_has_its_own_way_to_the_api_server_keeps_it(small):
 
 
 def test_nothing_is_published_until_every_control_plane_has_the_name(cluster):
-    left = [cluster.attempt(command)["endpoint"] for command in MOVING[:2]]
+    left = [cluster.attempt(command)["endpointChange"] for command in MOVING[:2]]
     assert [(each["stage"], each["nodesLeft"]) for each in left] == [("name", ["cp2", "cp3"]), ("name", ["cp3"])]
     assert published(cluster) == {ENDPOINT}
     assert apply(cluster, "w1")["alreadyDone"]
-    assert apply(cluster, "cp3")["endpoint"]["nodesLeft"] == ["cp1", "cp2", "w1"]
+    assert apply(cluster, "cp3")["endpointChange"]["nodesLeft"] == ["cp1", "cp2", "w1"]
     for name in ("cp1", "cp2", "w1"):
         apply(cluster, name)
     for name, node in cluster.world.nodes.items():
@@ -122,7 +122,7 @@ def test_a_silent_control_plane_holds_the_change_up_only_while_the_old_address_w
     cluster = simulate(endpoint=f"{FIRST}:6443")
     cluster.world["cp3"].power_off()
     apply(cluster, "cp2", to(cluster, ENDPOINT))
-    assert apply(cluster, "cp1")["endpoint"]["nodesLeft"] == ["cp3"]
+    assert apply(cluster, "cp1")["endpointChange"]["nodesLeft"] == ["cp3"]
 
     cluster = simulate(endpoint=f"{FIRST}:6443")
     cluster.world["cp1"].power_off()
