@@ -8,7 +8,7 @@ import tarfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from lab import binaries, debian
+from lab import binaries, debian, late_etcd
 from lab.process import run
 
 ETCD_TAG = "3.5.16-0"
@@ -64,13 +64,14 @@ def pack_all(version: str, target: Path) -> None:
     pack(target / "coredns.tar", [names["coredns"]], {**coredns, **shell, "coredns": _COREDNS}, ["/coredns"])
 
     etcd = {f"usr/bin/{name}": binaries.etcd() / name for name in ("etcd", "etcdctl")} | libc
-    tags = [f"registry.k8s.io/etcd:{ETCD_TAG}"]
+    tags, late = [f"registry.k8s.io/etcd:{ETCD_TAG}"], etcd | {"usr/bin/etcd": late_etcd.program()}
     if own := binaries.own_etcd(version):
         pack(target / "etcd-own.tar", [names["etcd"]], {f"usr/local/bin/{p.name}": p for p in own.glob("etcd*")} | libc)
     elif ":3.5." in names["etcd"]:
         tags.append(names["etcd"])
     else:
-        pack(target / "etcd-3.6.tar", [names["etcd"]], {**etcd, **shell, "usr/local/bin/etcd": _ETCD_AS_3_6})
+        pack(target / "etcd-3.6.tar", [names["etcd"]], {**late, **shell, "usr/local/bin/etcd": _ETCD_AS_3_6})
+        pack(target / "etcd-stop.tar", [f"registry.k8s.io/etcd:{late_etcd.STOP.tag}"], late)
     pack(target / "etcd.tar", tags, etcd)
 
 

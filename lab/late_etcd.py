@@ -1,24 +1,22 @@
-"""An image of the etcd 3.5 in Debian's unstable suite, which is late enough to be upgraded to 3.6."""
+"""The etcd 3.5 of Debian's unstable suite, which is late enough to be upgraded to 3.6."""
 
-import re
 from pathlib import Path
 
-from lab import debian, images
+from joinctl.releases import etcd
+from joinctl.versions import Version
+from lab import debian
 from lab.cache import cached
-from lab.node import Node
-from lab.process import run
+from lab.process import LabError, run
+
+STOP = etcd.STOPS[0]
 
 
-def load(node: Node) -> str:
-    """Gives the image's tag."""
-    (archive,) = cached("etcd-sid-image", _pack).glob("*.tar")
-    node.run("ctr", "-n", "k8s.io", "images", "import", "-", input=archive.read_bytes())
-    return archive.stem
+def program() -> Path:
+    return cached("etcd-sid", _fetch) / "usr/bin/etcd"
 
 
-def _pack(draft: Path) -> None:
+def _fetch(draft: Path) -> None:
     debian.unpack("etcd-server", draft, "sid")
-    program = draft / "usr/bin/etcd"
-    tag = re.findall(r"3\.5\.\d+", run(program, "--version").stdout)[0] + "-0"
-    files = {"usr/bin/etcd": program, **images.libraries(["/usr/bin/getent"])}
-    images.pack(draft / f"{tag}.tar", [f"registry.k8s.io/etcd:{tag}"], files)
+    has = Version.find(run(draft / "usr/bin/etcd", "--version").stdout)
+    if has < STOP.least or has.series != STOP.least.series:
+        raise LabError(f"Debian's unstable suite has etcd {has}, and the lab needs a 3.5 from {STOP.least} on")

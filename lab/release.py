@@ -5,7 +5,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab import binaries, debian, images
+from lab import binaries, debian, images, late_etcd
 from lab.cache import cached, digest
 from lab.process import say
 
@@ -43,7 +43,7 @@ class Release:
 
 
 def release(version: str) -> Release:
-    recipe = digest(debian.root().parent.name, Path(images.__file__).read_text(), _IMPORT)
+    recipe = digest(debian.root().parent.name, Path(images.__file__).read_text(), late_etcd.STOP.tag, _IMPORT)
     if folder := binaries.given().get(version):
         recipe = digest(recipe, sorted((str(file), file.stat().st_mtime_ns) for file in folder.iterdir()))
     return Release(folder=cached(f"release-{version}-{recipe}", lambda draft: _build(version, draft), private=True))

@@ -11,6 +11,8 @@ from joinctl.node.conflicts import move_command
 from joinctl.node.installed import Installed
 from joinctl.node.plan import NodePlan
 from joinctl.node.settings import lasting
+from joinctl.releases import skew
+from joinctl.versions import Version
 
 _API = "kube-apiserver"
 _REJOIN = "reset this node and join it again"
@@ -46,6 +48,10 @@ def problems(
         fix = f"{'run `joinctl upgrade node`, and ' * (installed.version != stored)}give {stored}"
         yield Problem(code="NotLive", cause=cause, fix=fix)
         return
+    if not upgrading and (own := installed.version) and skew.goes_back(own, stored) and given in (own, stored):
+        cause = f"this control plane runs {own}, and the cluster's configuration says {stored}"
+        yield Problem(code="NotLive", cause=cause, fix=either_way(own, stored))
+        return
     has, asked = _of(last), _of(plan)
     has["the node's name"] = installed.name or last.name
     has["kubernetesVersion"] = str(installed.version or plan.cp.cluster.version).replace("_", "+")
@@ -70,6 +76,14 @@ def problems(
         elif name == "kubernetesVersion":
             fix += f"; or run `joinctl upgrade apply {asked[name]}`"
         yield Problem(code="NotLive", cause=f"{cause}: {_WHY[name]}", fix=fix)
+
+
+def either_way(own: Version, stored: Version) -> str:
+    """For a control plane that is ahead of its cluster, as after a restore of a snapshot from before an upgrade."""
+    return (
+        f"run `joinctl upgrade apply {own}` to take the cluster there; or, with a kubelet no newer than {stored}, run "
+        "`joinctl upgrade node --ignore-preflight-errors=Downgrade` to take this control plane back"
+    )
 
 
 def _of(plan: NodePlan) -> dict[str, str]:

@@ -49,12 +49,16 @@ def _etcd_data(observed: Observed, earlier: Earlier, steps: Sequence[NotedStep])
     was = reading.version(document_in(earlier.get(manifest)), "etcd")
     has = reading.version(observed.pod("etcd"), "etcd")
     is_newer = was and has and skew.newer_series(has, was)
-    if was and is_newer and has_moved(was, observed.ask.etcd_statuses(), has_served=any(step.done for step in own)):
+    has_served = any(step.done for step in own[-1:])  # An earlier step was that of a stop on the way.
+    if was and is_newer and has_moved(was, observed.ask.etcd_statuses(), has_served=has_served):
         cause = f"etcd stays at {has}: its data may have moved to that version's format, which {was} cannot read"
-        fix = "the earlier Kubernetes works with it; only a snapshot from before the upgrade takes etcd back"
-        yield Stays(
-            [manifest, *(path for step in own for path in step.paths)], Problem(code="EtcdStays", cause=cause, fix=fix)
-        )
+        fix = "leave it so: the earlier Kubernetes works with it, and later changes keep it"
+        path = observed.layout.remembered
+        old = earlier.get(path)
+        record = old.content if isinstance(old, File) else None if old else observed.read(path)
+        amended = [_with_etcd(record, path, observed.pod("etcd"), manifest)] if record else []
+        staying = [manifest, *(each for step in own for each in step.paths)]
+        yield Stays(staying, Problem(code="EtcdStays", cause=cause, fix=fix), amended)
 
 
 def _keys_and_issuers(observed: Observed, earlier: Earlier, steps: Sequence[NotedStep]) -> Iterator[Stays]:
@@ -134,6 +138,18 @@ def refused_by_kubelet(observed: Observed, earlier: Sequence[Want]) -> Iterator[
         yield from (replace(each, cause=f"{each.cause}, and this would bring it back", fix=fix) for each in found)
 
 
+def etcd_going_back(observed: Observed, pod: Json) -> Iterator[Problem]:
+    """For etcd as `pod`, if that cannot read what a member says it stores. No flag passes this."""
+    has, asked = (reading.version(each, "etcd") for each in (observed.pod("etcd"), pod))
+    if not (has and asked and skew.newer_series(has, asked)):
+        return
+    stored = (each.storage_version for each in observed.ask.etcd_statuses() if each and each.storage_version)
+    if any(skew.newer_series(Version.find(each), asked) for each in stored):
+        cause = f"etcd on this machine is {has}, and its data has that series' format, which {asked} cannot read"
+        fix = f"give an image of etcd {has.series_name}; an older series takes `etcdctl downgrade enable` first"
+        yield Problem(code="Downgrade", cause=cause, fix=fix)
+
+
 def has_moved(was: Version, statuses: Sequence[Status | None], *, has_served: bool) -> bool:
     """Whether etcd's data is past the version `was`. `statuses` has None for a member that does not answer.
 
@@ -153,6 +169,14 @@ def document_in(want: Want | None) -> Json:
     """The document in a file, or nothing."""
     value = parsed(want.content) if isinstance(want, File) else None
     return value if isinstance(value, dict) else {}
+
+
+def _with_etcd(record: bytes, path: Path, pod: Json, manifest: Path) -> File:
+    """The node's record with the etcd that stays, so that no later change takes that back."""
+    held = Remembered.parse(record, path)
+    has = compare.pod_from(documents.dump(pod).encode(), held.settings.configuration.version) or pod
+    written = held.written | {str(manifest): compare.digest_of(merging.meaning(has))}
+    return replace(held, etcd_image=reading.container(pod, "etcd")["image"], written=written).file(path)
 
 
 def _adopting(record: bytes, path: Path, earlier: Json, kept: Json, manifest: Path) -> File:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from joinctl.change import add_on_images
+from joinctl.change import add_on_images, etcd_route
 from joinctl.change.observed import Observed
 from joinctl.config.control_plane import COMPONENTS
 from joinctl.config.kinds import API_VERSIONS, KUBELET, PROXY
@@ -19,7 +19,9 @@ from joinctl.versions import Version
 def next_version(observed: Observed, begun: Version, review: Review) -> Version:
     """Where kubeadm would ask the internet. `begun` is the version that the cluster may be on its way to."""
     stored, kubelet = observed.stored.configuration.version, observed.ask.kubelet_version()
-    if observed.journal.notes.is_change or versions.behind(observed.ask.running_versions(True), stored):
+    if observed.journal.notes.is_change or versions.behind(running := observed.ask.running_versions(True), stored):
+        return begun
+    if etcd_route.begun(running, versions.tag(images.etcd(observed.stored.configuration))):
         return begun
     if kubelet and skew.goes_back(kubelet, stored):
         return kubelet

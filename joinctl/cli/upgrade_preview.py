@@ -8,6 +8,7 @@ from typing import Annotated, ClassVar
 import typer
 
 from joinctl.change import outlook
+from joinctl.change.decide.upgrade import others_behind
 from joinctl.cli import output, printing, terminal, workflow
 from joinctl.cli.arguments import command_of
 from joinctl.cli.columns import aligned
@@ -18,7 +19,7 @@ from joinctl.engine import events, redaction
 from joinctl.engine.wants import File, Json
 from joinctl.errors import JoinctlError, Problem
 from joinctl.machine import Machine
-from joinctl.phases.upgrade import UPGRADE_APPLY, preflight
+from joinctl.phases.upgrade import UPGRADE_APPLY, preflight, removed_apis, rounds
 from joinctl.phases.upgrade.preflight import UpgradeRun
 
 
@@ -68,22 +69,23 @@ def _plan(flags: PlanFlags, machine: Machine) -> None:
     warnings = list[Problem]()
     with events.listening(lambda event: warnings.extend(filter(None, [event.problem]))):
         run, failures = flags.examine(machine)
-        for check in (preflight.check_machine, preflight.pull, preflight.check_cluster):
+        for check in (preflight.check_machine, preflight.pull, preflight.check_cluster, removed_apis.warn):
             try:
                 check(run)
             except JoinctlError as error:
                 failures.append(error)
     problems = list(dict.fromkeys(problem for failure in failures for problem in failure.problems))
-    components = list(outlook.components(run.now(), run.change.plan, with_etcd=run.request.has("etcd")))
+    components = list(outlook.components(run.now(), run.change.ahead, with_etcd=run.request.has("etcd")))
     document = outlook.document(run.observed, run.change.target, components) | {"ok": not problems}
     document["findings"] = [output.problem_json(problem) for problem in (*problems, *warnings)]
-    text = "\n\n".join(_paragraphs(run, components, is_fit=not problems))
+    document["rounds"] = left = rounds.left(run, now := run.now(), others_behind(now, run.change))
+    text = "\n\n".join(_paragraphs(run, components, left, is_fit=not problems))
     printing.show(flags.format, [document], text, missing_keys=flags.missing_keys)
     if failures:
         raise output.Reported(type(failures[0])(*problems), unchanged=False)
 
 
-def _paragraphs(run: UpgradeRun, components: list[Json], *, is_fit: bool) -> Iterator[str]:
+def _paragraphs(run: UpgradeRun, components: list[Json], left: list[Json], *, is_fit: bool) -> Iterator[str]:
     rows = [[each["name"], each.get("nodeName", ""), each["currentVersion"], each["newVersion"]] for each in components]
     yield aligned([["COMPONENT", "NODE", "CURRENT", "TARGET"], *rows])
     if all(each["currentVersion"] == each["newVersion"] for each in components):
@@ -91,7 +93,10 @@ def _paragraphs(run: UpgradeRun, components: list[Json], *, is_fit: bool) -> Ite
     elif is_fit:
         following = run.observed.stored.configuration.version == run.change.target
         command = "node" if following else f"apply {run.change.target}"
-        yield f"Nothing stands in the way on this node. Run:\n\n  joinctl upgrade {command}"
+        if run.change.pending or run.observed.journal.notes.is_change:
+            yield f"Nothing stands in the way on this node. Run:\n\n  joinctl upgrade {command}"
+        if left:
+            yield "\n".join(["Next:", *(f"- {each}" for each in rounds.sentences(left))])
         yield "Kubelets are packages, and are yours to replace afterwards."
 
 

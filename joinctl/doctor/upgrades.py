@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator
 
+from joinctl.change import etcd_route
 from joinctl.config.control_plane import COMPONENTS
 from joinctl.doctor.report import some
 from joinctl.errors import Problem
 from joinctl.objects import versions
 from joinctl.objects.versions import Running
-from joinctl.releases import skew
+from joinctl.releases import release, skew
 from joinctl.versions import Version
 
 
-def unfinished(running: Running, stored: Version) -> Iterator[Problem]:
-    """`stored` is the version in kubeadm-config, which the first control plane's upgrade changes at its end."""
+def unfinished(running: Running, stored: Version, etcd_tag: str = "") -> Iterator[Problem]:
+    """`stored` is the version in kubeadm-config, which the first control plane's upgrade changes at its end.
+
+    `etcd_tag` is its etcd.local.imageTag, if it has one.
+    """
     has: dict[str, list[Version]] = {}
     for component in COMPONENTS:
         for node, version in versions.known(running.get(component, {})).items():
@@ -31,6 +35,9 @@ def unfinished(running: Running, stored: Version) -> Iterator[Problem]:
     elif late:
         cause = f"the cluster is at {target}, and the control plane on {some(late)} is not"
         fix = f"next is {late[0]}: run `joinctl upgrade node` there"
+    elif rounds := etcd_route.begun(running, etcd_tag or release(target).etcd_tag):
+        cause = f"etcd is on its way to {rounds[-1].tag}, and {some(rounds[0].members)} has yet to get {rounds[0].tag}"
+        fix = f"next is {rounds[0].members[0]}: run `joinctl upgrade node` there"
     elif kubelets:
         first = min(kubelets, key=lambda node: node not in has)
         cause = f"the control planes run {target}, and the kubelet on {some(kubelets)} is older"

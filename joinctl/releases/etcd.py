@@ -1,5 +1,7 @@
 """What differs between versions of etcd."""
 
+from typing import NamedTuple
+
 from joinctl.versions import Version
 
 # The oldest etcd that any supported kubeadm accepts. Some patch releases ask for more, for the sake of their upgrades.
@@ -33,6 +35,16 @@ _RENAMED = (
 _RESTORING = {(3, 5): "3.5.21-0", (3, 6): "3.6.5-0"}
 
 
+class Stop(NamedTuple):
+    """Where etcd halts on its way to the next series."""
+
+    least: Version  # What every member must run before any goes on, by etcd's own upgrade guides.
+    tag: str  # Of the image that an upgrade gives a member which is older.
+
+
+STOPS = (Stop(Version(3, 5, 26), "3.5.33-0"), Stop(Version(3, 6, 11), "3.6.14-0"))
+
+
 def in_image(image: str) -> Version | None:
     """A vendor's tag may hold a number of its own, such as a date, which says nothing of etcd."""
     version = Version.of_image(image)
@@ -49,9 +61,9 @@ def too_old(version: Version) -> bool:
     return version < OLDEST_EXTERNAL
 
 
-def needed_before(version: Version) -> Version | None:
-    """What every member must run before any goes to this series, by etcd's own upgrade guides."""
-    return {_3_6.series: Version(3, 5, 26), _3_7.series: Version(3, 6, 11)}.get(version.series)
+def stops(has: Version, target: Version) -> list[Stop]:
+    """Those that a member has yet to make, in their order."""
+    return [stop for stop in STOPS if has < stop.least and stop.least.series < target.series]
 
 
 def has_feature_gates(version: Version) -> bool:

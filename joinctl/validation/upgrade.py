@@ -38,14 +38,15 @@ def check_skew(target: Version, running: versions.Running, asked: UpgradeApply) 
 
 def check_etcd(target: Version, members: Mapping[str, Version]) -> Iterator[Problem]:
     """`target` is what the new image's tag says, and `members` what each member says of itself."""
-    needed = etcd.needed_before(target)
-    if needed and (old := {name: has for name, has in members.items() if skew.goes_back(needed, has)}):
-        cause = f"etcd asks that every member runs {needed} or later before one goes to {target}: {_listed(old)}"
-        fix = (
-            f"set etcd.local.imageTag to such a {needed.series_name} release in the ConfigMap kubeadm-config, run "
-            "`joinctl apply` on each control plane, and take the tag out again; or add --etcd-upgrade=false"
-        )
-        yield Problem(code="EtcdVersion", cause=cause, fix=fix)
+    if not (stops := etcd.stops(min(members.values()), target)):
+        return
+    old = {name: has for name, has in members.items() if skew.goes_back(stops[0].least, has)}
+    cause = f"etcd asks that every member runs {stops[0].least} or later on its way to {target}: {_listed(old)}"
+    fix = (
+        f"first give etcd that release, as with etcd.local.imageTag: {stops[0].tag} in a ClusterConfiguration for "
+        "`joinctl apply --config`, and run `joinctl apply` on each other control plane"
+    )
+    yield Problem(code="EtcdVersion", cause=cause, fix=fix)
 
 
 def _listed(found: Mapping[str, Version]) -> str:

@@ -12,12 +12,14 @@ from lab.services import load_balancer
 
 OLD, NEW = binaries.VERSIONS[-2:]
 JOBS = ("upgrade apply", "upgrade node")
-# The lab's etcd is 3.5.16 under every tag, and kubeadm's Job gives up after 15 s on a busy machine.
-_IGNORED = "--ignore-preflight-errors=EtcdVersion,CreateJob"
+_IGNORED = "--ignore-preflight-errors=CreateJob"  # kubeadm's Job gives up after 15 s on a busy machine.
 
 
 def one_cluster(lab: Lab, tool: Tool, floors: list[float]) -> Iterator[tuple[str, Timing]]:
-    """joinctl makes each cluster, so that only the upgrades differ. All four static pods change."""
+    """joinctl makes each cluster, so that only the upgrades differ. All four static pods change.
+
+    kubeadm takes etcd to 3.6 at once. joinctl takes it to its stop in 3.5, and its second round is not timed.
+    """
     first, second, _ = nodes = lab.nodes("cp1", "cp2", "cp3", kubeadm=True)
     balancer = load_balancer(lab, nodes)
     cluster = Cluster.init(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from joinctl.change import adoption
+from joinctl.change import adoption, fixed
 from joinctl.cluster.api import path
 from joinctl.config.kubeconfig import Access
 from joinctl.engine.waiting import NotYet
@@ -21,10 +21,13 @@ from joinctl.manifests.reading import pod_in
 from joinctl.node import conflicts
 from joinctl.node.installed import Installed
 from joinctl.node.member import LocalMember
+from joinctl.node.settings import ClusterSettings
+from joinctl.objects.core import SYSTEM
 from joinctl.phases.common.run import Run, once
 from joinctl.phases.etcd import restorer
 from joinctl.phases.etcd.swap import Swap, hidden_manifest
 from joinctl.phases.init.run import InitRun
+from joinctl.releases import skew
 
 RESTORE, RECOVER = "etcd restore", "etcd recover"
 _JOIN_COMMAND = (
@@ -173,7 +176,22 @@ class SoleMemberRun(Run):
         self.report.result["rejoin"] = list(filter(None, steps.values()))
         lines += ["To rejoin the other control planes, or add new ones:"]
         lines += [f"  # {where}:\n  {command}" for where, command in steps.items() if command]
+        if advice := self._other_release():
+            self.report.result["next"] = advice
+            lines.append(advice)
         self.report.text = "\n\n".join(lines)
+
+    def _other_release(self) -> str:
+        """What to do if the data is from before an upgrade of this control plane, or from after one that it missed."""
+        if self.installed.lost_address or not (own := self.installed.version):
+            return ""
+        with suppress(NotYet, JoinctlError):  # The job is done, and this is for a hint.
+            found = ClusterSettings.stored(lambda name: self.init.admin.api.get(path("ConfigMap", name, SYSTEM)))
+            if found and (stored := found.configuration.version) != own:
+                fix = fixed.either_way(own, stored) if skew.goes_back(own, stored) else "run `joinctl upgrade node`"
+                when = "Once the others' old Nodes are deleted, and before any joins"
+                return f"This control plane runs {own}, and the data says {stored}. {when}, {fix}."
+        return ""
 
     def _other_control_planes(self) -> list[str]:
         with suppress(NotYet, JoinctlError):  # The job is done, and this is for a hint.

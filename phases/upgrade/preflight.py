@@ -11,16 +11,11 @@ from joinctl.errors import DeadlineError, Problem
 from joinctl.etcd.client import check_external
 from joinctl.host import images
 from joinctl.inputs.cluster import connect_etcd
-from joinctl.manifests import reading
 from joinctl.node.etcd_members import Status
 from joinctl.node.plan import ADD_ONS
 from joinctl.objects import versions
-from joinctl.phases.change import replan
+from joinctl.phases.change import etcd_series, replan
 from joinctl.phases.change.run import ChangeRun
-from joinctl.validation import upgrade
-
-_PATIENCE = 45  # The control plane before this one may have only just come back.
-
 
 UpgradeRun = ChangeRun[UpgradeRequest, Upgrade]
 
@@ -38,6 +33,7 @@ def pull(run: UpgradeRun) -> None:
     bodies = [delta.new for target in targets for delta in add_on_deltas(now, change, target)]
     pods = [body["spec"]["template"]["spec"] for body in bodies if "spec" in body]
     wanted = [*change.plan.images(*change.replaced), *(each["image"] for pod in pods for each in pod["containers"])]
+    wanted += change.via.images("etcd") if change.via else []
     runtime, serial = run.machine.runtime(change.plan.registration.cri_socket), bool(asked.image_pull_serial)
     run.report.require(
         images.pull_missing(runtime, wanted, policy=asked.image_pull_policy, serial=serial, changes=run.changes)
@@ -51,29 +47,29 @@ def check_cluster(run: UpgradeRun) -> None:
     if "etcd" in run.change.plan.pods:
         found += _patiently(run, "EtcdUnhealthy", _healthy_etcd)
     run.report.require(found)
+    if not run.change.via:
+        etcd_series.check(run)
 
 
-def _patiently(run: UpgradeRun, code: str, probe: Callable[[UpgradeRun], list[Problem]]) -> list[Problem]:
+def _patiently(run: UpgradeRun, code: str, probe: Callable[[UpgradeRun], None]) -> list[Problem]:
     """A fault has a while to pass, unless it would not stop the run."""
-    patience = 0 if code in run.report.ignored or run.changes.dry_run else _PATIENCE
+    patience = 0 if code in run.report.ignored or run.changes.dry_run else etcd_series.PATIENCE
     try:
-        return run.machine.clock.until(partial(probe, run), timeout=patience, interval=0.5)
+        run.machine.clock.until(partial(probe, run), timeout=patience, interval=0.5)
     except DeadlineError as error:
-        last = error.problems[0]
-        return [replace(last, code=code)]
+        return [replace(error.problems[0], code=code)]
+    return []
 
 
-def _ready_control_planes(run: UpgradeRun) -> list[Problem]:
+def _ready_control_planes(run: UpgradeRun) -> None:
     for node in run.connect().items(path("Node"), labelSelector=versions.ROLE):
         conditions = node.get("status", {}).get("conditions") or []
         if not any((each["type"], each["status"]) == ("Ready", "True") for each in conditions):
             fix = "bring it back, or take it out of the cluster; `joinctl doctor` may say what is wrong"
             raise NotYet(f"the control plane {node['metadata']['name']} is not Ready", fix=fix)
-    return []
 
 
-def _healthy_etcd(run: UpgradeRun) -> list[Problem]:
-    """Gives what no wait would mend."""
+def _healthy_etcd(run: UpgradeRun) -> None:
     etcd, healthy = connect_etcd(run.machine, run.observed.installed), dict[str, Status]()
     unwell = partial(NotYet, fix="run `joinctl doctor`, and do what it says")
     for member, status in etcd.statuses(etcd.members()).items():
@@ -85,6 +81,3 @@ def _healthy_etcd(run: UpgradeRun) -> list[Problem]:
     run.machine.check_room(
         run.layout.kubernetes / "tmp", max(each.database_bytes for each in healthy.values()), "the snapshot"
     )
-    target = reading.version(run.change.plan.pods["etcd"], "etcd") if "etcd" in run.change.replaced else None
-    said = versions.known({name: status.version for name, status in healthy.items()})
-    return list(upgrade.check_etcd(target, said)) if target else []

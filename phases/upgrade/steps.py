@@ -14,12 +14,13 @@ from joinctl.config.control_plane import API_SERVER
 from joinctl.engine import events
 from joinctl.engine.journal_record import NotedUpgrade
 from joinctl.engine.waiting import NotYet
+from joinctl.engine.wants import Json
 from joinctl.errors import DeadlineError, Problem
-from joinctl.inputs.cluster import connect_etcd
 from joinctl.inputs.installed import read_installed
-from joinctl.manifests import reading
+from joinctl.node import compare
 from joinctl.objects import cluster_info, rbac, uploads, versions
-from joinctl.phases.change import quorum, replan
+from joinctl.phases.change import etcd_series, quorum, replan
+from joinctl.phases.upgrade import rounds
 from joinctl.phases.upgrade.preflight import UpgradeRun
 from joinctl.pki import keys, renewal
 
@@ -48,22 +49,20 @@ def finish(run: UpgradeRun) -> None:
 
 
 def take_snapshot(run: UpgradeRun) -> None:
-    """One for each series of etcd: they cannot pile up, and a second try never replaces the way back to the old one."""
     if "etcd" not in run.change.plan.pods:
         events.note("etcd is external, so its snapshot is for its own tools to take")
         return
-    has = reading.version(run.observed.installed.pods.get("etcd", {}), "etcd")
-    file = run.layout.kubernetes / "tmp" / f"joinctl-upgrade-etcd{f'-{has.series_name}' if has else ''}.db"
-
-    def save() -> None:
-        run.machine.save_snapshot(connect_etcd(run.machine, run.observed.installed), file)
-        run.report.result["upgrade"]["snapshot"] = str(file)
-
-    run.changes.act(f"save a snapshot of etcd as {file}", save)
+    file = etcd_series.take_snapshot(run, of_release=run.change.origin != run.change.target)
+    run.report.result["upgrade"]["snapshot"] = file
 
 
 def change_component(component: str, run: UpgradeRun) -> None:
     """The API server beside etcd goes first: without it, that would hold up its clients, the kubelet among them."""
+    if component == "etcd":
+        if via := run.change.via:
+            wants = tuple(compare.wanted(via, "etcd", run.changes.read))
+            replan.change_component("etcd", run, Step("etcd", wants, restart=True))
+        run.changes.unless_dry_run(partial(etcd_series.check, run))
     if component == "etcd" and {"etcd", API_SERVER} <= {*run.change.replaced}:
         run.lease.check()
         run.changes.unless_dry_run(partial(quorum.hand_over, run.observed.installed, run.machine))
@@ -112,7 +111,9 @@ def conclude(run: UpgradeRun) -> None:
     behind = others_behind(_cluster(run), run.change) if run.change.plan.spec.control_plane else []
     if behind and run.request.has(API_SERVER):
         run.changes.unless_dry_run(partial(_wait_for_mirror, run))
-    run.report.result["upgrade"] |= {"controlPlanesLeft": behind, "next": (todo := list(_next(run, behind)))}
+    left = rounds.left(run, _cluster(run), behind) if run.change.plan.spec.control_plane else []
+    todo = list(_next(run, left))
+    run.report.result["upgrade"] |= {"controlPlanesLeft": behind, "rounds": left, "next": todo}
     if not run.changes.dry_run:
         done = f"{run.change.plan.name} is set up for {run.change.target}."
         run.report.text = "\n".join([f"{done} Next:" if todo else done, *(f"- {each}" for each in todo)])
@@ -137,11 +138,10 @@ def _wait_for_mirror(run: UpgradeRun) -> None:
         run.machine.clock.until(probe, timeout=_MIRROR_SECONDS if run.journal.notes.steps else 0, interval=0.25)
 
 
-def _next(run: UpgradeRun, behind: list[str]) -> Iterator[str]:
-    if behind:
-        yield f"Run `joinctl upgrade node` on {', '.join(behind)}."
+def _next(run: UpgradeRun, left: list[Json]) -> Iterator[str]:
+    yield from rounds.sentences(left)
     if run.change.running_kubelet != (target := run.change.target):
-        when = "Then, one node at a time" if behind else "On this node"
+        when = "Then, one node at a time" if left else "On this node"
         yield f"{when}: drain it, install kubelet {target}, run `systemctl restart kubelet`, and uncordon it."
     if run.change.plan.spec.control_plane:
         yield "On each worker that is left: run `joinctl upgrade node`, then change its kubelet in that way."

@@ -7,6 +7,7 @@ import yaml
 
 from lab.cluster import Cluster
 from lab.lab import Lab
+from lab.late_etcd import STOP
 from lab.process import wait_for
 from tests.e2e.changing import MANIFESTS, files, flag, instances, is_settled, patches, restarted
 from tests.e2e.unattended import outcome, refusal
@@ -16,8 +17,7 @@ REMOVED = "--feature-gates=PodDisruptionConditions=true"
 KUBELET = {"kubeletconfiguration.yaml": {"maxPods": 77}}
 MANAGER, BY_HAND = f"{MANIFESTS}/kube-controller-manager.yaml", "--terminated-pod-gc-threshold=77"
 SNAPSHOT = "/etc/kubernetes/tmp/joinctl-upgrade-etcd-3.5.db"
-# The lab's etcd is 3.5.16 under every tag.
-APPLY = ("upgrade", "apply", f"v{NEW}", "--yes", "--ignore-preflight-errors=EtcdVersion")
+APPLY = ("upgrade", "apply", f"v{NEW}", "--yes")
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +44,9 @@ def test_plan_names_all_that_stands_in_the_way_and_nothing_changes(cluster):
     plan = node.run("joinctl", "upgrade", "plan", "-o", "json", check=False)
     shown = json.loads(plan.stdout)
     errors = {each["code"]: each for each in shown["findings"] if each["severity"] == "error"}
-    assert (plan.returncode, errors.keys()) == (3, {"UnknownFeatureGate", "EtcdVersion"})
+    assert (plan.returncode, errors.keys()) == (3, {"UnknownFeatureGate"})
+    assert (shown["rounds"], f"etcd:{STOP.tag} first" in plan.stderr) == ([], True)
+    assert "deprecated APIs" not in plan.stdout  # The API server has shown its metrics.
     assert "kube-scheduler+json.yaml" in errors["UnknownFeatureGate"]["source"]
     assert "v1.33 was the last" in errors["UnknownFeatureGate"]["fix"]
     assert {"name": "etcd", "currentVersion": "3.5.21-0", "newVersion": "3.6.5-0", "nodeName": "cp1"} in shown[
@@ -80,6 +82,7 @@ def test_under_kubeadms_name_the_control_plane_keeps_what_it_was_asked_and_all_k
     folder = patches(node, flag("kube-scheduler", "--v=2") | KUBELET)
     result = json.loads(node.run("/root/kubeadm", *APPLY, folder, "-o=json", check=False).stdout)
     assert result["ok"], result["error"]
+    assert (result["upgrade"]["rounds"], "etcd:3.6.5-0" in node.read(f"{MANIFESTS}/etcd.yaml")) == ([], True)
     assert BY_HAND in node.run("ps", "-ww", "-o", "args=", instances(node)["kube-controller-manager"]).stdout
     later = node.run("joinctl", "upgrade", "diff", "v1.34.4", "--context-lines=999").stdout
     assert (f"\n     - {BY_HAND}\n" in later, "kube-controller-manager:v1.34.4" in later) == (True, True)

@@ -10,14 +10,14 @@ import time
 import pytest
 import yaml
 
-from lab import binaries, late_etcd
+from lab import binaries
 from lab.cluster import CONTROL_PLANE, Cluster, taints
 from lab.config import merged
 from lab.lab import Lab, together
 from lab.process import wait_for
 from lab.services import load_balancer
 from tests.e2e.changing import JOURNAL, MANIFESTS, flag, is_settled, patches
-from tests.e2e.unattended import KILLED, POOL, interrupt, outcome, refusal
+from tests.e2e.unattended import KILLED, POOL, interrupt, outcome
 from tests.e2e.writer import check_writes, start_writer
 
 pytestmark = pytest.mark.slow
@@ -102,10 +102,6 @@ def edit(cluster, name, key, changes):
     cluster.kubectl("-n", "kube-system", "patch", "configmap", name, "--patch", patch)
 
 
-def set_etcd_tag(cluster, tag):
-    edit(cluster, "kubeadm-config", "ClusterConfiguration", {"etcd": {"local": {"imageTag": tag}}})
-
-
 @pytest.mark.parametrize("version", binaries.VERSIONS[1:3])
 def test_an_upgrade_that_is_killed_again_and_again_is_finished_by_the_same_command(cluster, version):
     bring_images(cluster, version)
@@ -129,11 +125,6 @@ def test_an_upgrade_that_is_killed_again_and_again_is_finished_by_the_same_comma
 def test_etcd_gets_a_late_enough_patch_release_and_control_planes_take_turns(cluster):
     version, planes = binaries.VERSIONS[3], [cluster.lab[name] for name in PLANES]
     bring_images(cluster, version)
-    assert refusal(planes[0], *command("cp1", version))[:2] == (2, "EtcdVersion")
-    (tag,) = set(map(late_etcd.load, planes))
-    set_etcd_tag(cluster, tag)
-    for node in planes:
-        upgraded(node, "apply", "--yes")
 
     def turn(node):
         upgraded(node, *command("cp1", version))
@@ -142,6 +133,7 @@ def test_etcd_gets_a_late_enough_patch_release_and_control_planes_take_turns(clu
 
     first, second, third = sorted(together(turn, planes))
     assert (first[1] <= second[0], second[1] <= third[0]) == (True, True)
+    assert [upgraded(node, "upgrade", "node")["restarts"] for node in planes] == [["etcd"]] * 3
     upgraded(cluster.lab["w1"], "upgrade", "node")
     replace_kubelets(cluster, version)
     for later in LATER:
@@ -151,7 +143,6 @@ def test_etcd_gets_a_late_enough_patch_release_and_control_planes_take_turns(clu
 def go_on_to(cluster, version):
     """For the release of a given folder, which has its own etcd."""
     bring_images(cluster, version)
-    set_etcd_tag(cluster, None)
     edit(cluster, "kubelet-config", "kubelet", {"failCgroupV1": False})
     for name in LIMITS:
         upgraded(cluster.lab[name], *command(name, version))

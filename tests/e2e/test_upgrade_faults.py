@@ -3,8 +3,9 @@
 import pytest
 import yaml
 
-from lab import binaries, late_etcd
+from lab import binaries
 from lab.cluster import Cluster
+from lab.late_etcd import STOP
 from lab.process import wait_for
 from tests.e2e.changing import MANIFESTS, files, flag, is_settled, patches
 from tests.e2e.unattended import kill, outcome, refusal
@@ -63,8 +64,8 @@ def test_etcd_goes_back_with_the_rest_unless_its_data_has_moved_on(open_lab):
     old, new = ("1.34.3", *WITH_ETCD_3_6) if WITH_ETCD_3_6 else ("1.33.4", "1.34.3")
     lab, kept = open_lab(old), [f"{MANIFESTS}/etcd.yaml"] if WITH_ETCD_3_6 else None
     node = lab.node("cp1")
-    settings = {"cluster": {"etcd": {"local": {"imageTag": late_etcd.load(node)}}}, "kubelet": {"failCgroupV1": False}}
-    cluster = Cluster.init(lab, node, tool="joinctl", **settings)
+    etcd = {"local": {"imageTag": STOP.tag}} if kept else None
+    cluster = Cluster.init(lab, node, tool="joinctl", cluster={"etcd": etcd}, kubelet={"failCgroupV1": False})
     node.install(new, programs=[])
     stored = cluster.kubectl("-n", "kube-system", "get", "configmap", "kubeadm-config", "-o", "yaml").stdout
     cluster.kubectl(

@@ -53,7 +53,7 @@ def test_files_and_objects_are_as_after_kubeadms_upgrade(open_lab):
         cluster = Cluster.init(lab, node, addons=True, args=(), init=init, cluster={"etcd": None})
         cluster.wait_ready(node)
         node.install("1.34.3", programs=["kubeadm"])
-        ignored = "--ignore-preflight-errors=EtcdVersion,CreateJob"
+        ignored = "--ignore-preflight-errors=CreateJob"
         tool = node.name.removeprefix("by-")
         plan = node.run(tool, "upgrade", "plan", "v1.34.3", ignored, "-ojson", *[folder] * (tool == "joinctl")).stdout
         node.run(tool, "upgrade", "apply", "v1.34.3", "--yes", folder, ignored, timeout=600)

@@ -27,6 +27,8 @@ class Etcd:
         self.world, self.ids = world, {node.name: number for number, node in enumerate(nodes, 1)}
         self.peer_urls = {node.name: f"https://{node.address}:2380" for node in nodes}
         self.leader, self.up, self.storage_version = nodes[0].name, set(), ""
+        self.has_run = {node.name: [] for node in nodes}  # Each member's versions, in their order.
+        self.crossings = []  # What the members had last run, whenever one began a later series.
         self.answered = {}  # When each member last gave its status.
         self.secrets = {}  # The key that wrote each, and what is stored.
 
@@ -41,8 +43,12 @@ class Etcd:
         }
         if self.has_quorum and self.leader not in self.up:
             self.leader = min(self.up)
-        if len(self.up) == len(self.ids) and all(each.version.startswith("3.6") for each in running.values()):
-            self.storage_version = "3.6.0"
+        for name, each in running.items():
+            if (ran := self.has_run[name]) and each.version[:3] > ran[-1][:3]:
+                self.crossings.append({versions[-1] for versions in self.has_run.values()})
+            ran += [each.version] * (ran[-1:] != [each.version])
+        if len(self.up) == len(self.ids) and (series := min(each.version[:3] for each in running.values())) > "3.5":
+            self.storage_version = max(self.storage_version, f"{series}.0")
 
     def write(self, name, configuration):
         path, key = f"/registry/secrets/default/{name}", keys_in(configuration)[0]
@@ -71,7 +77,7 @@ class Etcd:
                 ("database_bytes", "bytes_in_use", "quota_bytes", "raft_term", "raft_index", "applied_index"), 1
             )
             leader = self.ids[self.leader] if is_in_quorum else 0
-            stores = self.storage_version or ("3.5.0" if process.version.startswith("3.6") else "")
+            stores = (self.storage_version or "3.5.0") if process.version[:3] > "3.5" else ""
             return SimpleNamespace(
                 header=header, leader=leader, version=process.version, errors=[], storage_version=stores, **numbers
             )

@@ -4,7 +4,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from joinctl import documents
-from joinctl.change import drift, fixed, guards, outlook, planning, upgraded_objects, upgrading
+from joinctl.change import (
+    corefile,
+    drift,
+    etcd_route,
+    fixed,
+    guards,
+    irreversible,
+    outlook,
+    planning,
+    upgraded_objects,
+    upgrading,
+)
 from joinctl.change.deltas import Delta
 from joinctl.change.model import Request, decision, steps_of
 from joinctl.change.observed import Observed
@@ -24,6 +35,7 @@ from joinctl.node.spec import NodeSpec
 from joinctl.objects import versions
 from joinctl.objects.components import completed
 from joinctl.pki import certificates, renewal
+from joinctl.releases import skew
 from joinctl.validation import config, upgrade
 from joinctl.validation.review import Review
 from joinctl.versions import Version
@@ -59,7 +71,9 @@ class UpgradeRequest(Request):
 class Upgrade(Replan):
     origin: Version
     target: Version
-    ahead: NodePlan  # The plan once the kubelet's package has followed.
+    ahead: NodePlan  # The plan once the kubelet's package has followed, and etcd has made its last round.
+    via: NodePlan | None = None  # With the etcd that a lone member runs first.
+    etcd_goal: str = ""  # The image that etcd is on its way to, if that is for this upgrade to say.
     running_kubelet: Version | None
     due: tuple[renewal.Held, ...] = ()  # The certificates to renew, each when its component has its turn.
 
@@ -87,11 +101,21 @@ def decide(observed: Observed, request: UpgradeRequest, review: Review) -> Upgra
     ahead = plan(
         new.spec, settings, replace(host, kubelet_version=max(host.kubelet_version or target, target)), members
     )
+    goal = etcd_route.goal(new) if request.has("etcd") else ""
+    route = etcd_route.route(observed, "" if "EtcdVersion" in review.ignored else goal)
+    via, halt = (
+        planning.planned(spec, settings, host, replace(members, image=image), review) if image else None
+        for image in (route.via, route.halt)
+    )
+    new = halt or new
+    review.say(*etcd_route.remarks(route, goal))
     of_cluster = (
         replace(each, source=_STORED)
         for each in config.check(Configuration(cluster=settings.configuration), "init", target)
     )
-    review.object_to([*planning.problems(new), *of_cluster, *ahead.all_problems()], InputError)
+    later = (problem for each in (ahead, via) if each for problem in each.all_problems())
+    review.object_to([*planning.problems(new), *of_cluster, *later], InputError)
+    review.object_to(corefile.problems(observed, new) if new.spec.control_plane and request.has(COREDNS) else ())
     review.refuse(fixed.problems(new, origin.plan, installed, observed.node, upgrading=True), InputError)
 
     remembered, written = installed.remembered, drift.written(observed, origin.plan)
@@ -105,6 +129,8 @@ def decide(observed: Observed, request: UpgradeRequest, review: Review) -> Upgra
     change = Upgrade(
         plan=new,
         ahead=ahead,
+        via=via,
+        etcd_goal=goal,
         origin=origin.version,
         target=target,
         running_kubelet=running_kubelet,
@@ -116,10 +142,13 @@ def decide(observed: Observed, request: UpgradeRequest, review: Review) -> Upgra
         shared=observed.shared,
         timeouts=replace(timeouts, control_plane_component_health_check=timeouts.upgrade_manifests),
     )
-    review.object_to(compare.downgrades(new, installed, change.replaced))
+    review.refuse(irreversible.etcd_going_back(observed, new.pods.get("etcd", {})))
+    review.object_to(_downgrades(observed, request, change))
     guards.check_restarts(observed, change.restarts, new.pods, review)
     origin.review_edits(files, new, review, overwrite=request.overwrite, keeps=request.keeps_edits)
-    pending = [*files, *(delta.item for delta in _previewed(observed, request, change) if delta.item)]
+    stop = Pending.of("etcd, on the way", [Difference("image", None, route.via)], "etcd", restarts=True)
+    pending = [stop] if via else []
+    pending += [*files, *(delta.item for delta in _previewed(observed, request, change) if delta.item)]
     result = {
         "alreadyDone": not (pending or observed.journal.notes.is_change),
         "upgrade": {"from": str(origin.version), "to": str(target), "snapshot": None},
@@ -195,6 +224,14 @@ def _check_skew(observed: Observed, request: UpgradeRequest, origin: Version, ta
     )
     review.say(*(problem for problem in found if problem.warning and request.first))
     review.refuse(problem for problem in found if not problem.warning)
+
+
+def _downgrades(observed: Observed, request: UpgradeRequest, change: Upgrade) -> Iterator[Problem]:
+    """`upgrade node` takes no version, so there it is the cluster's that is behind."""
+    has = observed.installed.version
+    for problem in compare.downgrades(change.plan, observed.installed, change.replaced):
+        is_ahead = not request.first and has and skew.goes_back(has, change.target)
+        yield replace(problem, fix=fixed.either_way(has, change.target)) if has and is_ahead else problem
 
 
 def _previewed(observed: Observed, request: UpgradeRequest, change: Upgrade) -> Iterator[Delta]:
