@@ -43,8 +43,8 @@ def check_etcd(target: Version, members: Mapping[str, Version]) -> Iterator[Prob
     old = {name: has for name, has in members.items() if skew.goes_back(stops[0].least, has)}
     cause = f"etcd asks that every member runs {stops[0].least} or later on its way to {target}: {_listed(old)}"
     fix = (
-        f"first give etcd that release, as with etcd.local.imageTag: {stops[0].tag} in a ClusterConfiguration for "
-        "`joinctl apply --config`, and run `joinctl apply` on each other control plane"
+        f"first set etcd.local.imageTag to {stops[0].tag} in the ConfigMap kubeadm-config or by `joinctl apply "
+        "--config`, and run `joinctl apply` on each control plane"
     )
     yield Problem(code="EtcdVersion", cause=cause, fix=fix)
 

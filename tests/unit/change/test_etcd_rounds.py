@@ -276,11 +276,19 @@ def test_a_joiner_gets_the_latest_release_of_the_oldest_series(running, chosen):
 def test_apply_checks_a_new_series_and_its_fix_works(three):
     refused = three.run("cp1", "apply", "--yes", tagged(three, "3.6.5-0"))
     assert (refused["code"], refused["changed"], etcds(three)) == ("EtcdVersion", False, ["3.5.21"] * 3)
-    stop = refused["error"]["problems"][0]["fix"].partition("imageTag: ")[2].split()[0]
+    stop = refused["error"]["problems"][0]["fix"].partition("imageTag to ")[2].split()[0]
     for tag, snapshot in ((stop, None), ("3.6.5-0", LAST)):
         results = [done(three, node, "apply", "--yes", *[tagged(three, tag)] * (node == "cp1")) for node in PLANES]
         assert [result.get("snapshot") for result in results] == [snapshot] * 3
     assert (three.world.etcd.has_run, bool(three.read("cp1", LAST))) == (dict.fromkeys(PLANES, WAY), True)
+
+
+def test_the_fix_works_for_a_tag_that_was_set_in_the_config_map(one):
+    for tag, code in (("3.6.5-0", "EtcdVersion"), ("3.5.33-0", None), ("3.6.5-0", None)):
+        store(one, etcd={"local": {"imageTag": tag}})
+        assert one.run("cp1", "apply", "--yes")["code"] == code
+    assert (one.run("cp1", "rollback", "--yes")["kept"], one.run("cp1", "diff")["code"]) == ([ETCD], None)
+    assert one.world.etcd.has_run["cp1"] == WAY
 
 
 def test_apply_checks_a_series_that_a_patch_or_a_removed_tag_brings(simulate):
