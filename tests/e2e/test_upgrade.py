@@ -62,7 +62,8 @@ def test_plan_names_all_that_stands_in_the_way_and_nothing_changes(cluster):
 def test_a_removed_gate_that_is_forced_past_the_check_takes_every_component_back(cluster):
     node, before = cluster.first, files(cluster.first)
     certificates = node.sh("cat /etc/kubernetes/pki/*.crt /etc/kubernetes/*.conf").stdout
-    result = outcome(node, *APPLY, "--ignore-preflight-errors=UnknownFeatureGate")
+    # Without etcd's stop, to save time. test_upgrade_faults.py goes back from beyond it.
+    result = outcome(node, *APPLY, "--ignore-preflight-errors=UnknownFeatureGate,EtcdVersion")
     (problem,) = result["error"]["problems"]
     named = sum(phase["seconds"] for phase in result["phases"] if "controller" not in phase["name"])
     print(f"named after {named:.0f} s, undone after {result['seconds']:.0f} s")
