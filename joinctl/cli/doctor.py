@@ -10,10 +10,9 @@ import typer
 
 from joinctl.cli import terminal
 from joinctl.cli.output import Format, Output, print_json, problem_json, problem_text
-from joinctl.config.layout import Layout
 from joinctl.doctor.report import Check, Outcome, outcome
 from joinctl.engine import events
-from joinctl.errors import InputError, PreflightError, Problem, Source, errors_in
+from joinctl.errors import InputError, PreflightError, Problem, errors_in
 
 _KUBECONFIG = "Default: the first that can be read of $KUBECONFIG, admin.conf, ~/.kube/config and kubelet.conf."
 
@@ -46,13 +45,14 @@ def command(
 
 
 def _examine(given: Path | None, within: timedelta) -> list[Outcome]:
+    from joinctl.doctor import kubeconfigs
     from joinctl.doctor.in_cluster import ClusterExamination
     from joinctl.doctor.on_host import HostExamination
     from joinctl.machine import Machine
 
-    layout = Layout()
-    kubeconfig = _kubeconfig(given, layout)
-    host, cluster = HostExamination(Machine()), ClusterExamination(kubeconfig)
+    host = HostExamination(machine := Machine())
+    kubeconfig = kubeconfigs.chosen(machine, given, machine.layout.kubeconfig("kubelet"))
+    cluster = ClusterExamination(machine, host.installed, kubeconfig)
     if not kubeconfig and not (host.is_node and os.geteuid() == 0):
         fix = "run it as root on a node, or give --kubeconfig"
         raise InputError(Problem(code="InvalidKubeconfig", cause="there is nothing here to examine", fix=fix))
@@ -71,24 +71,13 @@ def _examine(given: Path | None, within: timedelta) -> list[Outcome]:
         "versions": cluster.upgrade,
         "nodes": cluster.node_states,
         "control-planes": cluster.control_planes,
+        "enforcement": cluster.enforced,
         "control-plane-pods": cluster.control_plane_pods,
         "leaders": cluster.elections,
         "components": lambda: cluster.crashing(host.reported_pods),
         "daemonsets": cluster.daemon_sets,
     }
     return [outcome(name, check) for name, check in checks.items()]
-
-
-def _kubeconfig(given: Path | None, layout: Layout) -> Path | None:
-    if given:
-        if not os.access(given, os.R_OK):
-            cause, fix = f"cannot read {given}", "check the path, and that this user may read it"
-            raise InputError(Problem(code="InvalidKubeconfig", cause=cause, fix=fix, source=Source("--kubeconfig")))
-        return given
-    named = [Path(name) for name in os.environ.get("KUBECONFIG", "").split(os.pathsep) if name]
-    own = [Path(home, ".kube/config")] if (home := os.environ.get("HOME")) else []
-    usual = [layout.kubeconfig("admin"), *own, layout.kubeconfig("kubelet")]
-    return next((file for file in (*named, *usual) if os.access(file, os.R_OK)), None)
 
 
 def _reason(skipped: Outcome) -> str:

@@ -26,6 +26,7 @@ _GROUPS = {
     "RoleBinding": _RBAC,
 }
 _LEARNS_ROLES = 10  # Seconds.
+_PAGE, _TABLE = "500", "application/json;as=Table;g=meta.k8s.io;v=v1"
 # The server has to read every Secret to answer this, and sends none.
 NO_SECRETS = "/api/v1/secrets?labelSelector=joinctl/no-such-label"
 
@@ -86,9 +87,11 @@ class Api:
     def from_file(cls, file: Path, *, timeout: float = 60) -> "Api":
         return cls(access_from(file, files.read), timeout=timeout)
 
-    def once(self, method: str, target: str, body: Any = None, content_type: str = "application/json") -> Json | None:
-        """The object in the answer, or None if the server has no such thing."""
-        response = self.transport.request(method, target, body, content_type=content_type)
+    def once(
+        self, method: str, target: str, body: Any = None, content_type: str = "application/json", **how: Any
+    ) -> Json | None:
+        """The object in the answer, or None if the server has no such thing. `how` is for the transport."""
+        response = self.transport.request(method, target, body, content_type=content_type, **how)
         if response.status == 404:
             return None
         decoded = response.json()
@@ -116,12 +119,13 @@ class Api:
     def get(self, target: str, **query: str) -> Json | None:
         return self._retried("GET", f"{target}?{urlencode(query)}" if query else target)
 
-    def items(self, target: str, **query: str) -> list[Json]:
-        """A whole list, read in pages so that a large cluster is no burden."""
-        try:
-            return self._paged(target, query)
-        except Gone:  # New pages might expire too, so take it in one piece, as Go's client does.
-            return (self.get(target, **query) or {}).get("items") or []
+    def items(self, target: str, keep: Callable[[Json], Json | None] = dict, /, **query: str) -> list[Json]:
+        """A whole list, read in pages. Of each object only what `keep` makes of it is held, and nothing for None."""
+        return self._listed(target, query, "items", keep)
+
+    def rows(self, target: str, **query: str) -> list[Json]:
+        """The `cells` of each object's line in `kubectl get`, which are a small part of its size."""
+        return self._listed(target, query | {"includeObject": "None"}, "rows", dict, accept=_TABLE)
 
     def create(self, body: Json) -> Json:
         """Raises Conflict if it exists, which may also mean that a try whose answer was lost succeeded."""
@@ -165,23 +169,31 @@ class Api:
         """Whether there was something to delete. Raises Conflict if its `uid` or `resourceVersion` is another."""
         return self._retried("DELETE", target, {"preconditions": preconditions}) is not None
 
-    def _paged(self, target: str, query: dict[str, str]) -> list[Json]:
-        found: list[Json] = []
-        position: dict[str, str] = {}
-        while page := self.get(target, limit="500", **query, **position):
-            found += page.get("items") or []
-            position = {"continue": page["metadata"].get("continue", "")}
-            if not position["continue"]:
-                break
-        return found
+    def _listed(
+        self, target: str, query: dict[str, str], part: str, keep: Callable[[Json], Json | None], **how: str
+    ) -> list[Json]:
+        def page(**position: str) -> tuple[list[Json], str]:
+            found = self._retried("GET", f"{target}?{urlencode(position | query)}", **how) or {}
+            return [*filter(None, map(keep, found.get(part) or []))], found.get("metadata", {}).get("continue", "")
 
-    def _retried(self, method: str, target: str, body: Any = None, kind: str = "application/json") -> Json | None:
+        try:
+            kept, position = page(limit=_PAGE)
+            while position:
+                more, position = page(limit=_PAGE, **{"continue": position})
+                kept += more
+        except Gone:  # New pages might expire too, so take it in one piece, as Go's client does.
+            return page()[0]
+        return kept
+
+    def _retried(
+        self, method: str, target: str, body: Any = None, kind: str = "application/json", **how: str
+    ) -> Json | None:
         """A server that has just come back knows no role yet, so its first refusals are tried again too."""
         down_at = list[float]()
 
         def attempt() -> Json | None:
             try:
-                return self.once(method, target, body, kind)
+                return self.once(method, target, body, kind, **how)
             except Unreachable:
                 down_at[:] = [self.clock.monotonic()]
                 raise

@@ -1,5 +1,7 @@
 """The control planes as the cluster shows them: each one's API server, and the encryption keys that it reports."""
 
+from collections.abc import Iterable, Mapping
+
 from joinctl.change import key_reports
 from joinctl.change.api_server import ENCRYPTION, ApiServer
 from joinctl.change.questions import Peer
@@ -11,8 +13,14 @@ from joinctl.objects import versions
 
 def read(api: Api) -> list[Peer]:
     pods = api.items(path("Pod", namespace="kube-system"), labelSelector=f"component={API_SERVER},{versions.MIRRORS}")
-    mirrors, found = {pod["spec"].get("nodeName"): pod for pod in pods}, []
-    for node in api.items(path("Node"), labelSelector=versions.ROLE):
+    mirrors = {pod["spec"].get("nodeName"): pod for pod in pods}
+    return peers(api.items(path("Node"), labelSelector=versions.ROLE), mirrors)
+
+
+def peers(nodes: Iterable[Json], mirrors: Mapping[str, Json]) -> list[Peer]:
+    """`mirrors` has the API servers' pods, by node."""
+    found = []
+    for node in nodes:
         name = node["metadata"]["name"]
         server, keys = ApiServer(mirrors.get(name, {}), lambda _: None), key_reports.on_node(node)
         if keys is None and server.pod and not server.values(ENCRYPTION):

@@ -105,12 +105,20 @@ class Transport:
             warnings.filterwarnings("ignore", "Unverified HTTPS request")
 
     def request(
-        self, method: str, path: str, body: Any = None, *, content_type: str = "application/json", timeout: float = 10
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        content_type: str = "application/json",
+        timeout: float = 10,
+        accept: str = "",
     ) -> Response:
         """A GET follows redirects."""
         transport, target = self, self.server + path
         for _ in range(_MOST_REDIRECTS + 1):
             headers = transport._headers | ({} if body is None else {"Content-Type": content_type})
+            headers |= {"Accept": accept} if accept else {}
             with transport._explained():
                 answer = transport._send(method, target, headers, body, timeout)
                 data = answer.read()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from urllib.parse import urlencode
 
 from joinctl.cluster.api import Api, path
+from joinctl.doctor import slim
 from joinctl.doctor.report import some
 from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import Json
@@ -14,6 +15,7 @@ from joinctl.host import logs
 
 _NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 _NOT_STARTING = ("CreateContainerConfigError", "CreateContainerError")
+_READ_SINGLY = 500
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +33,21 @@ class Failing:
     @property
     def end(self) -> Json:
         return self.status["state"].get("terminated") or self.status.get("lastState", {}).get("terminated") or {}
+
+
+def unready_pods(api: Api) -> list[Json]:
+    """Those that may be failing. A large cluster has several for each node, and the server cannot select by readiness.
+
+    So its table says which to read. Only where those are many are all read, and cut down as they come.
+    """
+    pods, unended = path("Pod", namespace="kube-system"), "status.phase!=Succeeded,status.phase!=Failed"
+    table = (row["cells"] for row in api.rows(pods, fieldSelector=unended))
+    names = [name for name, ready, *_ in table if len({*ready.split("/")}) > 1]
+    if len(names) > _READ_SINGLY:
+        return api.items(
+            pods, lambda pod: slim.pod(pod) if any(_failing_containers(pod)) else None, fieldSelector=unended
+        )
+    return [slim.pod(pod) for name in names if (pod := api.get(f"{pods}/{name}"))]
 
 
 def failing(pods: Iterable[Json]) -> list[Failing]:

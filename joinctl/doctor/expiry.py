@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from joinctl.components.certificates import loopback
 from joinctl.errors import Problem, Source
+from joinctl.inputs.own_report import counting
 from joinctl.machine import Machine
 from joinctl.pki.checks import is_ca
 from joinctl.pki.keys import certificate_pem, common_name, load_certificates
@@ -29,15 +30,11 @@ def findings(
     except ValueError:
         yield Problem(code="CertificateUnreadable", cause="it holds no certificate", fix="restore it", source=source)
         return
-    # While a CA is being rotated, its bundle holds the old one too.
-    first = certificates[0]
-    certificate = max(certificates, key=lambda each: each.not_valid_after_utc) if is_ca(first) else first
+    certificate = counting(certificates)
     start, end = certificate.not_valid_before_utc, certificate.not_valid_after_utc
-    who, date = f"the certificate of {common_name(certificate)}", f"{end:%Y-%m-%d %H:%M} UTC"
-    fix = _RENEW_CA if is_ca(certificate) else _RENEW_KUBELET if rotates else _RENEW if own else _RENEW_COPY
-    if now > end:
-        yield Problem(code="CertificateExpired", cause=f"{who} expired on {date}", fix=fix, source=source)
-    elif now < start:
+    who = f"the certificate of {common_name(certificate)}"
+    fix = renewal(is_ca=is_ca(certificate), is_kubelets=rotates, is_own=own)
+    if now < start:
         cause = f"{who} is not valid before {start:%Y-%m-%d %H:%M} UTC"
         yield Problem(
             code="CertificateDates",
@@ -45,10 +42,23 @@ def findings(
             fix=f"check this machine's clock; if it is right, {fix}",
             source=source,
         )
-    elif end - now < (min(within, (end - start) / 10) if rotates else within):
+    else:
+        soon = min(within, (end - start) / 10) if rotates else within
+        yield from (replace(problem, source=source) for problem in ending(who, end, now, soon, fix))
+
+
+def ending(who: str, end: datetime, now: datetime, within: timedelta, fix: str) -> Iterator[Problem]:
+    date = f"{end:%Y-%m-%d %H:%M} UTC"
+    if now > end:
+        yield Problem(code="CertificateExpired", cause=f"{who} expired on {date}", fix=fix)
+    elif end - now < within:
         hours = (end - now) // timedelta(hours=1)
         cause = f"{who} expires in {f'{hours // 24} days' if hours >= 48 else f'{hours} h'}, on {date}"
-        yield Problem(code="CertificateExpiring", cause=cause, fix=fix, source=source, warning=True)
+        yield Problem(code="CertificateExpiring", cause=cause, fix=fix, warning=True)
+
+
+def renewal(*, is_ca: bool, is_kubelets: bool, is_own: bool = True) -> str:
+    return _RENEW_CA if is_ca else _RENEW_KUBELET if is_kubelets else _RENEW if is_own else _RENEW_COPY
 
 
 def loopback_findings(machine: Machine, now: datetime, within: timedelta) -> Iterator[Problem]:

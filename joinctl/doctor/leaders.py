@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from joinctl.config.control_plane import COMPONENTS
+from joinctl.config.control_plane import COMPONENTS, PODS
 from joinctl.doctor.report import some
 from joinctl.engine.wants import Json
 from joinctl.errors import Problem
@@ -44,7 +44,7 @@ def leaderless(component: str, lease: Json | None, pods: Sequence[Json]) -> Prob
 
 def silent(node: Json, lease: Json | None, now: float) -> Iterator[Problem]:
     """Only the controller manager marks a Node as not Ready, so without one the Node would look well for good."""
-    if lease and _ready(node).get("status") == "True" and not is_held(lease, now):
+    if lease and is_ready(node) and not is_held(lease, now):
         name = node["metadata"]["name"]
         cause = f"the kubelet of {name} has stopped reporting, so the status of its Node and its pods is out of date"
         yield Problem(code="NodeSilent", cause=cause, fix=f"run `joinctl doctor` on {name}", warning=True)
@@ -52,16 +52,22 @@ def silent(node: Json, lease: Json | None, now: float) -> Iterator[Problem]:
 
 def absent(node: Json, pods: Sequence[Json], now: float, *, stacked: bool) -> Iterator[Problem]:
     """The components that a control plane with static pods does not run."""
-    name, ready = node["metadata"]["name"], _ready(node)
-    own = {component_of(pod): pod for pod in pods if pod["spec"].get("nodeName") == name}
-    if own.keys().isdisjoint(COMPONENTS) or ready.get("status") == "Unknown":
+    name = node["metadata"]["name"]
+    own = _on(name, pods)
+    if own.keys().isdisjoint(COMPONENTS) or ready(node).get("status") == "Unknown":
         return
-    for component in ("etcd", *COMPONENTS) if stacked else COMPONENTS:
-        state = _ready(own[component]) if component in own else {}
+    for component in unready(name, pods, stacked=stacked):
+        state = ready(own.get(component, {}))
         since = state.get("lastTransitionTime") or own.get(component, node)["metadata"]["creationTimestamp"]
-        if state.get("status") != "True" and _age(since, now) > _GRACE_SECONDS:
+        if _age(since, now) > _GRACE_SECONDS:
             cause = f"the control plane {name} has no {'ready ' if component in own else ''}{component} pod"
             yield Problem(code="ComponentAbsent", cause=cause, fix=f"run `joinctl doctor` on {name}", warning=True)
+
+
+def unready(name: str, pods: Sequence[Json], *, stacked: bool) -> list[str]:
+    """The components of which that node has no ready pod."""
+    own = _on(name, pods)
+    return [component for component in (PODS if stacked else COMPONENTS) if not is_ready(own.get(component, {}))]
 
 
 def component_of(pod: Json) -> str:
@@ -69,8 +75,16 @@ def component_of(pod: Json) -> str:
     return labels.get("component", "") if labels.get("tier") == "control-plane" and pod["spec"].get("nodeName") else ""
 
 
-def _ready(item: Json) -> Json:
+def ready(item: Json) -> Json:
     return next((each for each in item.get("status", {}).get("conditions") or [] if each["type"] == "Ready"), {})
+
+
+def is_ready(item: Json) -> bool:
+    return ready(item).get("status") == "True"
+
+
+def _on(name: str, pods: Sequence[Json]) -> dict[str, Json]:
+    return {component_of(pod): pod for pod in pods if pod["spec"].get("nodeName") == name}
 
 
 def _age(stamp: str, now: float) -> float:

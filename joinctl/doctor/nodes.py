@@ -34,8 +34,12 @@ def behind(nodes: Sequence[Json], config_maps: Sequence[Json]) -> Iterator[Probl
         name = name_of(config_map)
         followers = (node for node in nodes if name == revisions.SHARED[0] or ROLE_LABEL in labels_of(node))
         if late := [name_of(node) for node in followers if revisions.is_behind(node, config_map)]:
-            cause = f"the latest change of ConfigMap kube-system/{name} has not been applied on {some(late)}"
-            yield Problem(code="NodeBehind", cause=cause, fix="run `joinctl apply` on each of them", warning=True)
+            yield not_applied(f"ConfigMap kube-system/{name}", late)
+
+
+def not_applied(what: str, late: Sequence[str]) -> Problem:
+    cause = f"the latest change of {what} has not been applied on {some(late)}"
+    return Problem(code="NodeBehind", cause=cause, fix="run `joinctl apply` on each of them", warning=True)
 
 
 def states(nodes: Sequence[Json]) -> Iterator[Problem]:

@@ -65,7 +65,8 @@ def report_medians(medians: dict[str, float]) -> None:
 
 
 def report_scale(lab: Lab) -> None:
-    joins = list(scale.joins(lab))
+    cluster = scale.new_cluster(lab)
+    joins = list(scale.joins(cluster))
     rows = []
     for size in scale.SIZES:
         counts, runs = zip(*((count, run) for nodes, count, run in joins if nodes == size), strict=True)
@@ -78,6 +79,8 @@ def report_scale(lab: Lab) -> None:
             )
         )
     table(("Node objects", "Requests", "Times", "Mean"), rows)
+    table(scale.LOOKS, list(scale.looks(cluster)))
+    lab.remove(cluster.first)
 
 
 def main() -> None:

@@ -1,14 +1,24 @@
-"""A worker's join in a cluster of 5 Node objects and in one of 5,000: its time, and its requests in the audit log."""
+"""A cluster of 5 Nodes and one of 5,000: a worker's join in each, and status and doctor in the large one."""
 
 import json
 from collections.abc import Iterator
 
+from lab.bench import crowd
 from lab.bench.timing import Timing, timed
 from lab.cluster import Cluster
-from lab.lab import Lab, together
-from lab.process import say
+from lab.lab import Lab
+from lab.process import say, wait_for
 
+LOOKS = ("Cluster", "Command", "CPU time", "Peak memory", "Time", "Lines")
 SIZES, JOINS = (5, 5000), 3
+_RUNS = 3
+_USAGE = """
+import json, resource, subprocess, sys, time
+started = time.monotonic()
+said = subprocess.run(sys.argv[1:], stdout=subprocess.PIPE, text=True).stdout
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(json.dumps([used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6, time.monotonic() - started, said]))
+"""
 _POLICY = """
 apiVersion: audit.k8s.io/v1
 kind: Policy
@@ -16,7 +26,7 @@ omitStages: [ResponseStarted, ResponseComplete]
 rules: [{level: Metadata}]
 """
 # The made-up Nodes have no kubelet. Marking and annotating each would keep both cores busy, and be what is measured.
-_CONTROLLERS = "*,bootstrapsigner,tokencleaner,-node-lifecycle-controller,-ttl-controller"
+_CONTROLLERS = "*,bootstrapsigner,tokencleaner,-node-lifecycle-controller,-ttl-controller,-daemonset-controller"
 _CLUSTER = {
     "networking": {"podSubnet": None},
     "controllerManager": {"extraArgs": [{"name": "controllers", "value": _CONTROLLERS}]},
@@ -30,11 +40,15 @@ _CLUSTER = {
 }
 
 
-def joins(lab: Lab) -> Iterator[tuple[int, int, Timing]]:
-    """For each join: the cluster's size, the number of requests, and the time."""
+def new_cluster(lab: Lab) -> Cluster:
     first = lab.node("cp1")
     first.write("/var/audit/policy.yaml", _POLICY)
-    cluster = Cluster.init(lab, first, tool="joinctl", cluster=_CLUSTER)
+    return Cluster.init(lab, first, tool="joinctl", cluster=_CLUSTER)
+
+
+def joins(cluster: Cluster) -> Iterator[tuple[int, int, Timing]]:
+    """For each join: the cluster's size, the number of requests in the audit log, and the time."""
+    lab, first = cluster.lab, cluster.first
 
     def requests() -> int:
         return int(first.sh('grep -c \'"userAgent":"joinctl/\' /var/audit/log').stdout)
@@ -42,7 +56,7 @@ def joins(lab: Lab) -> Iterator[tuple[int, int, Timing]]:
     present = 1
     for size in SIZES:
         say(f"growing the cluster to {size} Node objects")
-        _add_nodes(cluster, range(present, size))
+        say(f"each has {crowd.add_nodes(cluster, range(present, size))} bytes")
         present = size
         for number in range(JOINS):
             worker, before = lab.node(f"w{size}-{number}", kubeadm=True), requests()
@@ -50,13 +64,29 @@ def joins(lab: Lab) -> Iterator[tuple[int, int, Timing]]:
             yield size, requests() - before, timing
             lab.remove(worker)
             cluster.kubectl("delete", "node", worker.name)
-    lab.remove(first)
 
 
-def _add_nodes(cluster: Cluster, numbers: range) -> None:
-    def create(share: range) -> None:
-        items = [{"apiVersion": "v1", "kind": "Node", "metadata": {"name": f"made-up-{number}"}} for number in share]
-        listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
-        cluster.kubectl("create", "--validate=false", "-f", "-", input=listed)
+def looks(cluster: Cluster) -> Iterator[tuple[str, ...]]:
+    """After `joins`. The most that any run took, when all is well and when one DaemonSet crashes on every node."""
+    numbers = range(1, SIZES[-1])
+    for name in crowd.DAEMON_SETS:
+        say(f"each pod of {name} has {crowd.add_daemon_set(cluster, name, numbers)} bytes")
+    yield _look(cluster, "sound", "status", f"{SIZES[-1]} nodes")
+    yield _look(cluster, "sound", "doctor", "ok       components\nok       daemonsets")
+    crowd.set_pods(cluster, crowd.DAEMON_SETS[0], numbers, crashing=True)
+    yield _look(cluster, "a DaemonSet crashes everywhere", "doctor", f"and {len(numbers) - 3} more keeps crashing")
 
-    together(create, [numbers[start::4] for start in range(4)])
+
+def _look(cluster: Cluster, state: str, command: str, expected: str) -> tuple[str, ...]:
+    """A run counts only if it has seen the whole cluster, and so says what is `expected`."""
+
+    def run() -> tuple[float, float, float, str] | None:
+        cpu, memory, seconds, said = json.loads(
+            cluster.first.run("python3", "-c", _USAGE, "joinctl", command, timeout=600).stdout
+        )
+        say(f"{command}: {cpu:.2f} s of CPU, {memory:.0f} MB\n{said}")
+        return (cpu, memory, seconds, said) if expected in said else None
+
+    runs = [wait_for(f"{command} to say {expected!r}", run, timeout=120) for _ in range(_RUNS)]
+    cpu, memory, seconds, said = map(max, zip(*runs, strict=True))
+    return state, f"`{command}`", f"{cpu:.1f} s", f"{memory:.0f} MB", f"{seconds:.1f} s", str(said.count("\n"))

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Generic
 
-from joinctl.change import guards, key_reports, showing
+from joinctl.change import guards, key_reports, node_reports, showing
 from joinctl.change.api_server import ApiServer
 from joinctl.change.decide.rollback import fingerprint, way_back
 from joinctl.change.model import C, Decision, R
@@ -31,6 +31,7 @@ from joinctl.phases.change.lease import Lease
 from joinctl.phases.change.objects import Objects
 from joinctl.phases.change.rollout import Rollout
 from joinctl.phases.change.way_back import take_back
+from joinctl.phases.common import reporting
 from joinctl.phases.common.run import Run
 
 _API_SECONDS, _COME_BACK_SECONDS = 10, 45  # The longer is for an API server that a killed run was replacing.
@@ -72,7 +73,8 @@ class ChangeRun(Run, Generic[R, C]):
         self.connect = partial(connect, machine, kubeconfig)
         self.lease = Lease(machine.clock, self.connect)
         self.changes.on_failure(self.lease.release)
-        self.node_is_changed = False
+        self.changes.on_failure(self._report_failure)
+        self.node_is_changed = self._has_begun = False
 
     def start(self) -> None:
         if self.workflow.start:
@@ -82,6 +84,7 @@ class ChangeRun(Run, Generic[R, C]):
 
     def finish(self) -> None:
         self.workflow.finish(self)
+        self.changes.unless_dry_run(partial(reporting.refresh, self.machine, self.connect))
         self.lease.release()
 
     def examine(self, asked: Sequence[Question] = ()) -> Decision[C]:
@@ -140,10 +143,12 @@ class ChangeRun(Run, Generic[R, C]):
             self.journal,
             timeouts,
             self.report.ignored,
-            self.lease.check,
+            self._before_step,
             self._announce,
         )
-        self.objects = Objects(self.machine.clock, self.connect, self.changes, self.journal, timeouts, self.lease.check)
+        self.objects = Objects(
+            self.machine.clock, self.connect, self.changes, self.journal, timeouts, self._before_step
+        )
 
     def begin(self) -> None:
         """From here on every change goes through the journal, and a failure takes all of them back."""
@@ -182,11 +187,28 @@ class ChangeRun(Run, Generic[R, C]):
             mounters.find(self.machine, self.rollout.files.runtime, self.observed.installed, paths), self.changes
         )
 
+    def _before_step(self) -> None:
+        self._report_begun()
+        self.lease.check()
+
+    def _report_begun(self) -> None:
+        """Before the first step, since a run that is killed can tell nobody."""
+        if not (self._has_begun or self.changes.dry_run):
+            self._has_begun, is_back = True, self.changes.command == "rollback"
+            job = ("rollback", "") if is_back else node_reports.job_of(self.journal.notes)
+            reporting.refresh(self.machine, self.connect, job)
+
+    def _report_failure(self) -> None:
+        """After the way back, which may have left the change unfinished."""
+        if self._has_begun:
+            reporting.refresh(self.machine, self.connect)
+
     def _announce(self, wants: Sequence[Want]) -> None:
         """Before the API server gets these files. If this run then stalls or is killed, none counts on its old keys.
 
         One that has gone ahead already has had the Lease, which is why that is checked afterwards.
         """
+        self._report_begun()
         new = {want.path: want.content for want in wants if isinstance(want, File)}
 
         def read(path: Path) -> bytes | None:

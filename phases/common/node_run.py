@@ -28,6 +28,7 @@ from joinctl.node.plan import EtcdMembers, NodePlan, registration_of
 from joinctl.node.settings import ClusterSettings
 from joinctl.node.spec import NodeSpec, Workflow, settings_of
 from joinctl.patching import PatchSet
+from joinctl.phases.common import reporting
 from joinctl.phases.common.files import NodeFiles
 from joinctl.phases.common.kubelet import KubeletService
 from joinctl.phases.common.node_object import NodeObject
@@ -229,6 +230,8 @@ class NodeRun(Run):
             self.machine.disk.make(compare.remember(planned, installed).file(self.layout.remembered))
             files = ComponentFiles(self.machine, self.machine.runtime(self.node.cri_socket), planned.name)
             files.record(compare.components(planned) if self.has_node else ())
+            if "node_object" in vars(self) and self.node_object.uid:
+                reporting.publish(self.machine, installed, self.objects.connect)
 
     def etcd_members(self, installed: Installed) -> EtcdMembers:
         return compare.members_of(installed, self.settings)
