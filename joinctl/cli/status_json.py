@@ -22,7 +22,7 @@ def result(overview: Overview, error: JoinctlError | None) -> Json:
         "well": not overview.blocking,
         "server": overview.server,
         "version": overview.version and str(overview.version),
-        "endpoint": overview.endpoint or None,
+        "endpoint": overview.endpoint,
         "nodes": [_node(row) for row in overview.rows],
         "etcd": {"source": overview.etcd.source, "members": members},
         "enforcement": {"differs": bool(comparison.differences), "unknown": list(comparison.unknown)},

@@ -19,7 +19,7 @@ _WORKER_LINES, _STEPS = 6, 4
 
 
 def screen(overview: Overview) -> str:
-    count, endpoint = len(overview.rows), overview.endpoint or "none"
+    count, endpoint = len(overview.rows), _UNKNOWN if overview.endpoint is None else overview.endpoint or "none"
     title = f"Kubernetes {overview.version or _UNKNOWN}, {count} node{'s' * (count != 1)}, endpoint {endpoint}"
     planes = [[row] for row in overview.rows if row.is_control_plane]
     workers = _folded([row for row in overview.rows if not row.is_control_plane])

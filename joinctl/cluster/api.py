@@ -119,13 +119,15 @@ class Api:
     def get(self, target: str, **query: str) -> Json | None:
         return self._retried("GET", f"{target}?{urlencode(query)}" if query else target)
 
-    def items(self, target: str, keep: Callable[[Json], Json | None] = dict, /, **query: str) -> list[Json]:
+    def items(
+        self, target: str, keep: Callable[[Json], Json | None] = lambda whole: whole, /, **query: str
+    ) -> list[Json]:
         """A whole list, read in pages. Of each object only what `keep` makes of it is held, and nothing for None."""
         return self._listed(target, query, "items", keep)
 
-    def rows(self, target: str, **query: str) -> list[Json]:
-        """The `cells` of each object's line in `kubectl get`, which are a small part of its size."""
-        return self._listed(target, query | {"includeObject": "None"}, "rows", dict, accept=_TABLE)
+    def rows(self, target: str, **query: str) -> list[list[Any]]:
+        """The cells of each object's line in `kubectl get`, which are a small part of its size."""
+        return self._listed(target, query | {"includeObject": "None"}, "rows", lambda row: row["cells"], accept=_TABLE)
 
     def create(self, body: Json) -> Json:
         """Raises Conflict if it exists, which may also mean that a try whose answer was lost succeeded."""
@@ -170,9 +172,9 @@ class Api:
         return self._retried("DELETE", target, {"preconditions": preconditions}) is not None
 
     def _listed(
-        self, target: str, query: dict[str, str], part: str, keep: Callable[[Json], Json | None], **how: str
-    ) -> list[Json]:
-        def page(**position: str) -> tuple[list[Json], str]:
+        self, target: str, query: dict[str, str], part: str, keep: Callable[[Json], Any], **how: str
+    ) -> list[Any]:
+        def page(**position: str) -> tuple[list[Any], str]:
             found = self._retried("GET", f"{target}?{urlencode(position | query)}", **how) or {}
             return [*filter(None, map(keep, found.get(part) or []))], found.get("metadata", {}).get("continue", "")
 

@@ -41,7 +41,7 @@ def unready_pods(api: Api) -> list[Json]:
     So its table says which to read. Only where those are many are all read, and cut down as they come.
     """
     pods, unended = path("Pod", namespace="kube-system"), "status.phase!=Succeeded,status.phase!=Failed"
-    table = (row["cells"] for row in api.rows(pods, fieldSelector=unended))
+    table = api.rows(pods, fieldSelector=unended)
     names = [name for name, ready, *_ in table if len({*ready.split("/")}) > 1]
     if len(names) > _READ_SINGLY:
         return api.items(

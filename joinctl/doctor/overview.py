@@ -14,6 +14,8 @@ from joinctl.errors import InputError
 from joinctl.inputs.cluster import connect
 from joinctl.inputs.installed import read_installed
 from joinctl.machine import Machine
+from joinctl.node import conflicts
+from joinctl.objects import revisions
 from joinctl.versions import Version
 
 
@@ -22,7 +24,7 @@ class Overview:
     now: float
     server: str  # The API server that answered.
     version: Version | None  # In the cluster's configuration.
-    endpoint: str
+    endpoint: str | None  # Empty if the cluster has none.
     rows: tuple[Row, ...]  # The control planes first.
     etcd: EtcdView
     enforcement: enforcement.Comparison
@@ -50,6 +52,7 @@ def look(machine: Machine, kubeconfig: Path | None) -> Overview:
         *steps.of_etcd(etcd),
         *(Step.of(problem, blocks=True) for problem in serving.unready(ready, f"at {api.transport.server}")),
         *steps.of_control_plane(view),
+        *(Step.of(conflicts.not_stored(name)) for name in revisions.SHARED if not view.config_map(name)),
         *steps.certificates(rows, view.now),
         *(Step.of(problem) for problem in (upgrades.unfinished(view.running, version) if version else ())),
         *steps.behind(rows),
@@ -60,7 +63,7 @@ def look(machine: Machine, kubeconfig: Path | None) -> Overview:
         now=view.now,
         server=api.transport.server,
         version=version,
-        endpoint=view.configuration.control_plane_endpoint,
+        endpoint=view.configuration.control_plane_endpoint if version else None,
         rows=tuple(rows),
         etcd=etcd,
         enforcement=comparison,

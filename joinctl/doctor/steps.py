@@ -70,9 +70,9 @@ def unready(view: ClusterView, rows: Sequence[Row]) -> Iterator[Step]:
 
 
 def of_etcd(etcd: EtcdView) -> Iterator[Step]:
-    """Their fixes may remove a member, which is no command to run unread."""
-    for problem in etcd.problems:
-        yield Step(problem=problem, command=_DOCTOR, where=ANY_CONTROL_PLANE, blocks=problem.code != "EtcdNearQuota")
+    """Their fixes may remove a member, which is no command to run unread. The room that is left is doctor's affair."""
+    for problem in (each for each in etcd.problems if each.code != "EtcdNearQuota"):
+        yield Step(problem=problem, command=_DOCTOR, where=ANY_CONTROL_PLANE, blocks=True)
 
 
 def of_control_plane(view: ClusterView) -> Iterator[Step]:

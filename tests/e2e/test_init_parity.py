@@ -40,6 +40,8 @@ def objects(cluster):
         kind, name, data = item["kind"], item["metadata"]["name"], item.get("data", {})
         if NOT_INITS.fullmatch(name) or (kind == "ServiceAccount" and name not in ("coredns", "kube-proxy")):
             continue
+        if kind == "Node":
+            item["metadata"]["annotations"].pop("report.joinctl/node", None)
         if name == "kubeadm-certs":
             item["data"] = {key: bool(value) for key, value in data.items()}
         for key in data.keys() & {"expiration", "token-id", "token-secret"}:

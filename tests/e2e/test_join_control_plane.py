@@ -1,5 +1,6 @@
 """joinctl joins a control plane, and then a worker, to a cluster that kubeadm made, while the bait waits."""
 
+import json
 from functools import partial
 from types import SimpleNamespace
 
@@ -8,6 +9,7 @@ import yaml
 
 from lab.cluster import BAIT, CONTROL_PLANE, Cluster, taints, workloads
 from lab.process import wait_for
+from tests.e2e.unattended import outcome
 
 TAINT = f"{CONTROL_PLANE}:NoSchedule"
 CONFIG = "/var/lib/kubelet/config.yaml"
@@ -136,6 +138,27 @@ def test_a_later_worker_is_ready_and_untainted_and_takes_all_the_bait(cluster, j
     # This also shows that the bait was live when the control plane kept it off.
     wait_for("all the bait to land", lambda: workloads(watch.bound(worker.name)) == BAIT)
     assert watch.bound(joined.node.name) == []
+
+
+def test_status_shows_what_the_joins_reported_and_no_difference_from_kubeadms(cluster, joined, reference):
+    def nodes(seen):
+        return {each["name"]: each for each in seen["nodes"]}
+
+    here = outcome(joined.node, "status", "--wait=90s")
+    worker, name = cluster.lab["worker"], joined.node.name
+    admin = worker.write("/tmp/admin.conf", cluster.kubeconfig.read_text(), mode=0o644)
+    user = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
+    afar = json.loads(worker.run(*user, "joinctl", "status", "--kubeconfig", admin, "--wait=30s", "-ojson").stdout)
+
+    assert (here["well"], here["etcd"]["source"], afar["etcd"]["source"]) == (True, "etcd", "pods")
+    assert sorted(each["state"] for each in here["etcd"]["members"]) == ["follower", "follower", "leader"]
+    assert [each["state"] for each in afar["etcd"]["members"]] == ["ready"] * 3
+    assert nodes(afar)[name]["certificate"] == nodes(here)[name]["certificate"] is not None
+    assert nodes(afar)[name]["report"]["stale"] is False
+    assert nodes(afar)["worker"]["certificate"]["name"] == "kubelet.conf"
+    assert (nodes(afar)["cp1"]["certificate"], nodes(afar)["cp1"]["unfinished"]) == (None, None)
+    assert afar["enforcement"] == {"differs": False, "unknown": [reference.name, "cp1"]}
+    assert [step["command"] for step in afar["next"]] == ["joinctl adopt"]
 
 
 def test_the_taint_outlives_kubeadms_upgrade_of_the_kubelet_config(joined):

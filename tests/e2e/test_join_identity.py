@@ -38,6 +38,7 @@ def identity(node):
     labels, annotations = dict(node["metadata"]["labels"]), dict(node["metadata"].get("annotations", {}))
     assert labels.pop("kubernetes.io/hostname") == node["metadata"]["name"]
     annotations.pop("node.alpha.kubernetes.io/ttl", None)
+    annotations.pop("report.joinctl/node", None)
     lasting = sorted(taint for taint in taints(node) if not taint.startswith("node.kubernetes.io/not-ready:"))
     return {"labels": labels, "annotations": annotations, "taints": lasting, "id": node["spec"].get("providerID")}
 

@@ -28,6 +28,7 @@ def state(cluster):
     found["flags"] = sorted(node.read("/var/lib/kubelet/kubeadm-flags.env").split('"')[1].split())
     found["server"] = yaml.safe_load(node.read("/etc/kubernetes/kubelet.conf"))["clusters"][0]["cluster"]["server"]
     stored = cluster.get("node", node.name)
+    stored["metadata"]["annotations"].pop("report.joinctl/node", None)
     found["node"] = {key: stored["metadata"][key] for key in ("labels", "annotations")} | {
         "taints": stored["spec"]["taints"]
     }
