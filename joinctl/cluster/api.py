@@ -119,10 +119,8 @@ class Api:
     def get(self, target: str, **query: str) -> Json | None:
         return self._retried("GET", f"{target}?{urlencode(query)}" if query else target)
 
-    def items(
-        self, target: str, keep: Callable[[Json], Json | None] = lambda whole: whole, /, **query: str
-    ) -> list[Json]:
-        """A whole list, read in pages. Of each object only what `keep` makes of it is held, and nothing for None."""
+    def items(self, target: str, keep: Callable[[Json], Json] = lambda whole: whole, /, **query: str) -> list[Json]:
+        """A whole list, read in pages. Of each object only what `keep` makes of it is held."""
         return self._listed(target, query, "items", keep)
 
     def rows(self, target: str, **query: str) -> list[list[Any]]:
@@ -176,7 +174,7 @@ class Api:
     ) -> list[Any]:
         def page(**position: str) -> tuple[list[Any], str]:
             found = self._retried("GET", f"{target}?{urlencode(position | query)}", **how) or {}
-            return [*filter(None, map(keep, found.get(part) or []))], found.get("metadata", {}).get("continue", "")
+            return [*map(keep, found.get(part) or [])], found.get("metadata", {}).get("continue", "")
 
         try:
             kept, position = page(limit=_PAGE)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import cycle
 from urllib.parse import urlencode
 
 from joinctl.cluster.api import Api, path
@@ -15,7 +16,7 @@ from joinctl.host import logs
 
 _NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 _NOT_STARTING = ("CreateContainerConfigError", "CreateContainerError")
-_READ_SINGLY = 500
+_SAMPLE = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,19 +36,19 @@ class Failing:
         return self.status["state"].get("terminated") or self.status.get("lastState", {}).get("terminated") or {}
 
 
-def unready_pods(api: Api) -> list[Json]:
+def unready_pods(api: Api) -> Iterator[Json]:
     """Those that may be failing. A large cluster has several for each node, and the server cannot select by readiness.
 
-    So its table says which to read. Only where those are many are all read, and cut down as they come.
+    So its table says which to read. Of one workload's pods in one state, a few are read and the rest taken to be alike.
     """
-    pods, unended = path("Pod", namespace="kube-system"), "status.phase!=Succeeded,status.phase!=Failed"
-    table = api.rows(pods, fieldSelector=unended)
-    names = [name for name, ready, *_ in table if len({*ready.split("/")}) > 1]
-    if len(names) > _READ_SINGLY:
-        return api.items(
-            pods, lambda pod: slim.pod(pod) if any(_failing_containers(pod)) else None, fieldSelector=unended
-        )
-    return [slim.pod(pod) for name in names if (pod := api.get(f"{pods}/{name}"))]
+    pods, groups = path("Pod", namespace="kube-system"), dict[tuple[str, ...], list[str]]()
+    for name, ready, state, *_ in api.rows(pods, fieldSelector="status.phase!=Succeeded,status.phase!=Failed"):
+        if len({*ready.split("/")}) > 1:
+            groups.setdefault((name.rpartition("-")[0], ready, state), []).append(name)
+    for names in groups.values():
+        yield from (read := [slim.pod(pod) for name in names[:_SAMPLE] if (pod := api.get(f"{pods}/{name}"))])
+        for name, like in zip(names[_SAMPLE:], cycle(read)):
+            yield like | {"metadata": like["metadata"] | {"name": name}}
 
 
 def failing(pods: Iterable[Json]) -> list[Failing]:

@@ -84,7 +84,7 @@ def _look(cluster: Cluster, state: str, command: str, expected: str) -> tuple[st
         cpu, memory, seconds, said = json.loads(
             cluster.first.run("python3", "-c", _USAGE, "joinctl", command, timeout=600).stdout
         )
-        say(f"{command}: {cpu:.2f} s of CPU, {memory:.0f} MB\n{said}")
+        say(f"{command}: {cpu:.2f} s of CPU, {memory:.0f} MB" + ("" if expected in said else f"\n{said}"))
         return (cpu, memory, seconds, said) if expected in said else None
 
     runs = [wait_for(f"{command} to say {expected!r}", run, timeout=120) for _ in range(_RUNS)]
