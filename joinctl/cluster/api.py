@@ -88,10 +88,10 @@ class Api:
         return cls(access_from(file, files.read), timeout=timeout)
 
     def once(
-        self, method: str, target: str, body: Any = None, content_type: str = "application/json", **how: Any
+        self, method: str, target: str, body: Any = None, content_type: str = "application/json", accept: str = ""
     ) -> Json | None:
-        """The object in the answer, or None if the server has no such thing. `how` is for the transport."""
-        response = self.transport.request(method, target, body, content_type=content_type, **how)
+        """The object in the answer, or None if the server has no such thing."""
+        response = self.transport.request(method, target, body, content_type=content_type, accept=accept)
         if response.status == 404:
             return None
         decoded = response.json()
@@ -116,8 +116,8 @@ class Api:
                     return dict(event["object"])
         return None
 
-    def get(self, target: str, **query: str) -> Json | None:
-        return self._retried("GET", f"{target}?{urlencode(query)}" if query else target)
+    def get(self, target: str, *, accept: str = "", **query: str) -> Json | None:
+        return self._retried("GET", f"{target}?{urlencode(query)}" if query else target, accept=accept)
 
     def items(self, target: str, keep: Callable[[Json], Json] = lambda whole: whole, /, **query: str) -> list[Json]:
         """A whole list, read in pages. Of each object only what `keep` makes of it is held."""
@@ -125,7 +125,9 @@ class Api:
 
     def rows(self, target: str, **query: str) -> list[list[Any]]:
         """The cells of each object's line in `kubectl get`, which are a small part of its size."""
-        return self._listed(target, query | {"includeObject": "None"}, "rows", lambda row: row["cells"], accept=_TABLE)
+        return self._listed(
+            target, query | {"includeObject": "None", "accept": _TABLE}, "rows", lambda row: row["cells"]
+        )
 
     def create(self, body: Json) -> Json:
         """Raises Conflict if it exists, which may also mean that a try whose answer was lost succeeded."""
@@ -169,11 +171,9 @@ class Api:
         """Whether there was something to delete. Raises Conflict if its `uid` or `resourceVersion` is another."""
         return self._retried("DELETE", target, {"preconditions": preconditions}) is not None
 
-    def _listed(
-        self, target: str, query: dict[str, str], part: str, keep: Callable[[Json], Any], **how: str
-    ) -> list[Any]:
+    def _listed(self, target: str, query: dict[str, str], part: str, keep: Callable[[Json], Any]) -> list[Any]:
         def page(**position: str) -> tuple[list[Any], str]:
-            found = self._retried("GET", f"{target}?{urlencode(position | query)}", **how) or {}
+            found = self.get(target, **query, **position) or {}
             return [*map(keep, found.get(part) or [])], found.get("metadata", {}).get("continue", "")
 
         try:
@@ -186,14 +186,14 @@ class Api:
         return kept
 
     def _retried(
-        self, method: str, target: str, body: Any = None, kind: str = "application/json", **how: str
+        self, method: str, target: str, body: Any = None, kind: str = "application/json", accept: str = ""
     ) -> Json | None:
         """A server that has just come back knows no role yet, so its first refusals are tried again too."""
         down_at = list[float]()
 
         def attempt() -> Json | None:
             try:
-                return self.once(method, target, body, kind, **how)
+                return self.once(method, target, body, kind, accept)
             except Unreachable:
                 down_at[:] = [self.clock.monotonic()]
                 raise

@@ -9,7 +9,7 @@ from lab.cluster import Cluster
 from lab.lab import Lab
 from lab.process import say, wait_for
 
-LOOKS = ("Cluster", "Command", "CPU time", "Peak memory", "Time", "Lines")
+LOOKS = ("Cluster", "Command", "CPU time", "Peak memory", "Time")
 SIZES, JOINS = (5, 5000), 3
 _RUNS = 3
 _USAGE = """
@@ -80,13 +80,13 @@ def looks(cluster: Cluster) -> Iterator[tuple[str, ...]]:
 def _look(cluster: Cluster, state: str, command: str, expected: str) -> tuple[str, ...]:
     """A run counts only if it has seen the whole cluster, and so says what is `expected`."""
 
-    def run() -> tuple[float, float, float, str] | None:
+    def run() -> tuple[float, float, float] | None:
         cpu, memory, seconds, said = json.loads(
             cluster.first.run("python3", "-c", _USAGE, "joinctl", command, timeout=600).stdout
         )
         say(f"{command}: {cpu:.2f} s of CPU, {memory:.0f} MB" + ("" if expected in said else f"\n{said}"))
-        return (cpu, memory, seconds, said) if expected in said else None
+        return (cpu, memory, seconds) if expected in said else None
 
     runs = [wait_for(f"{command} to say {expected!r}", run, timeout=120) for _ in range(_RUNS)]
-    cpu, memory, seconds, said = map(max, zip(*runs, strict=True))
-    return state, f"`{command}`", f"{cpu:.1f} s", f"{memory:.0f} MB", f"{seconds:.1f} s", str(said.count("\n"))
+    cpu, memory, seconds = map(max, zip(*runs, strict=True))
+    return state, f"`{command}`", f"{cpu:.1f} s", f"{memory:.0f} MB", f"{seconds:.1f} s"
