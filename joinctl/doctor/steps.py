@@ -65,8 +65,8 @@ def unready(view: ClusterView, rows: Sequence[Row]) -> Iterator[Step]:
     for name in (row.name for row in rows if row.is_control_plane and row.ready is not None):
         if lacking := leaders.unready(name, view.mirrors, stacked=stacked):
             cause = f"the control plane {name} has no ready pod of {', '.join(lacking)}"
-            problem = Problem(code="ComponentAbsent", cause=cause, fix=f"run `{_DOCTOR}` on {name}")
-            yield Step.of(problem, name, blocks=True)
+            fix = f"a kubelet can take 90 s to show a pod that was replaced; after that, run `{_DOCTOR}` on {name}"
+            yield Step.of(Problem(code="ComponentAbsent", cause=cause, fix=fix), name, blocks=True)
 
 
 def of_etcd(etcd: EtcdView) -> Iterator[Step]:
