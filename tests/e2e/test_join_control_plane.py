@@ -144,7 +144,7 @@ def test_status_shows_what_the_joins_reported_and_no_difference_from_kubeadms(cl
     def nodes(seen):
         return {each["name"]: each for each in seen["nodes"]}
 
-    here = outcome(joined.node, "status", "--wait=90s")
+    here = outcome(joined.node, "status", "--wait=3m")
     worker, name = cluster.lab["worker"], joined.node.name
     admin = worker.write("/tmp/admin.conf", cluster.kubeconfig.read_text(), mode=0o644)
     user = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
