@@ -136,10 +136,12 @@ class Api:
             )
             return 200, {"metadata": {}, "items": [each for each in listed if _selects(selector, each)]}
         if "kube-node-lease" in place:
-            return 200, {"spec": {"renewTime": _stamp(self.world.now * self.world.nodes[name].kubelet_is_up)}}
+            renewed = _stamp(self.world.now * self.world.nodes[name].kubelet_is_up)
+            return 200, {"spec": {"holderIdentity": name, "leaseDurationSeconds": 40, "renewTime": renewed}}
         if "/leases/kube-" in place:
             leader = self._leader(name)
             times = {
+                "leaseDurationSeconds": 15,
                 "renewTime": _stamp(self.world.now),
                 "acquireTime": _stamp(leader.process(name).created if leader else 0),
             }
@@ -170,8 +172,12 @@ class Api:
 
     def _pods(self):
         for node in self.world.nodes.values():
-            for sandbox in node.sandboxes.values():
-                yield sandbox.pod | {"spec": sandbox.pod["spec"] | {"nodeName": node.name}}
+            for name, sandbox in node.sandboxes.items():
+                status = {
+                    "conditions": [{"type": "Ready", "status": str(bool(node.listening(name)))}],
+                    "containerStatuses": [{"containerID": f"containerd://{sandbox.last and sandbox.last.id}"}],
+                }
+                yield sandbox.pod | {"spec": sandbox.pod["spec"] | {"nodeName": node.name}, "status": status}
         for body in (each for each in self.objects.values() if each["kind"] in ("Deployment", "DaemonSet")):
             template = body["spec"]["template"]
             image = template["spec"]["containers"][0]["image"]
