@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import cycle
 from urllib.parse import urlencode
 
 from joinctl.cluster.api import Api, path
+from joinctl.doctor import slim
 from joinctl.doctor.report import some
 from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import Json
@@ -14,6 +16,7 @@ from joinctl.host import logs
 
 _NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 _NOT_STARTING = ("CreateContainerConfigError", "CreateContainerError")
+_SAMPLE = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +34,21 @@ class Failing:
     @property
     def end(self) -> Json:
         return self.status["state"].get("terminated") or self.status.get("lastState", {}).get("terminated") or {}
+
+
+def unready_pods(api: Api) -> Iterator[Json]:
+    """Those that may be failing. A large cluster has several for each node, and the server cannot select by readiness.
+
+    So its table says which to read. Of one workload's pods in one state, a few are read and the rest taken to be alike.
+    """
+    pods, groups = path("Pod", namespace="kube-system"), dict[tuple[str, ...], list[str]]()
+    for name, ready, state, *_ in api.rows(pods, fieldSelector="status.phase!=Succeeded,status.phase!=Failed"):
+        if len({*ready.split("/")}) > 1:
+            groups.setdefault((name.rpartition("-")[0], ready, state), []).append(name)
+    for names in groups.values():
+        yield from (read := [slim.pod(pod) for name in names[:_SAMPLE] if (pod := api.get(f"{pods}/{name}"))])
+        for name, like in zip(names[_SAMPLE:], cycle(read)):
+            yield like | {"metadata": like["metadata"] | {"name": name}}
 
 
 def failing(pods: Iterable[Json]) -> list[Failing]:
