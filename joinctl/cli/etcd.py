@@ -12,12 +12,12 @@ from joinctl.cli.etcd_options import ADMIN, CERTIFICATES, CertDir, Kubeconfig, c
 from joinctl.cli.output import Format, Output
 from joinctl.engine import events
 from joinctl.engine.changes import Changes
-from joinctl.engine.waiting import until
+from joinctl.engine.waiting import Clock, until
 from joinctl.engine.wants import Json
-from joinctl.errors import InputError, JoinctlError, PreflightError, Problem
+from joinctl.errors import InputError, PreflightError, Problem
 from joinctl.etcd import peer_urls, space
 from joinctl.etcd import removal as etcd_removal
-from joinctl.etcd.client import Etcd
+from joinctl.etcd.removal import NO_QUORUM, PATIENCE, agreed_members
 from joinctl.inputs.installed import read_installed
 from joinctl.machine import Machine
 from joinctl.manifests import reading
@@ -26,15 +26,12 @@ from joinctl.node.etcd_members import Member, Status, quorum, voters
 
 app = typer.Typer(rich_markup_mode=None)
 
-_PATIENCE = 15
-_NO_QUORUM = "bring enough members back; if they are gone for good, run `joinctl etcd recover` on one that is left"
-
 
 @app.command()
 def members(cert_dir: CertDir = CERTIFICATES, kubeconfig: Kubeconfig = ADMIN, format: Output = Format.text) -> None:
     """List the members, and whether each answers. Without a quorum it lists them too, and exits with 2."""
     etcd = connect(cert_dir, kubeconfig)
-    listed = until(lambda: etcd.members(agreed=False), timeout=_PATIENCE, interval=0.5)
+    listed = until(lambda: etcd.members(agreed=False), timeout=PATIENCE, interval=0.5)
     rows = [_describe(member, status) for member, status in etcd.statuses(listed).items()]
     rows.sort(key=lambda row: (not row["name"], row["name"]))
     needed = quorum(len(voters(listed)))
@@ -47,7 +44,7 @@ def members(cert_dir: CertDir = CERTIFICATES, kubeconfig: Kubeconfig = ADMIN, fo
         print(aligned([["NAME", "ID", "ROLE", "HEALTH", "PEER URLS"], *cells]))
     if healthy < needed:
         cause = f"etcd has no quorum: it needs {needed} healthy voters and has {healthy}"
-        error = PreflightError(Problem(code="EtcdNoQuorum", cause=cause, fix=_NO_QUORUM))
+        error = PreflightError(Problem(code="EtcdNoQuorum", cause=cause, fix=NO_QUORUM))
         raise output.Reported(error, unchanged=False)
 
 
@@ -65,7 +62,7 @@ def remove(
 ) -> None:
     """Remove a dead member or an abandoned learner, if the others keep their quorum."""
     etcd = connect(cert_dir, kubeconfig)
-    listed = _agreed(etcd)
+    listed = agreed_members(etcd, Clock())
     if ignore_not_found and which and not _named(which, listed):
         events.note(f"etcd has no member {which}")
         if format is Format.json:
@@ -78,7 +75,7 @@ def remove(
         fix = "run `joinctl reset` on that machine, which also stops its API server; or add --force"
         raise PreflightError(Problem(code="EtcdMemberAlive", cause=f"{member} is a healthy voting member", fix=fix))
     changes = Changes(dry_run=dry_run)
-    changes.act(f"remove {member} from etcd", lambda: etcd_removal.remove(etcd, member, timeout=_PATIENCE))
+    changes.act(f"remove {member} from etcd", lambda: etcd_removal.remove(etcd, member, Clock()))
     if format is Format.json:
         output.print_json({"formatVersion": 1, "ok": True, "dryRun": dry_run, "removed": _describe(member, status)})
 
@@ -96,11 +93,11 @@ def set_peer_url(
     if moved := list(conflicts.moved(installed)):  # Then it is the manifest that is wrong.
         raise PreflightError(*moved)
     etcd, urls = connect(CERTIFICATES, ADMIN), reading.flag(installed.pods["etcd"], "etcd", peer_urls.FLAG).split(",")
-    if not (own := installed.etcd.among(_agreed(etcd), etcd.cluster_id)):
+    if not (own := installed.etcd.among(agreed_members(etcd, Clock()), etcd.cluster_id)):
         cause, fix = "etcd no longer has this machine's member", "run `joinctl reset`, and join again"
         raise PreflightError(Problem(code="EtcdMemberRemoved", cause=cause, fix=fix))
     if set(own.peer_urls) != set(urls):
-        update = partial(until, lambda: etcd.update_peer_urls(own, urls), timeout=_PATIENCE, interval=0.5)
+        update = partial(until, lambda: etcd.update_peer_urls(own, urls), timeout=PATIENCE, interval=0.5)
         changes.act(f"give {own} the peer URL {', '.join(urls)}", update)
     if format is Format.json:
         output.print_json(
@@ -120,7 +117,7 @@ def defrag(
 ) -> None:
     """Shrink each member's database in turn, and clear the alarm NOSPACE. A member pauses while it is its turn."""
     etcd, changes = connect(cert_dir, kubeconfig), Changes(dry_run=dry_run)
-    listed = _agreed(etcd)
+    listed = agreed_members(etcd, Clock())
     until(lambda: space.reclaim(etcd, listed, changes, compact=compact), timeout=0)
     if format is Format.json:
         rows = [_describe(member, status) for member, status in etcd.statuses(listed).items()]
@@ -130,14 +127,6 @@ def defrag(
 app.command()(etcd_snapshot.snapshot)
 app.command("restore")(etcd_recovery.restore)
 app.command("recover")(etcd_recovery.recover)
-
-
-def _agreed(etcd: Etcd) -> list[Member]:
-    try:
-        return until(etcd.members, timeout=_PATIENCE, interval=0.5)
-    except JoinctlError:
-        until(lambda: etcd.members(agreed=False), timeout=0)
-        raise PreflightError(Problem(code="EtcdNoQuorum", cause="etcd has no quorum", fix=_NO_QUORUM)) from None
 
 
 def _named(which: str, listed: Sequence[Member]) -> list[Member]:

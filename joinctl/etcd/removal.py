@@ -1,9 +1,22 @@
 """Removing a member without costing the cluster its quorum."""
 
-from joinctl.engine.waiting import until
-from joinctl.errors import PreflightError
+from joinctl.engine.waiting import Clock
+from joinctl.errors import JoinctlError, PreflightError, Problem
 from joinctl.etcd.client import Etcd
 from joinctl.node.etcd_members import Member, removal_problem, voters
+
+# Long enough for an election, and for the 5 s after a join in which etcd removes nobody.
+PATIENCE = 15
+NO_QUORUM = "bring enough members back; if they are gone for good, run `joinctl etcd recover` on one that is left"
+
+
+def agreed_members(etcd: Etcd, clock: Clock) -> list[Member]:
+    """Raises PreflightError if a member answers, and there is no quorum."""
+    try:
+        return clock.until(etcd.members, timeout=PATIENCE, interval=0.5)
+    except JoinctlError:
+        clock.until(lambda: etcd.members(agreed=False), timeout=0)
+        raise PreflightError(Problem(code="EtcdNoQuorum", cause="etcd has no quorum", fix=NO_QUORUM)) from None
 
 
 def check(etcd: Etcd, member: Member, members: list[Member]) -> None:
@@ -13,7 +26,7 @@ def check(etcd: Etcd, member: Member, members: list[Member]) -> None:
         raise PreflightError(problem)
 
 
-def remove(etcd: Etcd, member: Member, *, timeout: float) -> None:
+def remove(etcd: Etcd, member: Member, clock: Clock, timeout: float = PATIENCE) -> None:
     """Every try checks anew, since other machines may be leaving too. A member that is already gone is a success."""
 
     def attempt() -> None:
@@ -28,4 +41,4 @@ def remove(etcd: Etcd, member: Member, *, timeout: float) -> None:
                 etcd.hand_over(current, successor)
         etcd.remove(current)
 
-    until(attempt, timeout=timeout, interval=0.25)
+    clock.until(attempt, timeout=timeout, interval=0.25)

@@ -31,8 +31,6 @@ from joinctl.phases.reset.node import OwnNode
 
 REMAINS = "EtcdMemberRemains"
 _INSIST = f"--ignore-preflight-errors={REMAINS}"
-# Long enough for an election, and for the 5 s after a join in which etcd removes nobody.
-_PATIENCE = 15
 
 
 @dataclass
@@ -46,7 +44,8 @@ class Leaver:
 
     @property
     def patience(self) -> float:
-        return _PATIENCE if self.timeouts.etcd_api_call == Timeouts.etcd_api_call else self.timeouts.etcd_api_call
+        asked = self.timeouts.etcd_api_call
+        return etcd_removal.PATIENCE if asked == Timeouts.etcd_api_call else asked
 
     @once
     def member(self) -> LocalMember | None:
@@ -140,7 +139,7 @@ def remove_etcd_member(leaver: Leaver, runtime: Runtime) -> None:
         with leaver.data_protected(local):
             if leaving := leaver.leaving(local):
                 etcd_removal.check(*leaving)
-                remove = partial(etcd_removal.remove, *leaving[:2], timeout=leaver.patience)
+                remove = partial(etcd_removal.remove, *leaving[:2], leaver.machine.clock, leaver.patience)
                 changes.act(f"remove {leaving[1]} from etcd", remove)
     _stop(leaver.machine, runtime, changes)
     for folder in remains.moved_aside(local):
