@@ -14,7 +14,7 @@ from joinctl.engine import events
 from joinctl.errors import InputError, abridged, errors_in
 
 app = typer.Typer(rich_markup_mode=None)
-app.add_typer(config_print.app, name="print", help="Print a configuration with its defaults.")
+app.add_typer(config_print.app, name="print", help="Print the cluster's settings, or a configuration's defaults.")
 app.add_typer(config_images.app, name="images", help="List and pull the images that a cluster runs.")
 
 

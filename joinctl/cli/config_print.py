@@ -1,19 +1,43 @@
-"""`joinctl config print`. The token, name and address are kubeadm's placeholders, which scripts replace with sed."""
+"""`joinctl config print`. The defaults have kubeadm's placeholders, which scripts replace with sed."""
 
 import os
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from joinctl.cli.arguments import listed
 from joinctl.cli.config_options import Kubeconfig
-from joinctl.errors import InputError, Problem, Source
+from joinctl.errors import InputError, PreflightError, Problem, Source
 
 app = typer.Typer(rich_markup_mode=None)
 
 _TOKEN, _NAME, _ADDRESS = "abcdef.0123456789abcdef", "node", "1.2.3.4"
 _SOCKET = "unix:///var/run/containerd/containerd.sock"
 _COMPONENTS = ("KubeletConfiguration", "KubeProxyConfiguration")
+
+
+@app.command("cluster")
+def live_cluster(
+    context: typer.Context,
+    kubeconfig: Annotated[Path | None, typer.Option(help="Default: /etc/kubernetes/admin.conf.")] = None,
+) -> None:
+    """Print the cluster's stored settings, as a file for `diff --config` and `apply --config`."""
+    from joinctl.cluster.api import access_from, path
+    from joinctl.inputs.cluster import connect
+    from joinctl.machine import Machine
+    from joinctl.node import conflicts, settings_file
+    from joinctl.node.settings import ClusterSettings
+    from joinctl.objects.revisions import PLANNED_FROM
+
+    machine = context.obj or Machine()
+    access_from(kubeconfig or machine.layout.kubeconfig("admin"), machine.disk.read)  # A kubelet's reads only a part.
+    api = machine.clock.until(lambda: connect(machine, kubeconfig), timeout=10, interval=0.5)
+    stored = {name: api.get(path("ConfigMap", name, "kube-system")) for name in PLANNED_FROM}
+    settings = ClusterSettings.stored(stored.get)
+    if not (settings and settings.kubelet.value):
+        raise PreflightError(conflicts.not_stored("kubelet-config" if settings else "kubeadm-config"))
+    print(settings_file.text_of(settings), end="")
 
 
 @app.command()

@@ -3,14 +3,15 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from joinctl.change import adoption, drift, guards, hand_edits, planning
+from joinctl.change import adoption, drift, edit_patches, guards, hand_edits, planning, shared_edits
 from joinctl.change.model import Request, decision, steps_of
 from joinctl.change.observed import Observed
 from joinctl.change.pending import Pending
 from joinctl.change.replan import Replan
-from joinctl.engine.wants import File
-from joinctl.errors import InputError, PreflightError, Problem
-from joinctl.node import compare, conflicts, merging
+from joinctl.change.shared_edits import Offer
+from joinctl.engine.wants import Absent, File, Reader, Want
+from joinctl.errors import InputError, JoinctlError, PreflightError, Problem, Source
+from joinctl.node import compare, conflicts, merging, settings_file
 from joinctl.node.plan import NodePlan, plan
 from joinctl.node.spec import NodeSpec
 from joinctl.validation.review import Review
@@ -19,10 +20,18 @@ from joinctl.validation.review import Review
 @dataclass(frozen=True, kw_only=True)
 class AdoptRequest(Request):
     folder: Path | None = None  # Where to write the patches too.
+    file: Path | None = None  # Where to write the cluster's settings, with the edits that all control planes share.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Adoption(Replan):
+    offer: Offer | None
+    config: tuple[Want, ...]  # What --write-config asks for.
+    patches: tuple[Want, ...]  # What --write-patches asks for.
 
 
 @decision
-def decide(observed: Observed, request: AdoptRequest, review: Review) -> Replan:
+def decide(observed: Observed, request: AdoptRequest, review: Review) -> Adoption:
     """It writes only what a running component takes no notice of, such as the taints to register with."""
     guards.check_node(observed, review)
     if observed.journal.notes.steps or any(guards.other_job(observed, "adopt")):
@@ -43,8 +52,13 @@ def decide(observed: Observed, request: AdoptRequest, review: Review) -> Replan:
         review.say(Problem(code="NotApplied", cause=cause, fix=fix, detail=tuple(detail)))
     is_known = remembered is not None and remembered.spec.adopted in (spec.adopted, found.spec.adopted)
     edits = [Pending.of(target, merging.differences(*pair)) for target, pair in spec.adopted.items()]
-    return Replan(
+    offer = _offer(observed, found, is_wanted=request.file is not None)
+    rest = offer.plan if offer and request.file else found
+    return Adoption(
         plan=found,
+        offer=offer,
+        config=(_config(observed, rest, request.file),) if request.file else (),
+        patches=_patches(rest, found, request.folder, observed.read, review) if request.folder else (),
         pending=() if is_known else (*edits, Pending.of(str(observed.layout.remembered), ())),
         steps=steps_of((each for each in idle if each.part not in restarting), observed.journal.notes),
         last_node=found.kubelet.node,
@@ -65,6 +79,43 @@ def as_installed(observed: Observed, review: Review) -> tuple[NodeSpec, NodePlan
         base, observed.read if installed.remembered else drift.caught_up(observed, base), observed.node
     )
     return spec, planning.planned(spec, settings, host, members, review)
+
+
+def _offer(observed: Observed, found: NodePlan, *, is_wanted: bool) -> Offer | None:
+    """Only a control plane that sees the others, and has the cluster's present settings, can tell what is shared."""
+    if not found.spec.control_plane:
+        cause, fix = "a worker has no edits that the cluster could store", "give --write-config on a control plane"
+        obstacle: JoinctlError | None = PreflightError(Problem(code="NotAControlPlane", cause=cause, fix=fix))
+    elif not (obstacle := observed.ask.unreachable()) and found.settings.configuration != observed.stored.configuration:
+        cause = "this node has yet to follow a change of the cluster's settings"
+        fix = "adopt without --write-config, run `joinctl apply` or `joinctl upgrade node`, and then this again"
+        obstacle = PreflightError(Problem(code="NodeBehind", cause=cause, fix=fix))
+    if obstacle and is_wanted:
+        raise obstacle
+    return None if obstacle else shared_edits.offer(observed, found)
+
+
+def _config(observed: Observed, offered: NodePlan, path: Path) -> File:
+    """A file of the operator's own may have other documents and comments, which would be lost."""
+    if not (observed.read(path) or settings_file.HEADER.encode()).startswith(settings_file.HEADER.encode()):
+        cause, fix = "this file exists, and joinctl did not write it", "give --write-config another name"
+        raise InputError(Problem(code="InvalidFlag", cause=cause, fix=fix, source=Source(str(path))))
+    settings = replace(observed.stored, configuration=offered.settings.configuration)
+    return File(path=path, content=settings_file.text_of(settings).encode())
+
+
+def _patches(rest: NodePlan, found: NodePlan, folder: Path, read: Reader, review: Review) -> tuple[Want, ...]:
+    """Of the edits in `rest`. With the node's own patches, since `apply --patches` replaces those by the folder's."""
+    made = edit_patches.of(rest, found.spec.adopted)
+    review.say(*made.left_out)
+    own = (File(path=folder / each.path, content=each.data) for each in found.spec.patches.files)
+    return (
+        *(each for each in own if read(each.path) is None),
+        *(
+            File(path=folder / name, content=text.encode()) if text else Absent(path=folder / name)
+            for name, text in made.files.items()
+        ),
+    )
 
 
 def _only_behind(observed: Observed, found: NodePlan) -> dict[str, str]:
