@@ -18,7 +18,7 @@ def _cordon(run: RemovalRun) -> None:
     if not run.roster.nodes[name].get("spec", {}).get("unschedulable"):
         run.changes.act(f"cordon {name}", partial(run.api.patch, path("Node", name), {"spec": {"unschedulable": True}}))
     if not run.changes.dry_run:
-        run.changes.on_failure(lambda: events.note(f"{name} stays cordoned; to keep it, run `kubectl uncordon {name}`"))
+        run.changes.on_failure(lambda: events.note(f"{name} stays cordoned; `kubectl uncordon {name}` undoes that"))
 
 
 def _drain(run: RemovalRun) -> None:
