@@ -128,6 +128,12 @@ def test_a_lone_control_plane_keeps_its_address_to_itself_and_hears_of_a_restart
     assert applied["restarts"] == shared["restarts"] == ["kube-scheduler"]
 
 
+def test_a_volume_without_a_type_is_offered_with_its_restart(alone):
+    edit(alone, "cp1", SCHEDULER, volume=LOGS | {"pathType": None})
+    shared = alone.run("cp1", "adopt", "--yes")["sharedEdits"]
+    assert ([each["new"]["name"] for each in shared["fields"]], shared["restarts"]) == (["logs"], ["kube-scheduler"])
+
+
 def test_no_file_is_written_that_would_lose_something(cluster):
     def code(node):
         return cluster.run(node, "adopt", "--yes", f"--write-config={FILE}")["code"]
