@@ -13,9 +13,11 @@ from joinctl.cli.app import build
 from joinctl.engine.graph import Workflow
 from joinctl.phases.apply import APPLY
 from joinctl.phases.apply.adopt import ADOPT
+from joinctl.phases.apply.restart import RESTART
 from joinctl.phases.apply.rollback import ROLLBACK
 from joinctl.phases.init import INIT
 from joinctl.phases.join import JOIN
+from joinctl.phases.node import REMOVE
 from joinctl.phases.reset import RESET
 from joinctl.phases.upgrade import UPGRADE_APPLY
 
@@ -29,7 +31,7 @@ def pages() -> dict[Path, str]:
         "commands.md": _commands(typer.main.get_command(build()), "joinctl"),
         "phases.md": (
             part
-            for workflow in (JOIN, INIT, APPLY, ROLLBACK, ADOPT, UPGRADE_APPLY, RESET)
+            for workflow in (JOIN, INIT, APPLY, ROLLBACK, RESTART, ADOPT, UPGRADE_APPLY, RESET, REMOVE)
             for part in _workflow(workflow)
         ),
     }

@@ -13,7 +13,7 @@ _UNREADABLE = frozenset(
 # Scripts pass `all` out of habit, which is no consent to these.
 _SPLIT_BRAIN = ("EtcdMembersRunning", "EtcdNewerMember", "EtcdMemberStarting", "EtcdPartitioned", "NodeInUse")
 _STRANDING = ("Downgrade", "EncryptionDiffers", "EncryptionKeyMissing", "ServiceAccountKeys", "TokensInvalidated")
-_ONLY_BY_NAME = frozenset(map(str.lower, (*_SPLIT_BRAIN, *_STRANDING, "StoppedWorking")))
+_ONLY_BY_NAME = frozenset(map(str.lower, (*_SPLIT_BRAIN, *_STRANDING, "EndpointInUse", "StoppedWorking")))
 
 
 def redundant(names: Iterable[str]) -> set[str]:

@@ -74,7 +74,7 @@ def _spec(observed: Observed, request: Request) -> NodeSpec:
     asked = NodeSpec.of(given, request.workflow, request.kubelet_flags, request.patches)
     if _is_own_kubelet(request):
         asked = replace(asked, kubelet=given.kubelet or {})
-    elif request.workflow == "join":
+    elif request.workflow == "join" or (given.kinds & {INIT, CLUSTER} == {CLUSTER} and not asked.kubelet):
         given = replace(given, kinds=given.kinds - {KUBELET})
     return asked.over(observed.earlier, given)
 
@@ -86,6 +86,8 @@ def _settings(request: Request, stored: ClusterSettings, kinds: frozenset[str]) 
     if not cluster.kubernetes_version.startswith("v"):
         cluster = replace(cluster, kubernetes_version=stored.configuration.kubernetes_version)
     kubelet = kubelet_config.shared(cluster, given.kubelet) if KUBELET in kinds else stored.kubelet
+    if kubelet.value == kubelet_config.shared(cluster, stored.kubelet.value).value:
+        kubelet = stored.kubelet  # Nothing is uploaded, so this node keeps to what the others read.
     proxy = given.proxy if PROXY in kinds else stored.proxy
     return ClusterSettings(configuration=cluster, kubelet=kubelet, proxy=proxy, given=given, from_file=kinds)
 
