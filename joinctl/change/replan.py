@@ -12,6 +12,8 @@ from joinctl.node import compare
 from joinctl.node.plan import NodePlan
 from joinctl.node.remembered import Remembered
 
+EXTRA_PODS = "static-pods"  # The phase that changes them.
+
 
 @dataclass(frozen=True, kw_only=True)
 class Replan(Change):

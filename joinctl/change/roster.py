@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from urllib.parse import urlsplit
 
+from joinctl.change.stages import Progress
 from joinctl.engine.wants import Json
 from joinctl.kubelet.node import is_reporting, labels_of
 from joinctl.manifests.etcd import CLIENT_URLS_ANNOTATION
@@ -25,6 +26,8 @@ class Roster:
     has_external_etcd: bool = False
     # By the setting that names it: the host at which nodes reach the API, and its IP addresses.
     endpoints: Mapping[str, tuple[str, frozenset[str]]] = field(default_factory=dict)
+    moving: Progress | None = None  # A new endpoint that some nodes have yet to follow.
+    earlier: frozenset[str] = frozenset()  # The hosts and addresses that those may still call.
 
     @cached_property
     def control_planes(self) -> list[str]:

@@ -56,7 +56,7 @@ class Progress:
         more = f" and {len(self.nodes) - _SHOWN} more" if len(self.nodes) > _SHOWN else ""
         place = f"stage {ENDPOINT.index(self.stage) + 1} of {len(ENDPOINT)}, {self.stage.name}"
         cause = f"the change of the endpoint to {self.endpoint} is at {place}, so some still call the earlier address"
-        fix = f"run `joinctl apply` on {', '.join(self.nodes[:_SHOWN])}{more}"
+        fix = f"run `joinctl apply` on {', '.join(self.nodes[:_SHOWN]) or 'each control plane'}{more}"
         return Problem(code="EndpointUnfinished", cause=cause, fix=fix, warning=True)
 
 

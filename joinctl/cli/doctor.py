@@ -68,6 +68,7 @@ def _examine(given: Path | None, within: timedelta) -> list[Outcome]:
         "etcd": lambda: cluster.etcd_members(host.installed.etcd, host.installed.name),
         "shared-config": cluster.shared_config,
         "applied-config": cluster.followers,
+        "endpoint": cluster.endpoint,
         "versions": cluster.upgrade,
         "nodes": cluster.node_states,
         "control-planes": cluster.control_planes,

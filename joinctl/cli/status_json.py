@@ -43,7 +43,7 @@ def _node(row: Row) -> Json:
         "ready": row.ready,
         "cordoned": row.cordoned,
         "versions": {"kubelet": row.kubelet or None, **row.components},
-        "behind": {"settings": row.settings_behind, "version": row.version_behind},
+        "behind": {"settings": row.settings_behind, "version": row.version_behind, "endpoint": row.endpoint_behind},
         "certificate": first and {"name": first[0], "end": stamp(first[1]), "kubeletUnknown": row.may_have_rotated},
         "unfinished": report and (report.unfinished or False),
         "report": report and {"at": stamp(report.at), "stale": row.is_stale},

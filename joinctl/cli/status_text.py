@@ -58,7 +58,7 @@ def _line(group: Sequence[Row], now: float) -> list[str]:
 def _state(row: Row) -> tuple[str, ...]:
     ready = {True: "yes", False: "no", None: _UNKNOWN}[row.ready] + ", cordoned" * row.cordoned
     tags = ", ".join(dict.fromkeys(row.components.get(each, _UNKNOWN) for each in COMPONENTS))
-    answers = {"settings": row.settings_behind, "version": row.version_behind}
+    answers = {"settings": row.settings_behind, "version": row.version_behind, "endpoint": row.endpoint_behind}
     behind = ", ".join(name for name in answers if answers[name]) or (_UNKNOWN if None in answers.values() else "no")
     role, components = ("control-plane", tags) if row.is_control_plane else ("worker", "-")
     return role, ready, row.kubelet or _UNKNOWN, components, behind

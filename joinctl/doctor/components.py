@@ -7,12 +7,12 @@ from itertools import cycle
 from urllib.parse import urlencode
 
 from joinctl.cluster.api import Api, path
-from joinctl.doctor import slim
 from joinctl.doctor.report import some
 from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError, Problem
 from joinctl.host import logs
+from joinctl.objects import slim
 
 _NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 _NOT_STARTING = ("CreateContainerConfigError", "CreateContainerError")

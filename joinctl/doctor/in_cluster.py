@@ -17,7 +17,6 @@ from joinctl.doctor import (
     etcd_view,
     leaders,
     nodes,
-    slim,
     upgrades,
 )
 from joinctl.doctor.report import Skipped, some
@@ -28,10 +27,10 @@ from joinctl.errors import JoinctlError, Problem
 from joinctl.etcd import client as etcd
 from joinctl.etcd import peer_urls, survey
 from joinctl.machine import Machine
-from joinctl.node import conflicts
+from joinctl.node import conflicts, etcd_image
 from joinctl.node.installed import Installed
 from joinctl.node.member import LocalMember
-from joinctl.objects import revisions
+from joinctl.objects import revisions, slim
 
 _SYSTEM = "kube-system"
 _SKEW_SECONDS = 30
@@ -74,6 +73,10 @@ class ClusterExamination:
 
     def followers(self) -> Iterator[Problem]:
         return nodes.behind(self._view.nodes, self._view.shared)
+
+    def endpoint(self) -> Iterator[Problem]:
+        if self._view.new_endpoint:
+            yield self._view.new_endpoint.problem()
 
     def node_states(self) -> Iterator[Problem]:
         return nodes.states(self._view.nodes)
@@ -121,7 +124,7 @@ class ClusterExamination:
                 yield problem
 
     def upgrade(self) -> Iterator[Problem]:
-        return upgrades.unfinished(self._view.running, self._view.stored.version)
+        return upgrades.unfinished(self._view.running, self._view.stored.version, etcd_image.pinned(self._view.stored))
 
     def etcd_members(self, local: LocalMember | None, name: str) -> Iterator[Problem]:
         """`local` is this machine's member. It, and those that it knows of, can be asked without an API server."""

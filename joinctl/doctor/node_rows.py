@@ -27,6 +27,7 @@ class Row:
     components: dict[str, str]  # The image tag of each of its mirror pods.
     settings_behind: bool | None
     version_behind: bool | None
+    endpoint_behind: bool
     report: NodeReport | None
     is_local: bool  # Whether the report was read from this machine just now.
     is_stale: bool
@@ -45,6 +46,7 @@ class Row:
 def rows(view: ClusterView, target: Version | None) -> Iterator[Row]:
     planes, now = set(map(nodes.name_of, view.control_planes)), view.now
     changes = {nodes.name_of(each): (each, last_change.of(each)) for each in view.shared}
+    to_move = set(view.new_endpoint.nodes if view.new_endpoint else ())
     for node in view.nodes:
         name, report = nodes.name_of(node), view.report(node)
         is_plane, kubelet = name in planes, view.running["kubelet"][name]
@@ -60,6 +62,7 @@ def rows(view: ClusterView, target: Version | None) -> Iterator[Row]:
             components=tags,
             settings_behind=_any([_is_behind(node, *changes[each]) if each in changes else None for each in followed]),
             version_behind=_any([_is_older(each, target) for each in (kubelet, *map(tags.get, COMPONENTS * is_plane))]),
+            endpoint_behind=name in to_move,
             report=report,
             is_local=report is not None and report is view.own_report,
             is_stale=bool(is_plane and report and view.is_stale(name, report)),

@@ -14,7 +14,7 @@ from joinctl.errors import InputError
 from joinctl.inputs.cluster import connect
 from joinctl.inputs.installed import read_installed
 from joinctl.machine import Machine
-from joinctl.node import conflicts
+from joinctl.node import conflicts, etcd_image
 from joinctl.objects import revisions
 from joinctl.versions import Version
 
@@ -46,6 +46,7 @@ def look(machine: Machine, kubeconfig: Path | None) -> Overview:
         version = view.stored.version
     rows = sorted(node_rows.rows(view, version), key=lambda row: (not row.is_control_plane, row.name))
     etcd, comparison = etcd_view.read(view), enforcement.compare(view)
+    upgrade = upgrades.unfinished(view.running, version, etcd_image.pinned(view.stored)) if version else ()
     to_do = (
         *steps.changes(view, rows),
         *steps.unready(view, rows),
@@ -54,7 +55,8 @@ def look(machine: Machine, kubeconfig: Path | None) -> Overview:
         *steps.of_control_plane(view),
         *(Step.of(conflicts.not_stored(name)) for name in revisions.SHARED if not view.config_map(name)),
         *steps.certificates(rows, view.now),
-        *(Step.of(problem) for problem in (upgrades.unfinished(view.running, version) if version else ())),
+        *(Step.of(problem) for problem in upgrade),
+        *steps.of_endpoint(view),
         *steps.behind(rows),
         *(Step.of(problem, where) for where, problem in comparison.differences),
         *steps.unreported(rows),

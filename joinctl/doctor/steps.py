@@ -98,6 +98,11 @@ def certificates(rows: Sequence[Row], now: float) -> Iterator[Step]:
             yield Step.of(replace(problem, cause=problem.cause + others), first)
 
 
+def of_endpoint(view: ClusterView) -> Iterator[Step]:
+    if progress := view.new_endpoint:
+        yield Step.of(progress.problem(), *progress.nodes[:1])
+
+
 def behind(rows: Sequence[Row]) -> Iterator[Step]:
     if late := [row.name for row in rows if row.settings_behind]:
         yield Step.of(nodes.not_applied("the cluster's settings", late), late[0])

@@ -4,20 +4,20 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 
-from joinctl.change import node_reports
+from joinctl.change import node_reports, stages
 from joinctl.change.node_reports import NodeReport
 from joinctl.cluster.api import Api, path
 from joinctl.config.control_plane import API_SERVER
 from joinctl.config.load import stored_cluster
 from joinctl.config.model import ClusterConfiguration
-from joinctl.doctor import leaders, nodes, slim
+from joinctl.doctor import leaders, nodes
 from joinctl.doctor.report import Skipped
 from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError, Problem
 from joinctl.inputs import own_report
 from joinctl.machine import Machine
 from joinctl.node.installed import Installed
-from joinctl.objects import revisions, versions
+from joinctl.objects import endpoint, revisions, slim, versions
 from joinctl.objects.core import SYSTEM
 from joinctl.pki import keys
 
@@ -86,6 +86,14 @@ class ClusterView:
         with suppress(Skipped, JoinctlError):
             return self.stored
         return ClusterConfiguration()
+
+    @cached_property
+    def new_endpoint(self) -> stages.Progress | None:
+        """A change of the endpoint that has yet to reach some node."""
+        asked, settings = self.configuration.control_plane_endpoint, self.config_map("kubeadm-config") or {}
+        published = endpoint.Published.of(self.config_map(endpoint.CONFIG_MAP))
+        info = self.config_map("cluster-info", "kube-public")
+        return stages.of_endpoint(asked, settings, info, published, self.nodes)
 
     @cached_property
     def own_report(self) -> NodeReport | None:

@@ -16,6 +16,7 @@ from joinctl.engine.wants import Json, Reader
 from joinctl.errors import PreflightError, Problem, Source, TrustError
 from joinctl.etcd.endpoint import Endpoint, Refused
 from joinctl.etcd.external import check_external
+from joinctl.node.etcd_image import for_joiner
 from joinctl.node.etcd_members import Member, Status, voters
 
 __all__ = [
@@ -208,12 +209,9 @@ def endpoints_of(api: Api) -> list[str]:
 
 
 def running_image(api: Api) -> str:
-    """The image of the members that run now, or "" if no pod shows one."""
-    for pod in pods_of(api):
-        for container in pod["spec"]["containers"]:
-            if container["name"] == "etcd":
-                return str(container["image"])
-    return ""
+    """For a new member, of the images that run now. Empty if no pod shows one."""
+    containers = (each for pod in pods_of(api) for each in pod["spec"]["containers"])
+    return for_joiner(each["image"] for each in containers if each["name"] == "etcd")
 
 
 def pods_of(api: Api) -> list[Json]:

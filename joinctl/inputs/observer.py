@@ -34,7 +34,7 @@ from joinctl.node.facts import HostFacts
 from joinctl.node.installed import Installed
 from joinctl.node.merging import Difference
 from joinctl.node.spec import NodeSpec
-from joinctl.objects import versions
+from joinctl.objects import slim, versions
 from joinctl.pki.encryption import Key, prefix_of
 from joinctl.versions import Version
 
@@ -116,7 +116,7 @@ class Observer:
         return [peer for peer in found if peer.name != self._installed.name]
 
     def nodes(self) -> list[Json]:
-        return self._api.items(path("Node")) if isinstance(self._api, Api) else []
+        return self._api.items(path("Node"), slim.node) if isinstance(self._api, Api) else []
 
     def presented(self, url: str) -> bytes:
         return self.machine.presented(url)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import urlsplit
 
+from joinctl.change import stages
 from joinctl.change.roster import Roster
 from joinctl.cluster.api import Api, path
 from joinctl.config import kubeconfig
@@ -20,7 +21,7 @@ from joinctl.machine import Machine
 from joinctl.node import conflicts
 from joinctl.node.etcd_members import Member
 from joinctl.node.installed import Installed
-from joinctl.objects import versions
+from joinctl.objects import endpoint, slim, versions
 from joinctl.objects.core import SYSTEM
 
 _KUBECONFIGS = (("kube-public", "cluster-info", "kubeconfig"), (SYSTEM, "kube-proxy", "kubeconfig.conf"))
@@ -35,16 +36,21 @@ def read_roster(machine: Machine, installed: Installed, api: Api, leaving: str) 
         members = removal.agreed_members(etcd, machine.clock)
         silent = etcd.silent(members)
     hosts = {"controlPlaneEndpoint": split_endpoint(cluster.control_plane_endpoint)[0], **dict(_servers(api))}
+    nodes = {node["metadata"]["name"]: node for node in api.items(path("Node"), slim.node)}
+    published = endpoint.Published.of(api.get(path("ConfigMap", endpoint.CONFIG_MAP, SYSTEM)))
+    earlier = {urlsplit(server).hostname or "" for server in (published.earlier if published else ())}
     return Roster(
         own=installed.name,
         serves=Observer(machine, installed).serves(API_SERVER),
-        nodes={node["metadata"]["name"]: node for node in api.items(path("Node"))},
+        nodes=nodes,
         mirrors=tuple(api.items(path("Pod", namespace=SYSTEM), labelSelector=versions.MIRRORS)),
         pods=tuple(pods_on(api, leaving)),
         members=tuple(members),
         silent=tuple(silent),
         has_external_etcd=not cluster.etcd.stacked,
         endpoints={setting: (host, _resolved(host)) for setting, host in hosts.items() if host},
+        moving=stages.following(published, [node for name, node in nodes.items() if name != leaving]),
+        earlier=frozenset(earlier).union(*map(_resolved, earlier)),
     )
 
 

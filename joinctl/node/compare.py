@@ -13,9 +13,9 @@ from joinctl.engine.compare import FileChange, Look
 from joinctl.engine.wants import Absent, Directory, File, Json, Reader, Want, parsed
 from joinctl.errors import Problem
 from joinctl.kubelet import flags
-from joinctl.manifests import images, reading
+from joinctl.manifests import reading
 from joinctl.manifests.etcd import written_for
-from joinctl.node import merging
+from joinctl.node import etcd_image, merging
 from joinctl.node.installed import Installed
 from joinctl.node.member import LocalMember
 from joinctl.node.plan import KUBELET, EtcdMembers, NodePlan
@@ -124,12 +124,12 @@ def members_of(installed: Installed, settings: ClusterSettings) -> EtcdMembers:
     member, remembered, cluster = installed.etcd, installed.remembered, settings.configuration
     if not member or not member.has_data:
         return EtcdMembers()
-    if remembered:
-        image = remembered.etcd_image if images.etcd(remembered.settings.configuration) == images.etcd(cluster) else ""
-    else:
-        is_asked = cluster.version != installed.version or (cluster.etcd.local and cluster.etcd.local.image_tag)
-        image = "" if is_asked else reading.container(installed.pods.get("etcd", {}), "etcd").get("image", "")
     pod = installed.pods.get("etcd")
+    running = reading.container(pod or {}, "etcd").get("image", "")
+    if remembered:
+        image = etcd_image.kept(remembered, cluster, running)
+    else:
+        image = "" if cluster.version != installed.version or etcd_image.pinned(cluster) else running
     version = written_for(pod) if pod and image and not in_image(image) else None
     return EtcdMembers(names_and_urls=member.first_members if member.joined else (), image=image, version=version)
 

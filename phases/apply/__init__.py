@@ -11,7 +11,7 @@ from joinctl.node.plan import KUBELET
 from joinctl.objects.revisions import SHARED
 from joinctl.phases.apply import endpoint
 from joinctl.phases.apply.endpoint import ApplyRun
-from joinctl.phases.change import replan
+from joinctl.phases.change import etcd_series, replan
 from joinctl.phases.change.run import ChangeWorkflow
 
 _NAMES = {
@@ -19,7 +19,7 @@ _NAMES = {
     **{name: f"control-plane/{name.removeprefix('kube-')}" for name in COMPONENTS},
     KUBELET: KUBELET,
 }
-_BEFORE = dict(zip(_NAMES, ["lease", *_NAMES.values()], strict=False))
+_BEFORE = dict(zip(_NAMES, ["etcd-series", *_NAMES.values()], strict=False))
 _HAS_OBJECTS = Condition[ApplyRun]("if they differ", lambda run: bool(run.change.objects))
 
 
@@ -77,6 +77,7 @@ APPLY = ChangeWorkflow[ApplyRequest, Apply](
             after=("preflight",),
             when=Condition("on a control plane that changes", _needs_lease),
         ),
+        etcd_series.phase(after="lease"),
         *(
             Phase[ApplyRun](
                 name=phase,
@@ -87,13 +88,7 @@ APPLY = ChangeWorkflow[ApplyRequest, Apply](
             )
             for name, phase in _NAMES.items()
         ),
-        Phase(
-            name="static-pods",
-            help="Add, replace and remove the patch folder's extra static pods, and wait until they run",
-            run=replan.change_extra_pods,
-            after=(KUBELET,),
-            when=replan.HAS_EXTRA_STEPS,
-        ),
+        replan.extra_pods_phase(after=KUBELET),
         endpoint.NAME,
         Phase(
             name="node",

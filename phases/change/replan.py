@@ -10,7 +10,7 @@ from joinctl.change.replan import Replan
 from joinctl.components import certificates
 from joinctl.components.kubelet import Kubelet
 from joinctl.config.control_plane import API_SERVER
-from joinctl.engine.graph import Condition
+from joinctl.engine.graph import Condition, Phase
 from joinctl.errors import DeadlineError
 from joinctl.node.plan import KUBELET, NodePlan
 from joinctl.objects import revisions
@@ -40,17 +40,23 @@ def change_component(component: str, run: ChangeRun[Any, P], step: Step | None =
         run.changes.unless_dry_run(partial(wait_for_certificates, component, run))
 
 
-def extra_steps(run: ChangeRun[Any, P]) -> list[Step]:
+def _extra_steps(run: ChangeRun[Any, P]) -> list[Step]:
     return [step for step in run.change.steps if step.component not in ORDER]
 
 
-HAS_EXTRA_STEPS = Condition[ChangeRun[Any, Any]]("if they differ", lambda run: bool(extra_steps(run)))
+def extra_pods_phase(*, after: str) -> Phase[ChangeRun[Any, Any]]:
+    def change(run: ChangeRun[Any, P]) -> None:
+        """One that goes comes last, since a new one may take over its job."""
+        for step in sorted(_extra_steps(run), key=lambda step: step.component not in run.change.plan.extra_pods):
+            run.rollout.change(step)
 
-
-def change_extra_pods(run: ChangeRun[Any, P]) -> None:
-    """One that goes comes last, since a new one may take over its job."""
-    for step in sorted(extra_steps(run), key=lambda step: step.component not in run.change.plan.extra_pods):
-        run.rollout.change(step)
+    return Phase(
+        name=replan.EXTRA_PODS,
+        help="Add, replace and remove the patch folder's extra static pods, and wait until they run",
+        run=change,
+        after=(after,),
+        when=Condition("if they differ", lambda run: bool(_extra_steps(run))),
+    )
 
 
 def wait_for_certificates(component: str, run: ChangeRun[Any, Any]) -> None:

@@ -18,7 +18,7 @@ _FIRST_TRY = Condition[SoleMemberRun](
 _TO_MOVE = Condition[SoleMemberRun]("unless the new data is in place", lambda run: not run.swap.is_exchanged)
 _CAN_START = Condition[SoleMemberRun]("unless the address has changed", lambda run: not run.installed.lost_address)
 _STARTING = ("certs", "kubeconfig", "etcd", "control-plane", "kubelet-config", "register", "wait-control-plane")
-_REGISTERING = ("complete-node", "mark-control-plane", "kubelet-wait-bootstrap", "kubelet-finalize")
+_REGISTERING = ("complete-node", "mark-control-plane", "kubelet-wait-bootstrap", "kubelet-finalize", "wait-static-pods")
 
 
 def _in_turn(*phases: Phase[Any]) -> tuple[Phase[Any], ...]:

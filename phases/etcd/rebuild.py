@@ -48,7 +48,7 @@ class RebuildRun(RestoreRun):
                 compare.wanted(self.plan, f"certs/{name}", self._read)  # Raises unless it is here already.
 
     def begin(self) -> None:
-        self.init.preflight.pull(self.plan.images(*self.plan.pods))
+        self.init.preflight.pull(self.plan.images(*self.plan.static_pods))
         self.changes.unless_dry_run(lambda: self.restorer)
         self.unfinished.set("workflow", self.changes.command)
         self.unfinished.set("newMachine", True)

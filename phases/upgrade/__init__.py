@@ -3,6 +3,7 @@
 from functools import partial
 
 from joinctl.change.decide.upgrade import PHASES, Upgrade, UpgradeRequest, decide
+from joinctl.change.replan import EXTRA_PODS
 from joinctl.engine.graph import Condition, Phase
 from joinctl.node.plan import COREDNS, KUBELET, PROXY
 from joinctl.phases.change import replan
@@ -72,7 +73,8 @@ def _workflow(name: str, *own: Phase[UpgradeRun]) -> ChangeWorkflow[UpgradeReque
             _component("kube-controller-manager", "control-plane/apiserver"),
             _component("kube-scheduler", "control-plane/apiserver"),
             _component(KUBELET, "control-plane"),
-            _add_on(COREDNS, "CoreDNS", PHASES[KUBELET]),
+            replan.extra_pods_phase(after=PHASES[KUBELET]),
+            _add_on(COREDNS, "CoreDNS", EXTRA_PODS),
             _add_on(PROXY, "kube-proxy", PHASES[COREDNS]),
             *own,
             Phase(

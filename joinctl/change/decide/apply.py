@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from joinctl.change import deltas, drift, endpoint, fixed, guards, planning, showing, upgraded_objects
+from joinctl.change import deltas, drift, endpoint, fixed, guards, irreversible, planning, showing, upgraded_objects
 from joinctl.change.deltas import Delta
 from joinctl.change.model import Request, decision, steps_of
 from joinctl.change.observed import Observed
@@ -63,6 +63,9 @@ def decide(observed: Observed, request: ApplyRequest, review: Review) -> Apply:
         shared=observed.shared,
         timeouts=spec.timeouts,
     )
+    if "etcd" in change.restarts:
+        review.refuse(irreversible.etcd_going_back(observed, plan.pods.get("etcd", {})))
+        review.object_to(compare.downgrades(plan, installed, ["etcd"]))
     guards.check_restarts(observed, change.restarts, plan.pods, review)
     if error := observed.ask.unreachable():
         cause = f"{error}, so the cluster's settings are those that this node remembers"

@@ -166,3 +166,6 @@ def _cuts_off(roster: Roster, name: str) -> Iterator[Problem]:
             "see `joinctl status`",
             detail=tuple(naming),
         )
+    elif roster.moving and going & roster.earlier and roster.is_alive(name):
+        cause = f"some nodes have yet to move from the address of {name} to {roster.moving.endpoint}"
+        yield Problem(code="EndpointInUse", cause=f"{cause}, and would be cut off", fix=roster.moving.problem().fix)

@@ -25,7 +25,7 @@ class Restart(Change):
 
 def restartable(installed: Installed) -> list[str]:
     """This node's components, in the order of restarting."""
-    return [name for name in ORDER if name in installed.pods or name == KUBELET]
+    return [*(name for name in ORDER if name in installed.pods or name == KUBELET), *installed.extra_pods]
 
 
 @decision

@@ -21,7 +21,7 @@ from joinctl.change.model import Request, decision, steps_of
 from joinctl.change.observed import Observed
 from joinctl.change.origins import Origin
 from joinctl.change.pending import Pending
-from joinctl.change.replan import Replan, node_deltas
+from joinctl.change.replan import EXTRA_PODS, Replan, node_deltas
 from joinctl.config import write
 from joinctl.config.control_plane import API_SERVER, PODS
 from joinctl.config.load import Configuration
@@ -124,7 +124,7 @@ def decide(observed: Observed, request: UpgradeRequest, review: Review) -> Upgra
     running_kubelet = versions.of_kubelet(observed.node) or host.kubelet_version
     if host.kubelet_version != running_kubelet:  # One whose package has been replaced is the operator's to restart.
         files = [replace(each, restarts=False) if each.part == KUBELET else each for each in files]
-    files = [each for each in files if request.has(each.part)]
+    files = [each for each in files if request.has(each.part if each.part in PHASES else EXTRA_PODS)]
     planned_node, timeouts = origin.plan.kubelet.node, request.timeouts or spec.timeouts
     change = Upgrade(
         plan=new,

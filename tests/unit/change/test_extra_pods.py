@@ -7,6 +7,7 @@ from joinctl.patching import PatchSet
 from lab.config import merged
 from tests.simulation.commands import Command
 from tests.simulation.sequences import Fault
+from tests.simulation.world import NEW
 
 MANIFEST = "/etc/kubernetes/manifests/agent.yaml"
 
@@ -82,6 +83,22 @@ def test_it_outlives_a_renewal_and_an_upgrade_and_gets_their_certificates(alone)
         assert alone.play(Command("cp1", what)) == [None]
         assert alone.world["cp1"].process("agent").created > before.created
     assert alone.run("cp1", "diff")["exit"] == 0
+
+
+def test_an_upgrade_brings_the_pod_of_its_patches(alone):
+    alone.run("cp1", "apply", "--yes", given(alone, pod("--v=1")))
+    assert alone.run("cp1", "upgrade", "apply", NEW, "--yes", given(alone, pod("--fatal")))["rolledBack"]
+    assert alone.running("cp1", "agent") == ["agent", "--v=1"]
+    assert alone.run("cp1", "upgrade", "apply", NEW, "--yes", given(alone, pod("--v=2")))["exit"] == 0
+    assert (alone.running("cp1", "agent"), alone.run("cp1", "diff")["exit"]) == (["agent", "--v=2"], 0)
+
+
+@pytest.mark.parametrize("names", [["agent"], []])
+def test_it_is_restarted_like_the_others(alone, names):
+    alone.run("cp1", "apply", "--yes", given(alone, pod()))
+    before, result = alone.world["cp1"].process("agent"), alone.run("cp1", "restart", *names, "--yes")
+    assert (result["exit"], result["restarts"][-1]) == (0, "agent")
+    assert alone.world["cp1"].process("agent").created > before.created
 
 
 def test_a_worker_passes_over_the_control_planes_pods(cluster):

@@ -12,6 +12,7 @@ from joinctl.errors import JoinctlError
 from joinctl.node.etcd_members import Member
 from joinctl.objects.versions import ROLE
 from joinctl.validation.review import Review
+from tests.simulation.api import ENDPOINT
 from tests.simulation.commands import Command
 from tests.simulation.leaving import allow_leaving
 from tests.simulation.sequences import Fault, Injector
@@ -192,6 +193,21 @@ def test_the_machine_that_is_the_endpoint_stays(leaving, endpoint, namers):
     result = remove(cluster, "cp1", on="cp2")
     assert (result["code"], result["changes"]) == ("EndpointInUse", [])
     assert (result["said"].count("names 10.0.0.1"), remove(cluster, "cp3", on="cp2")["exit"]) == (namers, 0)
+
+
+@pytest.mark.parametrize("is_dead", [False, True])
+def test_the_earlier_endpoint_stays_until_all_have_left_it(leaving, is_dead):
+    cluster = leaving(endpoint="10.0.0.1:6443")
+    assert cluster.run("cp1", "apply", "--yes", cluster.config(controlPlaneEndpoint=f"{ENDPOINT}:6443"))["exit"] == 0
+    assert [cluster.run(name, "apply", "--yes")["exit"] for name in ("cp2", "cp3", "cp2")] == [0] * 3
+    result = remove(cluster, "cp1", on="cp2")
+    assert (result["code"], result["error"]["problems"][0]["fix"]) == ("EndpointInUse", "run `joinctl apply` on w1")
+    if is_dead:
+        power_off(cluster, "cp1")
+        cluster.world.advance(60)
+    else:
+        assert cluster.run("w1", "apply", "--yes")["exit"] == 0
+    assert remove(cluster, "cp1", on="cp2")["exit"] == 0
 
 
 @pytest.mark.parametrize(("addresses", "code"), [(["10.0.0.2"], "EndpointInUse"), (["10.0.0.1", "10.0.0.2"], None)])

@@ -13,6 +13,7 @@ from joinctl.doctor.in_cluster import ClusterExamination
 from joinctl.doctor.report import outcome
 from joinctl.inputs.installed import read_installed
 from joinctl.objects import revisions
+from tests.simulation.api import OTHER_ENDPOINT
 from tests.simulation.commands import Command
 from tests.simulation.machine import SimulatedMachine
 from tests.simulation.sequences import Fault
@@ -362,3 +363,15 @@ def test_many_workers_fit_one_screen_with_the_odd_ones_first(reported):
     assert lines[7].startswith("w1 and 280 more")
     assert "various" in lines[11]
     assert len(status(reported)["nodes"]) == 304
+
+
+def test_its_advice_takes_every_node_to_a_new_endpoint(reported):
+    given, visited = reported.config(controlPlaneEndpoint=f"{OTHER_ENDPOINT}:6443"), []
+    assert reported.run("cp1", "apply", "--yes", given)["exit"] == 0
+    while (seen := status(reported, "--wait=2m"))["next"]:
+        code, name, _ = to_do(seen)[0]
+        assert (code, row(seen, name)["behind"]["endpoint"], len(visited) < 8) == ("EndpointUnfinished", True, True)
+        visited.append(name)
+        follow(reported, seen)
+    assert visited == ["cp2", "cp3", "cp1", "cp2", "w1"]
+    assert {reported.servers(name)["kube-proxy"] for name in reported.world.nodes} == {OTHER_ENDPOINT}

@@ -7,11 +7,11 @@ def node(whole: Json) -> Json:
     metadata, status = whole["metadata"], whole.get("status", {})
     own = {key: text for key, text in (metadata.get("annotations") or {}).items() if "joinctl" in key}
     return {
-        "metadata": _only(metadata, "name", "labels", "creationTimestamp") | {"annotations": own},
+        "metadata": _only(metadata, "name", "uid", "labels", "creationTimestamp") | {"annotations": own},
         "spec": _only(whole.get("spec", {}), "taints", "providerID", "unschedulable"),
         "status": {
             "conditions": _conditions(status, "Ready"),
-            "addresses": [each for each in status.get("addresses") or [] if each["type"] == "InternalIP"],
+            "addresses": status.get("addresses") or [],
             "nodeInfo": _only(status.get("nodeInfo", {}), "kubeletVersion"),
         },
     }
