@@ -3,7 +3,9 @@
 Usage: python scripts/generate_docs.py
 """
 
+from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -72,11 +74,14 @@ def _workflow(workflow: Workflow[Any]) -> Iterator[str]:
 
 
 def _picture(workflow: Workflow[Any]) -> str:
-    """Groups are drawn as one box, and an arrow that others imply is left out."""
+    """Groups are drawn as one box unless other phases come between, and an arrow that others imply is left out."""
+    groups = {phase.name: phase.name.partition("/")[0] for phase in workflow.phases}
+    stretches = Counter(group for group, _ in groupby(groups.values()))
+    groups = {name: group if stretches[group] == 1 else name for name, group in groups.items()}
     needs: dict[str, set[str]] = {}
     for phase in workflow.phases:
-        group = phase.name.partition("/")[0]
-        needs.setdefault(group, set()).update({name.partition("/")[0] for name in workflow.needs(phase)} - {group})
+        group = groups[phase.name]
+        needs.setdefault(group, set()).update({groups[name] for name in workflow.needs(phase)} - {group})
 
     def before(group: str) -> set[str]:
         return needs[group].union(*map(before, needs[group]))

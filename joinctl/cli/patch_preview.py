@@ -8,6 +8,7 @@ from joinctl.documents import dump
 from joinctl.engine.redaction import diff
 from joinctl.engine.wants import Json
 from joinctl.errors import InputError, Problem
+from joinctl.node.extra_pods import ExtraPod
 from joinctl.patching import PatchFile, PatchSet
 from joinctl.patching.changes import settings
 from joinctl.versions import Version
@@ -45,6 +46,13 @@ def preview(
     ]
     outcomes = [{"target": name, **outcome(name, value)} for name, value in targets.items() if patches.files_for(name)]
     return {"patches": files, "targets": outcomes}, problems
+
+
+def added(name: str, pod: ExtraPod) -> Json:
+    """An extra static pod, as one more of the result's targets."""
+    source = pod.document.locate(())
+    fields = [{"field": "the whole pod", "source": source.name, "line": source.line}]
+    return {"target": name, "status": "changed", "diff": diff("", dump(pod.value)), "fields": fields}
 
 
 def as_lines(result: Json) -> Iterator[str]:

@@ -59,6 +59,7 @@ def diff(
     if not control_plane:
         targets = {name: value for name, value in targets.items() if name not in ADD_ONS}
     result, problems = patch_preview.preview(patch_set, targets, planned.version, extra_pods.files(planned.plan.spec))
+    result["targets"] += [patch_preview.added(name, pod) for name, pod in planned.plan.extra_pods.items()]
     for line in patch_preview.as_lines(result) if format is Format.text else ():
         print(line)
     if not control_plane and not all(file["applies"] for file in result["patches"]):

@@ -35,6 +35,8 @@ _BACK_OFF = 80  # The longest that a kubelet waits after the crashes of one sequ
 _NO_DEAD_ADDRESS = "no node calls an address that does not work"
 # The runs that take the cluster through the stages of a new endpoint.
 MOVING = (Command("cp1", "endpoint", value=OTHER_ENDPOINT), *(Command(name, "follow") for name in ("cp2", "cp3", "w1")))
+# And those that take the default etcd to its next series.
+UPGRADING = tuple(Command(name, "upgrade") for name in [*SETTINGS] * 2)
 _STALL = 90  # Longer than the Lease lasts.
 
 
@@ -208,6 +210,7 @@ class SimulatedOperator(Operator):
             )
 
     def tick(self):
+        self._expect(not any("3.5.21" in each for each in self.world.etcd.crossings), "etcd leaves no stop out")
         for node in self.world.control_planes:
             if server := self.world.api.serves(node):
                 lost = self.world.etcd.unreadable(server.files["encryption-provider-config"])
@@ -292,19 +295,16 @@ def after(history, scratch):
 
 
 @functools.cache
-def _aged(stages, remembers, moved):
+def _aged(stages, remembers, runs=(), options=()):
     with tempfile.TemporaryDirectory() as scratch:
-        if moved:
-            operator = after((stages, remembers, moved - 1), scratch)
-            assert operator.play(MOVING[moved - 1]) == [None]
-            operator.world.watchers.clear()
-            return pickle.dumps(operator.world)
-        operator = (
-            after((stages[:-1], remembers, 0), scratch)
-            if stages
-            else SimulatedOperator(new(remembers=remembers), scratch)
-        )
-        for node in SETTINGS if stages else ():
-            assert operator.play(Command(node, "encrypt", "kube-apiserver", stages[-1])) == [None]
+        if runs:
+            operator = after((stages, remembers, runs[:-1], options), scratch)
+            assert operator.play(runs[-1]) == [None]
+        elif stages:
+            operator = after((stages[:-1], remembers, (), options), scratch)
+            for node in SETTINGS:
+                assert operator.play(Command(node, "encrypt", "kube-apiserver", stages[-1])) == [None]
+        else:
+            operator = SimulatedOperator(new(remembers=remembers, **dict(options)), scratch)
     operator.world.watchers.clear()
     return pickle.dumps(operator.world)

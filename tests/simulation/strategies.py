@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from tests.simulation.api import ENDPOINT, FOREIGN, OTHER_ENDPOINT, SILENT
 from tests.simulation.commands import FLAGS, SETTINGS, Command
-from tests.simulation.sequences import FAULTS, MOVING, Fault
+from tests.simulation.sequences import FAULTS, MOVING, UPGRADING, Fault
 
 # The stages of turning encryption on, rotating the key and turning it off, here in any order.
 _KEYS = [
@@ -45,9 +45,16 @@ faults = st.one_of(
     st.builds(Fault, st.just("lost-lease"), _steps, st.one_of(_setting, _patch, _encrypt)),
 )
 steps = st.tuples(commands, faults)
-# The cluster that a sequence starts on: the keys that its control planes were given, whether joinctl made it, and
-# how many runs of a change of its endpoint are done.
+
+
+def _begun(runs):
+    return st.integers(0, len(runs)).map(lambda count: runs[:count])
+
+
+# The cluster that a sequence starts on: the keys that its control planes were given, whether joinctl made it, the
+# runs of a change that spans nodes which are done, and how it was made.
 histories = st.one_of(
-    st.tuples(st.sampled_from([0, 0, 1, 3]).map(lambda stages: tuple(_KEYS[:stages])), st.booleans(), st.just(0)),
-    st.tuples(st.just(()), st.booleans(), st.integers(0, len(MOVING))),
+    st.tuples(st.sampled_from([0, 0, 1, 3]).map(lambda stages: tuple(_KEYS[:stages])), st.booleans()),
+    st.tuples(st.just(()), st.booleans(), _begun(MOVING)),
+    st.tuples(st.just(()), st.booleans(), _begun(UPGRADING), st.just((("etcd_tag", ""),))),
 )

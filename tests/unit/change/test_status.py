@@ -134,14 +134,14 @@ def test_after_an_edit_of_the_config_map_itself_it_is_unknown_who_is_behind(repo
     stored = reported.world.api.objects["/api/v1/namespaces/kube-system/configmaps/kubelet-config"]
     written = [{"fieldsV1": {"f:data": {}}, "time": "2999-01-01T00:00:00Z"}]
     reported.world.api.store(stored | {"metadata": stored["metadata"] | {"managedFields": written}})
-    assert row(status(reported), "w1")["behind"] == {"settings": None, "version": False}
+    assert row(status(reported), "w1")["behind"] == {"settings": None, "version": False, "endpoint": False}
 
 
 def test_without_the_clusters_configuration_what_it_would_say_is_unknown(reported):
     del reported.world.api.objects["/api/v1/namespaces/kube-system/configmaps/kubeadm-config"]
     seen = status(reported)
     assert (seen["version"], seen["endpoint"], seen["next"][0]["code"]) == (None, None, "NoClusterConfig")
-    assert row(seen, "cp2")["behind"] == {"settings": None, "version": None}
+    assert row(seen, "cp2")["behind"] == {"settings": None, "version": None, "endpoint": False}
     assert reported.world.run("cp1", "status")["text"].startswith("Kubernetes unknown, 4 nodes, endpoint unknown")
 
 
