@@ -15,12 +15,13 @@ _SKIP = "add --skip-phases=drain to delete them with the Node"
 def drain(api: Api, name: str, timeout: float) -> None:
     """Waits until the pods are gone, or the Node stops reporting: then none will end, and none is serving any more.
 
-    A pod that comes later tolerates the cordon, and would come back after each eviction.
+    One that has ended stays until its volumes are unmounted. A pod that comes later tolerates the cordon, and would
+    come back after each eviction.
     """
     leaving = {pod["metadata"]["uid"] for pod in to_evict(pods_on(api, name))}
 
     def attempt() -> None:
-        left = [pod for pod in to_evict(pods_on(api, name)) if pod["metadata"]["uid"] in leaving]
+        left = [pod for pod in pods_on(api, name) if pod["metadata"]["uid"] in leaving]
         running = (pod for pod in left if not pod["metadata"].get("deletionTimestamp"))
         refusals = tuple(f"{full_name(pod)}: {reason}" for pod in running if (reason := _evict(api, pod)))
         if not left:

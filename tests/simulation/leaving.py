@@ -30,8 +30,10 @@ class LeavingApi(Api):
         self.world.nodes = everyone
         for name, since in self.evicted.items():
             pod = self.workloads.get(name)
-            if pod and everyone[pod["spec"]["nodeName"]].kubelet_is_up and self.world.now - since > _GRACE:
-                del self.workloads[name]
+            if pod and everyone[pod["spec"]["nodeName"]].kubelet_is_up:
+                pod["status"]["phase"] = "Failed"  # The object stays while its volumes are unmounted.
+                if self.world.now - since > _GRACE:
+                    del self.workloads[name]
 
     def _answer(self, caller, access, method, target, body):
         status, answer = super()._answer(caller, access, method, target, body)
