@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
+from joinctl.config.control_plane import PODS
 from joinctl.errors import Problem
 
 NO_SPACE = "no space left on device"
@@ -86,7 +87,8 @@ def crash(component: str, cause: str, detail: tuple[str, ...]) -> Problem:
     if component == "kubelet":
         fix = "correct its flags or its configuration; `journalctl -u kubelet` has the whole log"
         return Problem(code="KubeletCrashing", cause=cause, fix=fix, detail=detail)
-    fix = f"correct what the log names, usually in extraArgs or a patch for {component}; its log is in /var/log/pods"
+    place = f"extraArgs or a patch for {component}" if component in PODS else f"the manifest of {component}"
+    fix = f"correct what the log names, usually in {place}; its log is in /var/log/pods"
     return Problem(code="ComponentCrashing", cause=cause, fix=fix, detail=detail)
 
 

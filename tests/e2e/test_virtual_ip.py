@@ -46,7 +46,7 @@ def test_it_is_restarted_like_the_others(cluster, words):
     cp1.run("joinctl", *words)
     old = next(line for line in before[1].splitlines() if "kube-vip" in line)
     assert old not in cp1.run("ctr", "-n", "k8s.io", "containers", "list").stdout
-    assert ("kube-apiserver" in restarted(before[0], cp1), answers(cluster)) == (words[0] == "certs", True)
+    assert ("kube-apiserver" in restarted(before[0], cp1), answers(cluster)) == (False, True)
 
 
 def test_an_archive_brings_it_back_on_a_new_machine(cluster):

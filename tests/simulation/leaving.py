@@ -47,7 +47,8 @@ class LeavingApi(Api):
         for pod in super()._pods():
             is_mirror = pod["metadata"].get("labels", {}).get("tier") == "control-plane"
             notes = pod["metadata"].get("annotations", {}) | {"kubernetes.io/config.mirror": "1"}
-            yield pod | {"metadata": pod["metadata"] | {"annotations": notes}} if is_mirror else pod
+            own = {"uid": pod["metadata"]["name"]} | ({"annotations": notes} if is_mirror else {})
+            yield pod | {"metadata": pod["metadata"] | own}
         yield from self.workloads.values()
 
     def _write(self, caller, server, method, place, body, *, is_dry):
