@@ -51,10 +51,10 @@ def _begun(runs):
     return st.integers(0, len(runs)).map(lambda count: runs[:count])
 
 
-# The cluster that a sequence starts on: the keys that its control planes were given, whether joinctl made it, the
-# runs of a change that spans nodes which are done, and how it was made.
-histories = st.one_of(
-    st.tuples(st.sampled_from([0, 0, 1, 3]).map(lambda stages: tuple(_KEYS[:stages])), st.booleans()),
+# The cluster that a sequence starts on: the keys that its control planes were given, and whether joinctl made it.
+at_rest = st.tuples(st.sampled_from([0, 0, 1, 3]).map(lambda stages: tuple(_KEYS[:stages])), st.booleans())
+# Then also the runs of a change that spans nodes which are done, and the options that it was made with.
+under_way = st.one_of(
     st.tuples(st.just(()), st.booleans(), _begun(MOVING)),
     st.tuples(st.just(()), st.booleans(), _begun(UPGRADING), st.just((("etcd_tag", ""),))),
 )

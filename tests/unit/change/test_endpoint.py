@@ -10,6 +10,8 @@ from tests.simulation.commands import Command
 from tests.simulation.sequences import MOVING, Fault
 from tests.simulation.world import NEW
 
+pytestmark = pytest.mark.cluster_wide
+
 ROOT, FIRST = Path(__file__).parents[3], "10.0.0.1"
 CONFIG_MAPS = "/api/v1/namespaces/{}/configmaps/{}"
 INFO, PROXY = CONFIG_MAPS.format("kube-public", "cluster-info"), CONFIG_MAPS.format("kube-system", "kube-proxy")

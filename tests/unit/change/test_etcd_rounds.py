@@ -15,6 +15,8 @@ from tests.simulation.commands import Command
 from tests.simulation.sequences import JOURNAL, Fault
 from tests.simulation.world import NEW, OLD
 
+pytestmark = pytest.mark.cluster_wide
+
 PLANES = ["cp1", "cp2", "cp3"]
 APPLY, NODE = ("upgrade", "apply", NEW, "--yes"), ("upgrade", "node")
 ETCD = "/etc/kubernetes/manifests/etcd.yaml"

@@ -17,6 +17,8 @@ from tests.simulation.commands import Command
 from tests.simulation.leaving import allow_leaving
 from tests.simulation.sequences import Fault, Injector
 
+pytestmark = pytest.mark.cluster_wide
+
 ALL = ["cp1", "cp2", "cp3", "w1"]
 FOREVER = float("inf")
 

@@ -6,6 +6,8 @@ from tests.simulation.commands import FLAGS, Command, encryption, keys_file
 from tests.simulation.sequences import JOURNAL, Fault
 from tests.unit.change.test_apply import SCHEDULER, instances, restarted
 
+pytestmark = pytest.mark.cluster_wide
+
 ALL = [*FLAGS, "kubelet"]
 KEYS = ("identity", "k1")
 

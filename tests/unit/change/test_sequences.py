@@ -1,6 +1,6 @@
 """Seeded sequences of commands and faults on a simulated cluster. `SimulatedOperator` holds each to the promises.
 
-SEQUENCES in the environment asks for that many, of up to four commands. Otherwise they are short, to be quick.
+SEQUENCES in the environment asks for that many from each start, of up to four commands. Otherwise they are short, to be quick.
 """
 
 import os
@@ -23,10 +23,11 @@ _COUNT, _LONGEST = (int(os.environ["SEQUENCES"]), 4) if "SEQUENCES" in os.enviro
 
 
 @pytest.mark.parametrize("number", range(_COUNT // _EACH))
-def test_no_sequence_breaks_a_promise(number, tmp_path):
+@pytest.mark.parametrize("start", ["at_rest", pytest.param("under_way", marks=pytest.mark.cluster_wide)])
+def test_no_sequence_breaks_a_promise(start, number, tmp_path):
     @seed(number)
     @settings(max_examples=_EACH, deadline=None, database=None, suppress_health_check=list(HealthCheck))
-    @given(strategies.histories, st.lists(strategies.steps, min_size=1, max_size=_LONGEST))
+    @given(getattr(strategies, start), st.lists(strategies.steps, min_size=1, max_size=_LONGEST))
     def play(history, sequence):
         operator = sequences.after(history, tmp_path)
         for command, fault in sequence:

@@ -9,6 +9,8 @@ from tests.simulation.api import Api
 from tests.simulation.commands import RECORD
 from tests.unit.change.test_apply import KUBELET, PROXY, SCHEDULER, SERVER, VERBOSE, instances, restarted
 
+pytestmark = pytest.mark.cluster_wide
+
 PLANES = ("cp1", "cp2", "cp3")
 FILE, ETCD = "/root/cluster.yaml", "/etc/kubernetes/manifests/etcd.yaml"
 LOGS = {"name": "logs", "hostPath": "/var/log/audit", "mountPath": "/var/log/audit", "pathType": "DirectoryOrCreate"}

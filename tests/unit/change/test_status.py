@@ -19,6 +19,8 @@ from tests.simulation.machine import SimulatedMachine
 from tests.simulation.sequences import Fault
 from tests.simulation.world import NEW
 
+pytestmark = pytest.mark.cluster_wide
+
 ADMIN, SERVER = "/etc/kubernetes/admin.conf", "/etc/kubernetes/manifests/kube-apiserver.yaml"
 TOKENS, PLANES, DAY = "/etc/kubernetes/pki/tokens.csv", ("cp1", "cp2", "cp3"), 86400
 

@@ -10,6 +10,8 @@ from joinctl.versions import Version
 from tests.simulation.api import Api
 from tests.simulation.world import NEW, OLD
 
+pytestmark = pytest.mark.cluster_wide
+
 COREFILE = "/api/v1/namespaces/kube-system/configmaps/coredns"
 METRIC = 'apiserver_requested_deprecated_apis{{group="{}",removed_release="{}",resource="{}",subresource="{}",version="v1beta1"}} 1'  # noqa: E501
 
