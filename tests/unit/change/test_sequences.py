@@ -1,6 +1,6 @@
 """Seeded sequences of commands and faults on a simulated cluster. `SimulatedOperator` holds each to the promises.
 
-SEQUENCES in the environment asks for that many from each start, of up to four commands. Otherwise they are short, to be quick.
+SEQUENCES in the environment asks for that many from each start, of up to four commands. Otherwise they are short.
 """
 
 import os
