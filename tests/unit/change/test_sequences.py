@@ -3,6 +3,7 @@
 SEQUENCES in the environment asks for that many from each start, of up to four commands. Otherwise they are short.
 """
 
+import itertools
 import os
 
 import pytest
@@ -20,10 +21,12 @@ from tests.simulation.sequences import Fault
 
 _EACH = 50
 _COUNT, _LONGEST = (int(os.environ["SEQUENCES"]), 4) if "SEQUENCES" in os.environ else (200, 2)
+_QUICK, *_OTHERS = itertools.product(("at_rest", "under_way"), range(_COUNT // _EACH))
 
 
-@pytest.mark.parametrize("number", range(_COUNT // _EACH))
-@pytest.mark.parametrize("start", ["at_rest", pytest.param("under_way", marks=pytest.mark.cluster_wide)])
+@pytest.mark.parametrize(
+    ("start", "number"), [_QUICK, *(pytest.param(*each, marks=pytest.mark.cluster_wide) for each in _OTHERS)]
+)
 def test_no_sequence_breaks_a_promise(start, number, tmp_path):
     @seed(number)
     @settings(max_examples=_EACH, deadline=None, database=None, suppress_health_check=list(HealthCheck))
