@@ -19,7 +19,7 @@ from tests.simulation import caching, sequences, strategies
 from tests.simulation.commands import SETTINGS, Command
 from tests.simulation.sequences import Fault
 
-_EACH = 50
+_EACH = 25
 _COUNT, _LONGEST = (int(os.environ["SEQUENCES"]), 4) if "SEQUENCES" in os.environ else (200, 2)
 _QUICK, *_OTHERS = itertools.product(("at_rest", "under_way"), range(_COUNT // _EACH))
 

@@ -21,6 +21,7 @@ def flags(**values):
     return [{"name": name.replace("_", "-"), "value": each} for name, listed in values.items() for each in listed]
 
 
+@pytest.mark.cluster_wide
 def test_a_key_writes_only_once_every_control_plane_can_read_it(cluster):
     assert encrypt(cluster, "cp1", "k1", "identity") == "EncryptionDiffers"
     assert [encrypt(cluster, node, "identity", "k1") for node in ("cp1", "cp2", "cp3")] == [None] * 3
@@ -110,6 +111,7 @@ def test_rollback_brings_back_nothing_that_the_installed_kubelet_refuses(cluster
 
 
 @pytest.mark.parametrize("step", range(1, 9))
+@pytest.mark.cluster_wide
 def test_a_key_that_is_going_is_not_counted_on_by_a_control_plane_that_takes_the_lease(tmp_path, step):
     stages = (("identity", "k1"), ("k1", "identity"), ("k1", "k2", "identity"))
     rival = Command("cp3", "encrypt", "kube-apiserver", ("k2", "k1", "identity"))
