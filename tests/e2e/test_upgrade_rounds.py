@@ -1,4 +1,4 @@
-"""A default cluster's etcd on its way to the next series, and the way on after a restore."""
+"""Upgrades with no dead end: at etcd's next series, after a restore, and with an endpoint that was only stored."""
 
 import re
 import time
@@ -9,7 +9,7 @@ from lab.cluster import Cluster
 from lab.late_etcd import STOP
 from lab.process import wait_for
 from lab.services import load_balancer
-from tests.e2e.changing import MANIFESTS, is_settled
+from tests.e2e.changing import MANIFESTS, config, findings, is_settled
 from tests.e2e.unattended import kill, outcome
 from tests.e2e.writer import check_writes, start_writer
 
@@ -76,3 +76,21 @@ def test_a_lone_one_is_killed_at_its_stop_and_after_a_restore_goes_on_as_advised
         assert outcome(node, "apply", "--yes")["error"]["problems"][0]["fix"] in advice
         done(node, *advice.split("`")[1::2][choice].split()[1:], "--yes")
         assert (f'"v{version}"' in cluster.kubectl("get", "--raw=/version").stdout, is_settled(node)) == (True, True)
+
+
+def test_an_endpoint_that_upload_config_stored_stops_no_upgrade_and_apply_finishes_it(open_lab):
+    lab = open_lab(OLD)
+    cp1, w1 = nodes = lab.nodes("cp1", "w1")
+    endpoint = load_balancer(lab, [cp1]).endpoint()
+    cluster = Cluster.init(lab, cp1, tool="joinctl", cluster={"etcd": None})
+    cluster.join(w1)
+    done(cp1, "init", "phase", "upload-config", "kubeadm", config(cp1, {"controlPlaneEndpoint": endpoint}))
+    for node, command in ((cp1, APPLY), (w1, NODE)):
+        node.install(NEW, programs=[])
+        done(node, *command)
+    assert "joinctl apply" in findings(cp1)["EndpointUnfinished"]["fix"]
+
+    for node in nodes:
+        done(node, "apply", "--yes")
+    assert (endpoint in w1.read("/etc/kubernetes/kubelet.conf"), *map(is_settled, nodes)) == (True, True, True)
+    assert "EndpointUnfinished" not in findings(cp1)
