@@ -90,6 +90,7 @@ def replace_kubelets(cluster, version):
             f"the kubelet of {name}",
             lambda name=name: cluster.get("node", name)["status"]["nodeInfo"]["kubeletVersion"] == f"v{version}",
         )
+        cluster.first.run("joinctl", "status", "--wait=3m")  # The new kubelet restarts its static pods, etcd too.
     for name in PLANES:
         told = wait_for(name, lambda name=name: cluster.kubectl("get", "--raw=/version", via=cluster.lab[name]))
         assert json.loads(told.stdout)["gitVersion"] == f"v{version}"
