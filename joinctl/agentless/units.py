@@ -1,10 +1,10 @@
 """The components as systemd units, under one target that starts and stops them all."""
 
-import re
 from collections.abc import Sequence
 
 from joinctl.agentless.home import Home
 from joinctl.agentless.processes import ORDER, Process
+from joinctl.units.words import one_line, quoted
 
 _HEADER = "# Written by `joinctl init --disable-agent`, which also rewrites it. Put changes in a drop-in."
 
@@ -41,22 +41,14 @@ def files(home: Home, processes: Sequence[Process], stop_seconds: float) -> dict
             f"PartOf={target(home)}",
             "Wants=network-online.target",
             f"After={' '.join(['network-online.target', *services[:index]])}",
-            f"RequiresMountsFor={_quoted(str(home.root))}",
+            f"RequiresMountsFor={quoted(str(home.root))}",
             "StartLimitIntervalSec=0",
             "\n[Service]",
-            *(f"Environment={_quoted(f'{key}={value}')}" for key, value in process.environment.items()),
-            f"WorkingDirectory={_one_line(process.directory.rstrip('/'))}/",  # A last backslash would join two lines.
-            "ExecStart=" + " \\\n  ".join([_quoted(program), *(_quoted(word.replace("$", "$$")) for word in words)]),
+            *(f"Environment={quoted(f'{key}={value}')}" for key, value in process.environment.items()),
+            f"WorkingDirectory={one_line(process.directory.rstrip('/'))}/",  # A last backslash would join two lines.
+            "ExecStart=" + " \\\n  ".join([quoted(program), *(quoted(word.replace("$", "$$")) for word in words)]),
             "Restart=always",
             "RestartSec=1",
             f"TimeoutStopSec={stop_seconds:g}",
         ]
     return {name: "\n".join([_HEADER, *lines, ""]) for name, lines in units.items()}
-
-
-def _quoted(word: str) -> str:
-    return '"' + _one_line(word.replace("\\", "\\\\").replace('"', '\\"')) + '"'
-
-
-def _one_line(text: str) -> str:
-    return re.sub(r"[\x00-\x1f\x7f]", lambda found: f"\\x{ord(found[0]):02x}", text.replace("%", "%%"))

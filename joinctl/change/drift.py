@@ -44,7 +44,7 @@ def of_node(
     ours = [want.path for want in observed.journal.before]
     found = [
         replace(each, edited=bool(sources.lost(Path(each.subject), new))) if each.edited and sources else each
-        for each in pending.on_disk(new, last, written, observed.ask.look, ours)
+        for each in pending.on_disk(new, last, written, observed.look, ours)
     ]
     restarting = {each.part for each in found if each.restarts}
     return [

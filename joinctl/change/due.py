@@ -26,6 +26,7 @@ class RenewalRequest(Request):
     folder: Path | None = None
     has_kubeconfig: bool = False
     token: str = ""
+    pins: tuple[str, ...] = ()  # Of a CA that this node has missed.
 
 
 def asked_for(request: RenewalRequest, cp: ControlPlane, read: Reader, begun: Collection[str]) -> list[Held]:
@@ -84,7 +85,9 @@ class Due:
             end = certificates.trusted(ca, cp, read)[0].not_valid_after_utc
             if (end - self._now).total_seconds() < cp.cluster.certificate_validity_period:
                 cause = f"the CA {ca} expires on {end:%Y-%m-%d %H:%M} UTC, and the new certificates stop working then"
-                yield Problem(code="CertificateExpiring", cause=cause, fix="plan its rotation", warning=True)
+                yield Problem(
+                    code="CertificateExpiring", cause=cause, fix=f"run `joinctl certs renew {ca}`", warning=True
+                )
         for each in self._held if self._request.within is not None else ():
             if self.outcomes[each.name] == "external":
                 cause, fix = "it is due, and its CA's key is not here", "have the external CA issue a new one"

@@ -74,7 +74,7 @@ def stranding(observed: Observed, then: ApiServer) -> Stranding:
 
 def _invalid_files(observed: Observed, component: str, pod: Json) -> Iterator[Problem]:
     """Only those that are new to the component. Preflight warns of one that a new flag names and is missing."""
-    edited = {edit.path for edit in observed.ask.edits(component)}
+    edited = {*observed.coming, *(edit.path for edit in observed.ask.edits(component))}
     known = named.files_of(component, observed.pod(component), observed.as_started(component))
     for path, flag in named.files_of(component, pod, observed.read).items():
         if path in edited or (known.get(path) != flag and observed.read(path) is not None):

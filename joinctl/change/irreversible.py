@@ -18,7 +18,7 @@ from joinctl.manifests import reading
 from joinctl.node import compare, merging
 from joinctl.node.etcd_members import Status
 from joinctl.node.remembered import Remembered
-from joinctl.pki import restoring
+from joinctl.pki import checks, contexts, keys, restoring
 from joinctl.releases import skew
 from joinctl.validation import flags as flag_checks
 from joinctl.validation.review import Review
@@ -41,6 +41,20 @@ def _certificates(observed: Observed, earlier: Earlier, _steps: Sequence[NotedSt
     for paths, fault in restoring.unfit(earlier.values(), observed.read):
         yield Stays(paths, f"{paths[0]} stays as it is, since the earlier certificate {fault}")
     yield Stays([path for path in earlier if restoring.is_kubelets(path)])
+
+
+def _authorities(observed: Observed, earlier: Earlier, _steps: Sequence[NotedStep]) -> Iterator[Stays]:
+    """The kubelet keeps its certificate, so no ca.crt comes back that lacks that one's issuer."""
+    access = contexts.access_in(observed.layout.kubeconfig("kubelet"), observed.read)
+    own = keys.certificates_in(access.certificate if access else None)
+    for path, want in earlier.items():
+        if own and isinstance(want, File) and path.name == "ca.crt":
+            has, had = (
+                checks.descends(own, keys.certificates_in(each)) for each in (observed.read(path), want.content)
+            )
+            if has and not had:
+                why = f"{path} stays as it is, since the earlier one lacks the CA of the kubelet's certificate"
+                yield Stays([path, observed.layout.remembered], why)
 
 
 def _etcd_data(observed: Observed, earlier: Earlier, steps: Sequence[NotedStep]) -> Iterator[Stays]:
@@ -95,6 +109,7 @@ def _keys_and_issuers(observed: Observed, earlier: Earlier, steps: Sequence[Note
 
 TABLE: tuple[Callable[[Observed, Earlier, Sequence[NotedStep]], Iterator[Stays]], ...] = (
     _certificates,
+    _authorities,
     _etcd_data,
     _keys_and_issuers,
 )

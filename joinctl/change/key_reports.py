@@ -11,7 +11,7 @@ from joinctl.pki.encryption import Key
 
 ANNOTATION = "joinctl/encryption-keys"
 _FORMAT = "v1:"
-_PLAIN = "identity"
+PLAIN = "identity"
 _STORED_AS = {"nodes": "minions", "replicationcontrollers": "controllers", "ingresses": "ingress"}
 _STORED_AS |= {"services": "services/specs", "endpoints": "services/endpoints"}
 
@@ -31,12 +31,12 @@ def of(configuration: bytes | None) -> Report | None:
 
 def label(key: Key) -> str:
     provider, _, name = [*key.prefix.split(":"), "", "", "", ""][2:5]
-    return f"{provider}:{name}:{hashlib.sha256(key.secret).hexdigest()[:16]}" if key.prefix else _PLAIN
+    return f"{provider}:{name}:{hashlib.sha256(key.secret).hexdigest()[:16]}" if key.prefix else PLAIN
 
 
 def named(label: str) -> str:
     provider, _, name = label.rpartition(":")[0].partition(":")
-    return f"the {provider} key {name}" if name else f"{_PLAIN} (no encryption)"
+    return f"the {provider} key {name}" if name else f"{PLAIN} (no encryption)"
 
 
 def annotation(report: Report) -> str | None:
@@ -53,7 +53,7 @@ def on_node(node: Json) -> Report | None:
 
 def keys_for(report: Report, resource: str) -> list[str]:
     names = (resource, f"*.{resource.partition('.')[2]}", "*.*")
-    return next((report[name] for name in names if report.get(name)), [_PLAIN])
+    return next((report[name] for name in names if report.get(name)), [PLAIN])
 
 
 def unread(writer: Report, reader: Report) -> Iterator[tuple[str, str]]:

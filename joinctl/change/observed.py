@@ -1,6 +1,6 @@
 """A node and its cluster as they were found."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -10,8 +10,9 @@ from typing import Any
 from joinctl.change import adoption, upgrading
 from joinctl.change.questions import Questions
 from joinctl.config.layout import Layout
+from joinctl.engine.compare import Entry
 from joinctl.engine.journal_record import JournalRecord
-from joinctl.engine.wants import File, Json, Reader
+from joinctl.engine.wants import File, Json, Reader, Want
 from joinctl.errors import PreflightError
 from joinctl.manifests.reading import pod_in
 from joinctl.node import conflicts
@@ -53,9 +54,19 @@ class Observed:
     layout: Layout
     installed: Installed
     ask: Questions
+    coming: Mapping[Path, Want] = field(default_factory=dict, repr=False)  # Files that count as written.
+
+    def having(self, wants: Iterable[Want]) -> "Observed":
+        """The node as it will be with these files, for what is decided on top of them."""
+        coming = {want.path: want for want in wants}
+        return replace(self, coming={**self.coming, **coming}) if coming else self
+
+    def look(self, path: Path) -> Entry:
+        found, want = self.ask.look(path), self.coming.get(path)
+        return replace(found, content=want.content) if isinstance(want, File) else Entry() if want else found
 
     def read(self, path: Path) -> bytes | None:
-        return self.ask.look(path).content
+        return self.look(path).content
 
     def pod(self, component: str) -> Json:
         """Empty if its manifest is missing or broken."""
@@ -64,12 +75,12 @@ class Observed:
     def before_change(self, path: Path) -> bytes | None:
         """Reads a file as it was before a run that was cut short."""
         before = (want.content for want in self.journal.before if isinstance(want, File) and want.path == path)
-        return next(before, None) or self.read(path)
+        return next(before, None) or self.ask.look(path).content
 
     def as_started(self, component: str) -> Reader:
         """Reads the files as the component did. One that was edited, and of which there is no copy, is None."""
         earlier = {edit.path: edit.earlier for edit in self.ask.edits(component)}
-        return lambda path: earlier[path] if path in earlier else self.read(path)
+        return lambda path: earlier[path] if path in earlier else self.ask.look(path).content
 
     def find(self, body: Json) -> Json | None:
         """The stored object of that kind and name."""

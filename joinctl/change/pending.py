@@ -62,7 +62,7 @@ def on_disk(
         for change in changes:
             want, held = change.want, change.found.content
             rewritten = isinstance(want, File) and want.content != held
-            is_unit = want.path == plan.host.layout.unit_drop_in
+            is_unit = want.path in (plan.host.layout.unit_drop_in, *plan.host.layout.approver)
             restarts = (restart_kubelet or is_unit) if part == KUBELET else rewritten
             known = written.get(str(want.path))
             edited = isinstance(want, File) and restarts and rewritten and known and want.path not in ours
@@ -92,6 +92,8 @@ def of_files(old: bytes | None, new: bytes | None, path: Path) -> list[Differenc
         ".conf": lambda content: {"server": b", ".join(_SERVER.findall(content)).decode(errors="replace") or None},
     }
     read = readers.get(path.suffix, bytes)
+    if any(b"EncryptionConfig" in (each or b"") for each in (old, new)):
+        return []
     before, after = read(old or b""), read(new or b"")
     return list(merging.differences(before, after)) if isinstance(before, dict) and isinstance(after, dict) else []
 

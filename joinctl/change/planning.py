@@ -19,6 +19,7 @@ from joinctl.node.preview import stand_in_plan
 from joinctl.node.settings import ClusterSettings
 from joinctl.node.spec import NodeSpec, Workflow
 from joinctl.patching import PatchSet
+from joinctl.pki import keys
 from joinctl.releases import release
 from joinctl.validation import config
 from joinctl.validation.review import Review
@@ -43,8 +44,10 @@ def check_input(
 def with_ca(host: HostFacts, settings: ClusterSettings, read: Reader) -> HostFacts:
     pki = Path(settings.configuration.certificates_dir)
     with suppress(JoinctlError):  # A user who may not read the CA makes nothing that depends on it.
+        bundle, key = read(pki / "ca.crt"), read(pki / "ca.key")
+        signer = [keys.certificate_pem(each) for each in keys.certificates_in(bundle)]
         return replace(
-            host, external_ca=[read(pki / name) is not None for name in ("ca.crt", "ca.key")] == [True, False]
+            host, external_ca=bundle is not None and key is None, signer=signer[0] if key and signer[1:] else b""
         )
     return host
 

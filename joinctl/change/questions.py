@@ -94,6 +94,9 @@ class Questions(Protocol):
 
     def nodes(self) -> list[Json]: ...
 
+    def unserved(self) -> list[str]:
+        """The nodes whose kubelet presents no certificate from the cluster's CA."""
+
     def presented(self, url: str) -> bytes:
         """The certificate that is shown there, or nothing."""
 
@@ -116,5 +119,5 @@ class Questions(Protocol):
     def unreadable(self, resources: tuple[str, ...], configuration: bytes) -> list[tuple[str, str, int]] | None:
         """Each resource and key that this encryption configuration lacks, with a count. None if etcd is silent."""
 
-    def writers(self, resource: str) -> set[str] | None:
-        """The keys that have written it."""
+    def writers(self, resource: str) -> dict[str, int] | None:
+        """The keys that have written it, and how much each."""

@@ -1,4 +1,4 @@
-"""The stages of a change that spans nodes. One table serves the phases of `apply`, `status` and the manual.
+"""The stages of a change that spans nodes. One table serves the commands' phases, `status` and the manual.
 
 No stored value says that a stage is done: how far the cluster has got is worked out from its objects each time.
 """
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from joinctl.engine.wants import Json
 from joinctl.errors import Problem
-from joinctl.objects import endpoint, revisions, versions
+from joinctl.objects import endpoint, revisions, rotation, versions
 from joinctl.objects.endpoint import Published
 
 _SHOWN = 5
@@ -43,6 +43,45 @@ NAME, PUBLISH, FOLLOW = ENDPOINT = (
     ),
 )
 
+_PLANES = "every control plane"
+READ, WRITE, REWRITE = (
+    Stage("read", _PLANES, "Give the API server the new key to read with", "All report the same keys"),
+    Stage("write", _PLANES, "Have the API server write with the new key", "All report the same keys"),
+    Stage(
+        "rewrite",
+        "the one that runs the command",
+        "Rewrite every object, and drop etcd's old revisions",
+        "A count in etcd finds nothing under another key",
+    ),
+)
+TRUST, SIGN, KUBELETS, DROP, RENEW = (
+    Stage(
+        "trust",
+        f"{_PLANES}; for `ca`, every node",
+        "Trust the new key beside the old",
+        "Every server accepts a credential of the new key",
+    ),
+    Stage("sign", _PLANES, "Sign with the new key, and issue the certificates anew", "Each component works with them"),
+    Stage("kubelets", "every node; only for `ca`", "Give the kubelet new certificates", "The kubelet works with them"),
+    Stage("drop", f"{_PLANES}; for `ca`, every node", "Drop the old key", "Every server refuses a credential of it"),
+    Stage("renew", f"{_PLANES}; for `ca`, every node", "Take the CA's new certificate", "Each component works with it"),
+)
+
+
+def of_key(subject: str, *, is_renewal: bool = False) -> tuple[Stage, ...]:
+    if subject == rotation.ENCRYPTION:
+        return READ, WRITE, REWRITE, DROP
+    return (RENEW,) if is_renewal else (TRUST, SIGN, *[KUBELETS] * (subject == "ca"), DROP)
+
+
+def place(stage: Stage, table: Sequence[Stage]) -> str:
+    return f"stage {table.index(stage) + 1} of {len(table)}, {stage.name}"
+
+
+def apply_on(nodes: Sequence[str]) -> str:
+    more = f" and {len(nodes) - _SHOWN} more" if len(nodes) > _SHOWN else ""
+    return f"run `joinctl apply` on {', '.join(nodes[:_SHOWN]) or 'each control plane'}{more}"
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -53,11 +92,9 @@ class Progress:
     nodes: tuple[str, ...]
 
     def problem(self) -> Problem:
-        more = f" and {len(self.nodes) - _SHOWN} more" if len(self.nodes) > _SHOWN else ""
-        place = f"stage {ENDPOINT.index(self.stage) + 1} of {len(ENDPOINT)}, {self.stage.name}"
-        cause = f"the change of the endpoint to {self.endpoint} is at {place}, so some still call the earlier address"
-        fix = f"run `joinctl apply` on {', '.join(self.nodes[:_SHOWN]) or 'each control plane'}{more}"
-        return Problem(code="EndpointUnfinished", cause=cause, fix=fix, warning=True)
+        at = place(self.stage, ENDPOINT)
+        cause = f"the change of the endpoint to {self.endpoint} is at {at}, so some still call the earlier address"
+        return Problem(code="EndpointUnfinished", cause=cause, fix=apply_on(self.nodes), warning=True)
 
 
 def of_endpoint(

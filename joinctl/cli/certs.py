@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from joinctl.cli import certs_expiration, certs_renew
+from joinctl.cli import certs_approve, certs_expiration, certs_renew, rotating
 from joinctl.cli.config_options import CertDir, Config
 from joinctl.cli.output import Format, Output, print_json, say
 from joinctl.errors import InputError, PreflightError, Problem, Source
@@ -13,6 +13,8 @@ from joinctl.errors import InputError, PreflightError, Problem, Source
 app = typer.Typer(rich_markup_mode=None)
 app.command("check-expiration", short_help="Show when the certificates expire.")(certs_expiration.command)
 app.command("renew", short_help="Renew certificates, and restart what needs it.")(certs_renew.command)
+app.command("rotate", short_help="Replace a CA or the service-account key, in stages.")(rotating.command)
+app.command("approve", short_help="Approve the kubelets' requests for serving certificates.")(certs_approve.command)
 
 
 @app.command("generate-csr", short_help="Write keys and signing requests for an external CA.")

@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from joinctl.cli import workflow
-from joinctl.cli.arguments import command_of
+from joinctl.cli.arguments import command_of, listed
 from joinctl.cli.certs_target import DataDir, agentless_home
 from joinctl.cli.config_options import CertDir, Config
 from joinctl.cli.workflow import RunFlags
@@ -18,6 +18,7 @@ from joinctl.engine import events, files
 from joinctl.errors import InputError, Problem, Source
 from joinctl.host import called
 from joinctl.machine import Machine
+from joinctl.objects.rotation import AUTHORITIES
 
 if TYPE_CHECKING:
     from joinctl.change.due import RenewalRequest
@@ -27,6 +28,9 @@ _HELP = """Renew a certificate, or all, with new keys. Restart the components th
 NAME is `all`, a name that check-expiration lists, or `kubelet.conf`. This also repairs a node whose certificates have
 expired. Those that are missing, or come from an external CA, are passed over. Under the name kubeadm, it only
 writes the files.
+
+NAME may also be `ca`, `etcd-ca` or `front-proxy-ca`, which `all` leaves alone. The CA gets a new end date and keeps its
+key, so pins and certificates stay valid. The command then names the nodes that must run `joinctl apply`.
 """
 
 
@@ -47,36 +51,46 @@ class RenewFlags(RunFlags):
     kubeconfig: Annotated[Path | None, typer.Option(help="Other credentials than this node's own.")] = None
     token: Annotated[str, typer.Option(help="A bootstrap token, for a kubelet whose certificate has expired.")] = ""
     token_file: Annotated[Path | None, typer.Option(help="A file that holds that token.")] = None
+    discovery_token_ca_cert_hash: Annotated[
+        list[str] | None,
+        typer.Option(help="With the token: the pin of a CA that was rotated while this node was away."),
+    ] = None
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="For a CA: do not ask first.")] = False
 
     def request(self, machine: Machine) -> "RenewalRequest":
         from joinctl.change.due import RenewalRequest
-        from joinctl.cli.changing import asked_of
-        from joinctl.config.kinds import INIT, JOIN
-        from joinctl.config.load import Override
-        from joinctl.inputs.config_file import read_config
         from joinctl.objects.tokens import is_token
         from joinctl.pki.renewal import KUBELET_CONF, NAMES
 
         token = decode(files.read(self.token_file) or b"").strip() if self.token_file else self.token
         events.keep_secret(token)
         if self.name not in ("all", KUBELET_CONF, *NAMES):
-            cause = f"{self.name!r} is not a certificate that can be renewed; a CA never is"
-            fix = f"name one of all, {', '.join(NAMES)}, {KUBELET_CONF}"
+            cause = f"{self.name!r} is not a certificate that can be renewed"
+            fix = f"name one of all, {', '.join((*NAMES, KUBELET_CONF, *AUTHORITIES))}"
             raise InputError(Problem(code="InvalidFlag", cause=cause, fix=fix))
-        if (token or self.token_file) and not is_token(token):
+        if (token or self.token_file or self.discovery_token_ca_cert_hash) and not is_token(token):
             cause, fix = "this gives no bootstrap token", "`joinctl token create` prints one, on a control plane"
             source = Source(str(self.token_file or "--token"))
             raise InputError(Problem(code="InvalidToken", cause=cause, fix=fix, source=source))
-        given = read_config(self.config, [Override(kind, "dryRun", self.dry_run, "--dry-run") for kind in (INIT, JOIN)])
         return RenewalRequest(
-            **asked_of(machine, given, self.ignore_preflight_errors),
+            **self.asked(machine),
             name=self.name,
             restart=not self.no_restart,
-            within=None if self.if_expiring_within is None else _seconds(self.if_expiring_within),
-            folder=self.cert_dir,
             has_kubeconfig=self.kubeconfig is not None,
             token=token,
+            pins=tuple(listed(self.discovery_token_ca_cert_hash)),
         )
+
+    def asked(self, machine: Machine) -> dict[str, Any]:
+        """What the renewal of a CA is asked too."""
+        from joinctl.cli.changing import asked_of
+        from joinctl.config.kinds import INIT, JOIN
+        from joinctl.config.load import Override
+        from joinctl.inputs.config_file import read_config
+
+        given = read_config(self.config, [Override(kind, "dryRun", self.dry_run, "--dry-run") for kind in (INIT, JOIN)])
+        within = None if self.if_expiring_within is None else _seconds(self.if_expiring_within)
+        return asked_of(machine, given, self.ignore_preflight_errors) | {"within": within, "folder": self.cert_dir}
 
 
 def _seconds(text: str) -> float:
@@ -92,11 +106,32 @@ def _seconds(text: str) -> float:
     raise InputError(Problem(code="InvalidFlag", cause=cause, fix="write it like 30d or 12h", source=source))
 
 
+def _renew_authority(flags: RenewFlags, machine: Machine) -> None:
+    from joinctl.change.decide.rotate import RotateRequest
+    from joinctl.cli.changing import ChangeFlags
+    from joinctl.phases import rotate
+
+    if flags.data_dir is not None or ((flags.cert_dir or flags.config) and not flags.no_restart):
+        cause = "through the cluster, a CA is renewed by the cluster's own settings"
+        fix = "leave out --cert-dir, --config and --data-dir; or add --no-restart, to write one folder's files alone"
+        raise InputError(Problem(code="InvalidFlag", cause=cause, fix=fix))
+    phases = rotate.WRITE_ONLY if flags.no_restart else rotate.workflow("renew", flags.name, is_renewal=True)
+    asking = ChangeFlags(yes=flags.yes or flags.no_restart, dry_run=flags.dry_run, kubeconfig=flags.kubeconfig)
+    workflow.execute(
+        phases,
+        flags,
+        machine,
+        lambda: asking.new_run(phases, RotateRequest(**flags.asked(machine), subject=flags.name, job="renew"), machine),
+    )
+
+
 def _renew(flags: RenewFlags, machine: Machine) -> None:
     from joinctl.phases.certs import RENEW, WRITE_ONLY
     from joinctl.phases.change.run import ChangeRun
     from joinctl.pki.renewal import KUBELET_CONF
 
+    if flags.name in AUTHORITIES:
+        return _renew_authority(flags, machine)
     # kubeadm's callers restart the components themselves, or renew while nothing runs.
     if called.as_kubeadm() and flags.name != KUBELET_CONF:
         flags = replace(flags, no_restart=True)
@@ -121,6 +156,7 @@ def _renew(flags: RenewFlags, machine: Machine) -> None:
             machine,
             lambda: ChangeRun(phases, flags.request(machine), selection, machine, flags.kubeconfig),
         )
+    return None
 
 
 command = command_of(RenewFlags, _renew, _HELP)

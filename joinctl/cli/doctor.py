@@ -69,6 +69,8 @@ def _examine(given: Path | None, within: timedelta) -> list[Outcome]:
         "shared-config": cluster.shared_config,
         "applied-config": cluster.followers,
         "endpoint": cluster.endpoint,
+        "rotation": cluster.rotation,
+        "kubelet-certificates": cluster.kubelet_certificates,
         "versions": cluster.upgrade,
         "nodes": cluster.node_states,
         "control-planes": cluster.control_planes,

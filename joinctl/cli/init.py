@@ -43,6 +43,9 @@ class InitFlags(NodeFlags):
     upload_certs: Annotated[
         bool, typer.Option("--upload-certs", help="Store the shared certificates for control planes.")
     ] = False
+    encrypt_secrets: Annotated[
+        bool, typer.Option("--encrypt-secrets", help="Encrypt Secrets in etcd from the first one, with a new key.")
+    ] = False
     skip_token_print: Annotated[bool, typer.Option("--skip-token-print", help="Do not print the token.")] = False
     skip_certificate_key_print: Annotated[
         bool, typer.Option("--skip-certificate-key-print", help="Do not print the key.")
@@ -172,6 +175,7 @@ def _execute(flags: InitFlags, layout: Layout, new_run: Callable[..., InitRun]) 
         selection = workflow.select(INIT, flags, configuration.init.skip_phases)
         options = InitOptions(
             upload_certs=flags.upload_certs,
+            encrypt_secrets=flags.encrypt_secrets,
             print_token=not flags.skip_token_print,
             print_certificate_key=not flags.skip_certificate_key_print,
             print_manifest=flags.print_manifest,

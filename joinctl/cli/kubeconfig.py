@@ -45,7 +45,7 @@ def user(
     admin = None if CLUSTER in given.kinds else installed.kubeconfigs.get("admin")
     server = admin.server if admin else cp.shared_url
     if token:
-        ca = keys.certificate_pem(certificates.trusted("ca", cp, files.read)[0])
+        ca = b"".join(map(keys.certificate_pem, certificates.trusted("ca", cp, files.read)))
         access = Access(server=server, ca=ca, token=token)
     else:
         authority = certificates.signer("ca", cp, files.read, needed_for=f"a certificate for {client_name}")

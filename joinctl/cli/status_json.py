@@ -26,6 +26,8 @@ def result(overview: Overview, error: JoinctlError | None) -> Json:
         "nodes": [_node(row) for row in overview.rows],
         "etcd": {"source": overview.etcd.source, "members": members},
         "enforcement": {"differs": bool(comparison.differences), "unknown": list(comparison.unknown)},
+        "rotation": overview.rotation
+        and {"subject": overview.rotation.rotation.subject, **overview.rotation.as_json()},
         "next": [_step(step) for step in overview.steps],
         "error": error and output.error_json(error),
     }

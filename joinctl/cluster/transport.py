@@ -5,7 +5,7 @@ import os
 import ssl
 import time
 import warnings
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
@@ -113,14 +113,15 @@ class Transport:
         content_type: str = "application/json",
         timeout: float = 10,
         accept: str = "",
+        headers: Mapping[str, str] | None = None,
     ) -> Response:
         """A GET follows redirects."""
         transport, target = self, self.server + path
         for _ in range(_MOST_REDIRECTS + 1):
-            headers = transport._headers | ({} if body is None else {"Content-Type": content_type})
-            headers |= {"Accept": accept} if accept else {}
+            sent = transport._headers | ({} if body is None else {"Content-Type": content_type})
+            sent |= {**({"Accept": accept} if accept else {}), **(headers or {})}
             with transport._explained():
-                answer = transport._send(method, target, headers, body, timeout)
+                answer = transport._send(method, target, sent, body, timeout)
                 data = answer.read()
             if method != "GET" or answer.status not in _REDIRECTS or not (location := answer.getheader("Location")):
                 return _response(answer, data)

@@ -7,26 +7,33 @@ from functools import cached_property, partial
 
 from joinctl.cluster.api import NO_SECRETS, Api, Forbidden, Unauthorized, path
 from joinctl.components.kubelet import Kubelet
-from joinctl.config.control_plane import API_SERVER
+from joinctl.config.control_plane import API_SERVER, https_url
 from joinctl.config.kubeconfig import Access
 from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError, Problem
 from joinctl.host import logs
+from joinctl.kubelet import flags
 from joinctl.machine import Machine
 from joinctl.manifests import reading
 from joinctl.manifests.health import local_access
 from joinctl.node.plan import KUBELET
+from joinctl.node.spec import ANY_ADDRESS
 from joinctl.objects.core import resource
 from joinctl.pki.contexts import access_in
 
 _SYSTEM = "kube-system"
 _TOKENS = "a service account's token is accepted"
 _KUBELET_API = "the API server reaches the kubelet, for logs and exec"
+_SERVES = "the kubelet has a serving certificate, without which logs and exec fail"
+_APPROVE = (
+    "with serverTLSBootstrap, `joinctl doctor` on a control plane says why its request is pending; control planes "
+    "approve by themselves once the cluster's KubeletConfiguration has that setting. Otherwise "
+)
 ENDPOINT = "the cluster's endpoint answers"  # An extra pod may be what serves it.
 _SOURCE = "kubernetes.io/config.source"
 _DENIED_SECONDS = 5  # A new API server may take a moment to learn who may do what.
-_NODE_LEASE_SECONDS = 40
+_NODE_LEASE_SECONDS, _KUBELET_PORT = 40, 10250
 
 
 @dataclass
@@ -59,6 +66,7 @@ class Probes:
             except (NotYet, JoinctlError) as error:
                 cause = f"this held before {component} restarted, and does not now: {name}"
                 fix = f"correct the change; if you do mean that, add --ignore-preflight-errors={_code(name)}"
+                fix = _APPROVE * (name == _SERVES) + fix
                 if isinstance(error, Forbidden | Unauthorized) and name != _KUBELET_API:
                     denied.append(self.machine.clock.monotonic())
                 if denied and denied[-1] - denied[0] > _DENIED_SECONDS:
@@ -74,6 +82,7 @@ class Probes:
             return {
                 "the kubelet renews its Lease": self._heartbeat,
                 "the Node is Ready": self._ready,
+                _SERVES: self._presents,
                 **reach,
                 "the kubelet looks after its static pods": self._static_pods_synced,
             }
@@ -111,15 +120,8 @@ class Probes:
 
     @cached_property
     def _token(self) -> str:
-        """Signed before the first restart, like the tokens that pods hold. Nothing is stored, and it may do nothing."""
-        request = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": {}}
-        if not (
-            made := local_api(self.machine, "admin").once(
-                "POST", f"{path('ServiceAccount', 'default', _SYSTEM)}/token", request
-            )
-        ):
-            raise NotYet("there is no service account to try")
-        return str(made["status"]["token"])
+        """Signed before the first restart, like the tokens that pods hold."""
+        return new_token(self.machine)
 
     def _liveness(self, component: str) -> None:
         """As the kubelet asks. It kills a container that fails this, but only minutes after its start."""
@@ -153,6 +155,13 @@ class Probes:
         if not any(pod.get("status", {}).get("containerStatuses") for pod in own):
             raise NotYet("it has not looked at them since it started")
 
+    def _presents(self) -> None:
+        settings = self.machine.kubelet_unit.settings()
+        host = flags.last(settings.command, "address") or settings.get("address", "")
+        port = int(flags.last(settings.command, "port") or settings.get("port", _KUBELET_PORT))
+        if not self.machine.presented(https_url("127.0.0.1" if host in ANY_ADDRESS else host, port)):
+            raise NotYet("it presents none")
+
     def _ready(self) -> None:
         node = local_api(self.machine, KUBELET).once("GET", path("Node", self.node)) or {}
         ready: Json = next(
@@ -168,6 +177,15 @@ def local_api(machine: Machine, user: str) -> Api:
         raise NotYet(f"there is no {user}.conf")
     pod = reading.pod_in(machine.layout.manifest(API_SERVER), machine.disk.read)
     return machine.api(local_access(access, pod), direct=True) if pod else machine.api(access)
+
+
+def new_token(machine: Machine) -> str:
+    """A service account's. Nothing is stored, and it may do nothing."""
+    request = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": {}}
+    target = f"{path('ServiceAccount', 'default', _SYSTEM)}/token"
+    if not (made := local_api(machine, "admin").once("POST", target, request)):
+        raise NotYet("there is no service account to try")
+    return str(made["status"]["token"])
 
 
 def _code(name: str) -> str:

@@ -77,3 +77,9 @@ class Layout:
     @property
     def supplement(self) -> tuple[Path, ...]:
         return self.supplement_drop_in, self.supplement_flags, self.supplement_config
+
+    @property
+    def approver(self) -> tuple[Path, Path, Path]:
+        """The service and the timer that run `certs approve`, and the link by which the kubelet starts the timer."""
+        units, name = self.unit_drop_in.parents[1], "joinctl-approve"
+        return units / f"{name}.service", units / f"{name}.timer", units / f"kubelet.service.wants/{name}.timer"

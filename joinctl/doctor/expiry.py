@@ -13,7 +13,7 @@ from joinctl.pki.keys import certificate_pem, common_name, load_certificates
 
 _RENEW = "on its control plane, run `joinctl certs renew all`; with an external CA, have that issue a new one"
 _RENEW_COPY = "copy a current admin.conf over it, or make a new one with `joinctl kubeconfig user --client-name NAME`"
-_RENEW_CA = "plan the rotation of this CA: renewing the certificates that it signed does not help"
+_RENEW_CA = "run `joinctl certs renew {}` on a control plane: renewing the certificates that it signed does not help"
 _RENEW_KUBELET = (
     "run `joinctl certs renew kubelet.conf`; on a worker, once it has expired, add --token with what "
     "`joinctl token create` prints on a control plane"
@@ -33,7 +33,7 @@ def findings(
     certificate = counting(certificates)
     start, end = certificate.not_valid_before_utc, certificate.not_valid_after_utc
     who = f"the certificate of {common_name(certificate)}"
-    fix = renewal(is_ca=is_ca(certificate), is_kubelets=rotates, is_own=own)
+    fix = renewal(name, is_ca=is_ca(certificate), is_kubelets=rotates, is_own=own)
     if now < start:
         cause = f"{who} is not valid before {start:%Y-%m-%d %H:%M} UTC"
         yield Problem(
@@ -57,8 +57,9 @@ def ending(who: str, end: datetime, now: datetime, within: timedelta, fix: str) 
         yield Problem(code="CertificateExpiring", cause=cause, fix=fix, warning=True)
 
 
-def renewal(*, is_ca: bool, is_kubelets: bool, is_own: bool = True) -> str:
-    return _RENEW_CA if is_ca else _RENEW_KUBELET if is_kubelets else _RENEW if is_own else _RENEW_COPY
+def renewal(file: str, *, is_ca: bool, is_kubelets: bool, is_own: bool = True) -> str:
+    ca = "etcd-ca" if file.endswith("etcd/ca.crt") else "front-proxy-ca" if "front-proxy" in file else "ca"
+    return _RENEW_CA.format(ca) if is_ca else _RENEW_KUBELET if is_kubelets else _RENEW if is_own else _RENEW_COPY
 
 
 def loopback_findings(machine: Machine, now: datetime, within: timedelta) -> Iterator[Problem]:

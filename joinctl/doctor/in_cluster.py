@@ -15,6 +15,7 @@ from joinctl.doctor import (
     etcd_findings,
     etcd_members,
     etcd_view,
+    kubelet_serving,
     leaders,
     nodes,
     upgrades,
@@ -77,6 +78,14 @@ class ClusterExamination:
     def endpoint(self) -> Iterator[Problem]:
         if self._view.new_endpoint:
             yield self._view.new_endpoint.problem()
+
+    def rotation(self) -> Iterator[Problem]:
+        if self._view.rotation:
+            yield self._view.rotation.problem()
+
+    def kubelet_certificates(self) -> Iterator[Problem]:
+        yield from kubelet_serving.pending(self._view)
+        yield from kubelet_serving.unverified(self._view)
 
     def node_states(self) -> Iterator[Problem]:
         return nodes.states(self._view.nodes)

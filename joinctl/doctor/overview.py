@@ -4,7 +4,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from joinctl.doctor import enforcement, etcd_view, node_rows, serving, steps, upgrades
+from joinctl.change.rotation.progress import Standing
+from joinctl.doctor import enforcement, etcd_view, kubelet_serving, node_rows, serving, steps, upgrades
 from joinctl.doctor.etcd_view import EtcdView
 from joinctl.doctor.node_rows import Row
 from joinctl.doctor.report import Skipped
@@ -28,6 +29,7 @@ class Overview:
     rows: tuple[Row, ...]  # The control planes first.
     etcd: EtcdView
     enforcement: enforcement.Comparison
+    rotation: Standing | None
     steps: tuple[Step, ...]
 
     @property
@@ -57,7 +59,9 @@ def look(machine: Machine, kubeconfig: Path | None) -> Overview:
         *steps.certificates(rows, view.now),
         *(Step.of(problem) for problem in upgrade),
         *steps.of_endpoint(view),
+        *steps.of_rotation(view),
         *steps.behind(rows),
+        *map(Step.of, kubelet_serving.unverified(view)),
         *(Step.of(problem, where) for where, problem in comparison.differences),
         *steps.unreported(rows),
     )
@@ -69,5 +73,6 @@ def look(machine: Machine, kubeconfig: Path | None) -> Overview:
         rows=tuple(rows),
         etcd=etcd,
         enforcement=comparison,
+        rotation=view.rotation,
         steps=to_do,
     )

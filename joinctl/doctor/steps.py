@@ -93,7 +93,9 @@ def certificates(rows: Sequence[Row], now: float) -> Iterator[Step]:
         end, first, is_local = min(found)
         others = f", and soon on {some([name for _, name, _ in sorted(found)[1:]])}" if found[1:] else ""
         who = f"{'' if is_local else 'by its last report, '}{certificate} on {first}"
-        fix = expiry.renewal(is_ca=certificate.endswith("ca.crt"), is_kubelets=certificate == "kubelet.conf")
+        fix = expiry.renewal(
+            certificate, is_ca=certificate.endswith("ca.crt"), is_kubelets=certificate == "kubelet.conf"
+        )
         for problem in expiry.ending(who, _date(end), _date(now), _EXPIRY, fix):
             yield Step.of(replace(problem, cause=problem.cause + others), first)
 
@@ -101,6 +103,11 @@ def certificates(rows: Sequence[Row], now: float) -> Iterator[Step]:
 def of_endpoint(view: ClusterView) -> Iterator[Step]:
     if progress := view.new_endpoint:
         yield Step.of(progress.problem(), *progress.nodes[:1])
+
+
+def of_rotation(view: ClusterView) -> Iterator[Step]:
+    if standing := view.rotation:
+        yield Step.of(standing.problem(), *standing.pending[:1])
 
 
 def behind(rows: Sequence[Row]) -> Iterator[Step]:

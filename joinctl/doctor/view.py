@@ -6,6 +6,8 @@ from functools import cached_property
 
 from joinctl.change import node_reports, stages
 from joinctl.change.node_reports import NodeReport
+from joinctl.change.rotation import progress
+from joinctl.change.rotation.progress import Standing
 from joinctl.cluster.api import Api, path
 from joinctl.config.control_plane import API_SERVER
 from joinctl.config.load import stored_cluster
@@ -19,6 +21,7 @@ from joinctl.machine import Machine
 from joinctl.node.installed import Installed
 from joinctl.objects import endpoint, revisions, slim, versions
 from joinctl.objects.core import SYSTEM
+from joinctl.objects.rotation import Rotation
 from joinctl.pki import keys
 
 _RENEWAL_SECONDS = 3  # A leader renews its Lease every 2 s.
@@ -94,6 +97,11 @@ class ClusterView:
         published = endpoint.Published.of(self.config_map(endpoint.CONFIG_MAP))
         info = self.config_map("cluster-info", "kube-public")
         return stages.of_endpoint(asked, settings, info, published, self.nodes)
+
+    @cached_property
+    def rotation(self) -> Standing | None:
+        found = Rotation.of(self.config_map(endpoint.CONFIG_MAP))
+        return progress.of(found, self.nodes, self.running[API_SERVER].keys()) if found else None
 
     @cached_property
     def own_report(self) -> NodeReport | None:

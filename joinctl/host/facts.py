@@ -9,7 +9,7 @@ from pathlib import Path
 from joinctl.config.control_plane import CA_DIRECTORIES
 from joinctl.engine.wants import Reader
 from joinctl.errors import JoinctlError
-from joinctl.host import commands, cri, network
+from joinctl.host import called, commands, cri, network
 from joinctl.host.kubelet_unit import KubeletUnitFiles
 from joinctl.host.systemd import Systemd
 from joinctl.kubelet import flags
@@ -36,6 +36,7 @@ def read_facts(spec: NodeSpec, files: KubeletUnitFiles, version: Version | None,
         resolv_conf=resolv_conf(files.systemd),
         ca_directories=ca_directories(),
         proxy_environment=proxy_environment(),
+        program=called.program(),
     )
 
 

@@ -132,10 +132,12 @@ class KubeletUnitFiles:
         return bool(command) and b"--kubeconfig" not in command
 
     def reload(self, changes: Changes) -> None:
-        """If systemd has yet to see that a drop-in came or went. Its own NeedDaemonReload misses a new folder."""
-        unit = self.systemd.show("kubelet", "LoadState", "DropInPaths")
+        """If systemd has yet to see that a drop-in or the timer came or went, which NeedDaemonReload may miss."""
+        unit = self.systemd.show("kubelet", "LoadState", "DropInPaths", "Wants")
         ours = (self.layout.unit_drop_in, self.layout.supplement_drop_in)
         stale = any((changes.read(path) is not None) != (str(path) in unit["DropInPaths"].split()) for path in ours)
+        timer = self.layout.approver[1]
+        stale |= (changes.read(timer) is not None) != (timer.name in unit["Wants"].split())
         if unit["LoadState"] == "loaded" and stale:
             changes.act(
                 "have systemd read the kubelet's unit again", lambda: self.systemd.run("systemctl", "daemon-reload")

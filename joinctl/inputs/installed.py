@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from joinctl.change.rotation import copies
 from joinctl.config.control_plane import COMPONENTS
 from joinctl.config.layout import KUBECONFIGS
 from joinctl.config.model import DEFAULT_CERTIFICATES_DIR, LocalEtcd
@@ -45,6 +46,9 @@ def read_installed(machine: Machine, certificates_dir: str | Path = DEFAULT_CERT
     remembered, member, notes = None, None, Notes()
     with suppress(JoinctlError):  # The command that needs the journal refuses it.
         notes = JournalRecord.parse(read(layout.journal), layout.journal).notes
+    retired = frozenset[str]()
+    with suppress(JoinctlError):  # So does the one that needs a rotation's copy.
+        retired = frozenset(copies.pins(copies.among(machine.disk.entries(pki / copies.FOLDER), read), ["ca"]))
     try:
         remembered = Remembered.parse(data, layout.remembered) if (data := read(layout.remembered)) else None
     except JoinctlError as error:
@@ -74,7 +78,8 @@ def read_installed(machine: Machine, certificates_dir: str | Path = DEFAULT_CERT
         resetting=bool(record.get("reset")) or (exists(layout.retired_etcd) and "etcd" not in pods),
         changing=notes.is_change,
         moving=notes.addresses,
-        remembered=remembered if remembered and remembered.pins & pins else None,
+        remembered=remembered if remembered and pins and remembered.pins & (pins | retired) else None,
+        retired_pins=retired,
         unreadable=tuple(unreadable),
     )
 

@@ -66,7 +66,12 @@ def for_planning(source: Observed) -> Iterator[Question]:
         from joinctl.pki.certificates import CATALOG
 
         files += [pki / f"{spec.stem}.{kind}" for spec in CATALOG.values() for kind in ("crt", "key")]
-        files += [pki / "sa.pub", pki / "sa.key", *([installed.etcd.data_dir] if installed.etcd else [])]
+        files += [
+            *layout.approver,
+            pki / "sa.pub",
+            pki / "sa.key",
+            *([installed.etcd.data_dir] if installed.etcd else []),
+        ]
         yield from (("find", "Deployment", "coredns", SYSTEM), ("find", "DaemonSet", "kube-proxy", SYSTEM))
     yield from (("look", file) for file in files)
     yield from ((name,) for name in ("privileges", "unreachable", "duplicates", "stopped_kubelet"))

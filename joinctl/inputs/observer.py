@@ -1,5 +1,6 @@
 """Answers a decision's questions from the machine and its cluster."""
 
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -24,6 +25,7 @@ from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError, Problem
 from joinctl.etcd import encryption, values
 from joinctl.etcd.client import credentials
+from joinctl.inputs import kubelet_certificates
 from joinctl.inputs.cluster import NO_ETCD, connect, connect_etcd, try_endpoint
 from joinctl.inputs.component_files import ComponentFiles
 from joinctl.kubelet import flags
@@ -118,6 +120,9 @@ class Observer:
     def nodes(self) -> list[Json]:
         return self._api.items(path("Node"), slim.node) if isinstance(self._api, Api) else []
 
+    def unserved(self) -> list[str]:
+        return kubelet_certificates.unserved(self.machine, self._installed, self.nodes())
+
     def presented(self, url: str) -> bytes:
         return self.machine.presented(url)
 
@@ -169,11 +174,10 @@ class Observer:
             return [(each.resource, f"{each.provider}:{each.key}:", each.count) for each in found]
         return None
 
-    def writers(self, resource: str) -> set[str] | None:
+    def writers(self, resource: str) -> dict[str, int] | None:
         with suppress(*NO_ETCD):
-            return {
-                key_reports.named(key_reports.label(Key(prefix_of(value)))) for _, value in self._stored((resource,))
-            }
+            counts = Counter(prefix_of(value) for _, value in self._stored((resource,)))
+            return {key_reports.named(key_reports.label(Key(prefix))): count for prefix, count in counts.items()}
         return None
 
     def _stored(self, resources: tuple[str, ...]) -> Iterator[tuple[bytes, bytes]]:

@@ -43,7 +43,7 @@ class Supplement:
         env_file = flags.env_file(self.command(layout), flags.SUPPLEMENT)
         wants: list[Want] = [
             File(path=layout.supplement_flags, content=env_file, parent_mode=0o700, meaning=flags.in_env_file),
-            File(path=layout.supplement_drop_in, content=drop_in, mode=0o644),
+            File(path=layout.supplement_drop_in, content=drop_in),
         ]
         if not self.config:
             return [*wants, Absent(path=layout.supplement_config)]

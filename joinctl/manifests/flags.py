@@ -6,6 +6,8 @@ from joinctl.config.control_plane import ControlPlane, https_url
 from joinctl.manifests.etcd import CLIENT_PORT
 from joinctl.manifests.parts import last_value, loopback
 
+SIGNER = "ca-signer.crt"  # The first certificate of a ca.crt that is a bundle, with which the signer would not start.
+
 
 def api_server(cp: ControlPlane) -> dict[str, str]:
     cluster, pki = cp.cluster, Path(cp.cluster.certificates_dir)
@@ -57,12 +59,12 @@ def _etcd_client(cp: ControlPlane) -> dict[str, str]:
     }
 
 
-def controller_manager(cp: ControlPlane, *, external_ca: bool) -> dict[str, str]:
+def controller_manager(cp: ControlPlane, *, external_ca: bool, has_bundle: bool) -> dict[str, str]:
     cluster, pki = cp.cluster, Path(cp.cluster.certificates_dir)
     flags = _client(cp, "controller-manager") | {
         "client-ca-file": f"{pki / 'ca.crt'}",
         # Empty values turn the signer off: without the CA's key, someone else has to sign the nodes' requests.
-        "cluster-signing-cert-file": "" if external_ca else f"{pki / 'ca.crt'}",
+        "cluster-signing-cert-file": "" if external_ca else f"{pki / (SIGNER if has_bundle else 'ca.crt')}",
         "cluster-signing-key-file": "" if external_ca else f"{pki / 'ca.key'}",
         "controllers": "*,bootstrapsigner,tokencleaner",
         "requestheader-client-ca-file": f"{pki / 'front-proxy-ca.crt'}",

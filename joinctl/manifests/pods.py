@@ -15,7 +15,12 @@ _CPU = {"kube-apiserver": "250m", "kube-controller-manager": "200m", "kube-sched
 
 
 def static_pod(
-    component: str, cp: ControlPlane, *, external_ca: bool = False, startup_seconds: float = parts.STARTUP_SECONDS
+    component: str,
+    cp: ControlPlane,
+    *,
+    external_ca: bool = False,
+    has_bundle: bool = False,
+    startup_seconds: float = parts.STARTUP_SECONDS,
 ) -> Json:
     """The unpatched manifest. `startup_seconds` is the timeout `controlPlaneComponentHealthCheck`."""
     cluster, annotations = cp.cluster, {}
@@ -25,7 +30,10 @@ def static_pod(
         mounts = [*_certificate_mounts(cp), *_external_etcd_mounts(cp)]
         annotations[ENDPOINT_ANNOTATION] = join_endpoint(cp.address, cp.port)
     elif component == "kube-controller-manager":
-        settings, defaults = cluster.controller_manager, flags.controller_manager(cp, external_ca=external_ca)
+        settings, defaults = (
+            cluster.controller_manager,
+            flags.controller_manager(cp, external_ca=external_ca, has_bundle=has_bundle),
+        )
         plugins = parts.last_value(settings.extra_args, "flex-volume-plugin-dir", _FLEX_VOLUMES)
         mounts = [*_certificate_mounts(cp), _kubeconfig_mount(cp, "controller-manager")]
         if cluster.release.mounts_flexvolume:

@@ -15,7 +15,8 @@ from joinctl.errors import Problem
 from joinctl.kubelet import flags
 from joinctl.manifests import reading
 from joinctl.manifests.etcd import written_for
-from joinctl.node import etcd_image, merging
+from joinctl.manifests.flags import SIGNER
+from joinctl.node import approver, etcd_image, merging
 from joinctl.node.installed import Installed
 from joinctl.node.member import LocalMember
 from joinctl.node.plan import KUBELET, EtcdMembers, NodePlan
@@ -44,8 +45,12 @@ def wanted(plan: NodePlan, part: str, read: Reader, reissue: Callable[[Path], bo
         return [*kubeconfigs.ensure(name, cp, read, reissue=reissue(layout.kubeconfig(name)))]
     if part == KUBELET:
         text, path = plan.host.unit.drop_in, layout.unit_drop_in
-        unit = File(path=path, content=text, mode=0o644) if text else Absent(path=path)
-        return [Directory(path=layout.manifests, mode=0o700), unit, *plan.kubelet.files(layout)]
+        unit = File(path=path, content=text) if text else Absent(path=path)
+        timer = approver.files(layout, plan.host.program if plan.approves else None) if plan.spec.control_plane else []
+        return [Directory(path=layout.manifests, mode=0o700), unit, *timer, *plan.kubelet.files(layout)]
+    signer = Path(cp.cluster.certificates_dir, SIGNER)
+    if plan.host.signer and reading.flag(plan.pods.get(part, {}), part, "cluster-signing-cert-file") == str(signer):
+        return [File(path=signer, content=plan.host.signer, mode=0o644, opaque=True), manifest(plan, part)]
     data = [Directory(path=member_of(plan).data_dir, mode=0o700)] if part == "etcd" else []
     return [*data, manifest(plan, part)]
 
@@ -155,7 +160,7 @@ def digest_of(meaning: object) -> str:
 def written(plan: NodePlan) -> dict[str, str]:
     """A digest of each of the plan's files, by its path."""
     files = [want for part in components(plan) for want in wanted(plan, part, lambda _: None) if isinstance(want, File)]
-    return {str(file.path): digest(file, file.content) for file in files}
+    return {str(file.path): digest(file, file.content) for file in files if not file.opaque}
 
 
 def remember(plan: NodePlan, installed: Installed) -> Remembered:

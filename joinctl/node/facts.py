@@ -27,6 +27,8 @@ class HostFacts:
     ca_directories: tuple[str, ...] = ()
     proxy_environment: Mapping[str, str] = field(default_factory=dict)
     external_ca: bool = False
+    signer: bytes = b""  # The first certificate in ca.crt, if that is a bundle.
+    program: tuple[str, ...] = ("joinctl",)  # How a unit starts this program.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -29,6 +29,7 @@ class Installed:
     kubeconfigs: Mapping[str, Access] = field(default_factory=dict)  # Those that are whole, by name.
     expired: frozenset[str] = frozenset()
     pins: frozenset[str] = frozenset()  # Of the cluster's CA.
+    retired_pins: frozenset[str] = frozenset()  # Of those in the rotations that this node has had a part in.
     pods: Mapping[str, Json] = field(default_factory=dict)  # A manifest that cannot be read counts as an empty pod.
     etcd: LocalMember | None = None
     certificates_dir: Path = Path(DEFAULT_CERTIFICATES_DIR)

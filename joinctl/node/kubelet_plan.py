@@ -41,7 +41,7 @@ class KubeletPlan:
 
     def files(self, layout: Layout) -> list[Want]:
         """The kubelet cannot start without config.yaml, so that comes last."""
-        file = partial(File, mode=0o644, parent_mode=0o700, meaning=parsed)
+        file = partial(File, parent_mode=0o700, meaning=parsed)
         return [
             *self.supplement.files(layout),
             file(path=layout.kubelet_flags, content=flags.env_file(self.flags), meaning=flags.in_env_file),

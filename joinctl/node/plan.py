@@ -90,6 +90,12 @@ class NodePlan:
         return ["admin", "controller-manager", "scheduler"] if self.spec.control_plane else []
 
     @property
+    def approves(self) -> bool:
+        """Whether the cluster's kubelets ask for their serving certificates, or this one does."""
+        own = self.kubelet.setting("rotate-server-certificates", "serverTLSBootstrap", "")
+        return own.lower() == "true" or self.settings.kubelet.value.get("serverTLSBootstrap") is True
+
+    @property
     def add_ons(self) -> list[str]:
         """Those that init installs."""
         cluster = self.cp.cluster
@@ -217,7 +223,9 @@ def _builders(spec: NodeSpec, cp: ControlPlane, host: HostFacts, members: EtcdMe
         return {}
     seconds = spec.timeouts.control_plane_component_health_check
     builders: dict[str, Callable[[], Json]] = {
-        name: partial(static_pod, name, cp, external_ca=host.external_ca, startup_seconds=seconds)
+        name: partial(
+            static_pod, name, cp, external_ca=host.external_ca, has_bundle=bool(host.signer), startup_seconds=seconds
+        )
         for name in COMPONENTS
     }
     if cp.cluster.etcd.stacked:

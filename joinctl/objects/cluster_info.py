@@ -1,5 +1,8 @@
 """The public ConfigMap from which a joining node learns the cluster's CA."""
 
+import base64
+from collections.abc import Callable
+
 from joinctl import documents
 from joinctl.config import kubeconfig
 from joinctl.engine.wants import Json
@@ -28,3 +31,14 @@ def objects(server: str, ca: bytes, version: Version) -> list[Json]:
 def unsigned(body: Json) -> Json:
     """For one that changes: a join waits for a missing signature, and takes one that does not fit for a wrong token."""
     return body | {"data": {key: text for key, text in body["data"].items() if not key.startswith("jws-kubeconfig-")}}
+
+
+def with_ca(live: Json, edit: Callable[[bytes], bytes]) -> Json:
+    """The stored ConfigMap, with what `edit` makes of its CA bundle."""
+    config = documents.load(live["data"]["kubeconfig"], "ConfigMap kube-public/cluster-info")
+    cluster = config["clusters"][0]["cluster"]
+    held = base64.b64decode(cluster.get("certificate-authority-data", ""))
+    if (new := edit(held)) == held:
+        return live
+    cluster["certificate-authority-data"] = kubeconfig.encoded(new)
+    return unsigned(live | {"data": live["data"] | {"kubeconfig": documents.dump(config)}})

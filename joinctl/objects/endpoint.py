@@ -5,6 +5,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from joinctl.config.control_plane import split_endpoint
+from joinctl.config.model import DEFAULT_TOKEN_GROUP
 from joinctl.engine import stored
 from joinctl.engine.wants import Json, parsed
 from joinctl.objects import rbac
@@ -51,8 +52,8 @@ def record(data: dict[str, str]) -> Json:
 
 
 def empty_record() -> list[Json]:
-    """With the right for nodes to read it."""
-    return rbac.readable(record({}), "joinctl:nodes", rbac.group(rbac.NODES))
+    """With the right for nodes to read it, also for those that are joining."""
+    return rbac.readable(record({}), "joinctl:nodes", rbac.group(rbac.NODES), rbac.group(DEFAULT_TOKEN_GROUP))
 
 
 def server_in(found: Json | None, key: str = "kubeconfig") -> str:

@@ -12,6 +12,7 @@ def node(whole: Json) -> Json:
         "status": {
             "conditions": _conditions(status, "Ready"),
             "addresses": status.get("addresses") or [],
+            "daemonEndpoints": status.get("daemonEndpoints") or {},
             "nodeInfo": _only(status.get("nodeInfo", {}), "kubeletVersion"),
         },
     }

@@ -195,7 +195,7 @@ def trusted(ca: str, cp: ControlPlane, read: Reader) -> list[x509.Certificate]:
 
 def authority(ca: str, cp: ControlPlane, read: Reader) -> signing.Authority:
     certificate_path, key_path = CATALOG[ca].paths(cp)
-    certificate, key = trusted(ca, cp, read)[0], _load(key_path, keys.load_key, read)
+    (certificate, *others), key = trusted(ca, cp, read), _load(key_path, keys.load_key, read)
     objections = list(checks.dates(certificate))
     if not checks.is_ca(certificate):
         objections.append("is not a CA's certificate")
@@ -203,9 +203,10 @@ def authority(ca: str, cp: ControlPlane, read: Reader) -> signing.Authority:
         objections.append(f"does not match {key_path.name}")
     if objections:
         fix = "put a valid CA of the cluster here; only to give up the cluster, run `joinctl reset`"
-        clock = "check this machine's clock; if it is right, " * checks.has_expired(certificate)
-        raise invalid(certificate_path, objections, clock + fix)
-    return signing.Authority(certificate=certificate, key=key)
+        if checks.has_expired(certificate):
+            fix = f"check this machine's clock; if it is right, {f'run `joinctl certs renew {ca}`' if key else fix}"
+        raise invalid(certificate_path, objections, fix)
+    return signing.Authority(certificate=certificate, key=key, others=tuple(others))
 
 
 def signer(ca: str, cp: ControlPlane, read: Reader, *, needed_for: Path | str) -> signing.Authority:

@@ -52,7 +52,7 @@ def issued(
     )
     return kubeconfig.Access(
         server=url,
-        ca=keys.certificate_pem(authority.certificate),
+        ca=b"".join(map(keys.certificate_pem, (authority.certificate, *authority.others))),
         certificate=keys.certificate_pem(certificate),
         key=keys.key_pem(key),
     )

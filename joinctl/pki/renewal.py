@@ -11,7 +11,7 @@ from cryptography import x509
 from joinctl import documents
 from joinctl.config import kubeconfig
 from joinctl.config.control_plane import ControlPlane
-from joinctl.engine.wants import File, Reader
+from joinctl.engine.wants import File, Json, Reader
 from joinctl.errors import InputError, PreflightError
 from joinctl.pki import certificates, contexts, keys, signing
 from joinctl.pki.certificates import CATALOG
@@ -83,13 +83,20 @@ def with_credentials(
     content, ca = read(path) or b"", _cluster_ca(cp, read)
     config = documents.load(content, str(path))
     cluster, user = contexts.entries(config, path, read, ca)
-    if not trusts_signer(contexts.access(content, path, read, ca).ca, cp, read):  # The CA has been replaced.
-        cluster.pop("certificate-authority", None)
-        cluster["certificate-authority-data"] = kubeconfig.encoded(ca)
+    held = keys.certificates_in(contexts.access(content, path, read, ca).ca)
+    if not {*certificates.trusted("ca", cp, read)} <= {*held}:  # A CA has been replaced or added.
+        _embed(cluster, ca)
     cluster["server"] = server or cluster["server"]
     for field, value in (("client-certificate", certificate), ("client-key", key)):
         user.pop(field, None)
         user[f"{field}-data"] = kubeconfig.encoded(value)
+    return File(path=path, content=documents.dump(config).encode(), opaque=True)
+
+
+def with_authorities(path: Path, bundle: bytes, read: Reader) -> File:
+    """The kubeconfig at `path`, trusting these for this cluster. Its other entries stay."""
+    config = documents.load(read(path) or b"", str(path))
+    _embed(contexts.entries(config, path, read)[0], bundle)
     return File(path=path, content=documents.dump(config).encode(), opaque=True)
 
 
@@ -146,8 +153,9 @@ def readdressed(old: Held, cp: ControlPlane, read: Reader, *, without: Sequence[
     return File(path=old.path, content=pem, mode=0o644, opaque=True)
 
 
-def trusts_signer(bundle: bytes, cp: ControlPlane, read: Reader) -> bool:
-    return certificates.trusted("ca", cp, read)[0] in keys.certificates_in(bundle)
+def _embed(cluster: Json, bundle: bytes) -> None:
+    cluster.pop("certificate-authority", None)
+    cluster["certificate-authority-data"] = kubeconfig.encoded(bundle)
 
 
 def _cluster_ca(cp: ControlPlane, read: Reader) -> bytes:

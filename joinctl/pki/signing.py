@@ -20,6 +20,7 @@ BACKDATE = timedelta(minutes=5)
 class Authority:
     certificate: x509.Certificate
     key: keys.Key | None = field(repr=False)  # None for an external CA.
+    others: tuple[x509.Certificate, ...] = ()  # The rest of its file.
 
 
 def algorithm(cluster: ClusterConfiguration) -> str:
@@ -33,8 +34,8 @@ def algorithm(cluster: ClusterConfiguration) -> str:
     return cluster.encryption_algorithm
 
 
-def self_signed(key: keys.Key, common_name: str, seconds: float) -> x509.Certificate:
-    name = keys.subject(common_name)
+def self_signed(key: keys.Key, common_name: str, seconds: float, *more: x509.NameAttribute[str]) -> x509.Certificate:
+    name = x509.Name([*keys.subject(common_name), *more])
     return (
         _begin(key, name, name, seconds, ca=True)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
@@ -58,13 +59,18 @@ def issue(
         raise ValueError("an external CA cannot sign here")
     builder = _begin(key, subject, authority.certificate.subject, seconds, ca=False, old=replaces)
     builder = builder.add_extension(x509.ExtendedKeyUsage(usages), critical=False)
-    for extension in authority.certificate.extensions:
-        if isinstance(extension.value, x509.SubjectKeyIdentifier):
-            identifier = x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(extension.value)
-            builder = builder.add_extension(identifier, critical=False)
+    builder = naming_issuer(builder, authority.certificate)
     if all_names := list(dict.fromkeys([*kept, *alternative_names(names)])):
         builder = builder.add_extension(x509.SubjectAlternativeName(all_names), critical=False)
     return builder.sign(authority.key, keys.digest(authority.key))
+
+
+def naming_issuer(builder: x509.CertificateBuilder, issuer: x509.Certificate) -> x509.CertificateBuilder:
+    for extension in issuer.extensions:
+        if isinstance(extension.value, x509.SubjectKeyIdentifier):
+            identifier = x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(extension.value)
+            builder = builder.add_extension(identifier, critical=False)
+    return builder
 
 
 def alternative_names(names: Iterable[str]) -> list[x509.DNSName | x509.IPAddress]:

@@ -1,13 +1,15 @@
 """The keys with which an API server signs and verifies service-account tokens."""
 
 import base64
+import hashlib
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 
 from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives.asymmetric import ec, rsa
-from cryptography.hazmat.primitives.serialization import load_pem_public_key
+from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa, utils
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat, load_pem_public_key
 
 from joinctl.engine.wants import Json
 from joinctl.pki import keys
@@ -37,6 +39,35 @@ def published(key_set: Json) -> dict[bytes, str]:
             numbers = ec.EllipticCurvePublicNumbers(_number(key["x"]), _number(key["y"]), curve)
             found[keys.public_pem(numbers.public_key())] = key["kid"]
     return found
+
+
+def key_id(public: bytes) -> str:
+    """The `kid` of the tokens that this key verifies."""
+    encoded = load_pem_public_key(public).public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
+    return _text(hashlib.sha256(encoded).digest())
+
+
+def signer_of(token: str) -> str:
+    """Its `kid`, or nothing."""
+    with suppress(ValueError, AttributeError):
+        return str(json.loads(base64.urlsafe_b64decode(f"{token.partition('.')[0]}==")).get("kid", ""))
+    return ""
+
+
+def signed_anew(token: str, key: keys.Key) -> str:
+    """The same claims, as this key would have signed them."""
+    digest = keys.digest(key)
+    algorithm = f"{'RS' if isinstance(key, rsa.RSAPrivateKey) else 'ES'}{digest.digest_size * 8}"
+    header = json.dumps({"alg": algorithm, "kid": key_id(keys.public_pem(key.public_key()))})
+    signed = f"{_text(header.encode())}.{token.split('.')[1]}"
+    if isinstance(key, rsa.RSAPrivateKey):
+        return f"{signed}.{_text(key.sign(signed.encode(), padding.PKCS1v15(), digest))}"
+    pair = utils.decode_dss_signature(key.sign(signed.encode(), ec.ECDSA(digest)))
+    return f"{signed}.{_text(b''.join(each.to_bytes((key.curve.key_size + 7) // 8, 'big') for each in pair))}"
+
+
+def _text(data: bytes) -> str:
+    return base64.urlsafe_b64encode(data).decode().rstrip("=")
 
 
 def _number(text: str) -> int:

@@ -56,3 +56,11 @@ def assignments(text: str) -> Iterator[tuple[str, str, int]]:
             value += re.sub(r"\\(?:[\n\r]|\Z|(.))", r"\1", part["text"])
         if NAME.fullmatch(name := start["key"].rstrip(_SPACE)):
             yield name, value, text.count("\n", 0, start.start("key")) + 1
+
+
+def quoted(word: str) -> str:
+    return '"' + one_line(word.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+
+
+def one_line(text: str) -> str:
+    return re.sub(r"[\x00-\x1f\x7f]", lambda found: f"\\x{ord(found[0]):02x}", text.replace("%", "%%"))

@@ -4,6 +4,7 @@ import base64
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,9 @@ def check(component: str, pod: Json, flag: str, path: Path, content: bytes | Non
         yield problem("there is no such file")
     elif is_direct and _CERTIFICATES.search(flag) and not keys.certificates_in(content):
         yield problem("it has no certificate in PEM")
+    elif is_direct and flag.startswith("cluster-signing") and keys.certificates_in(content)[1:]:
+        fix = "leave the flag to joinctl, which gives the signer a file of its own; or name a file with one certificate"
+        yield replace(problem("it has more than one certificate"), fix=fix)
     elif is_direct and _PRIVATE_KEYS.search(flag) and b"PRIVATE KEY-----" not in content:
         yield problem("it has no private key in PEM")
     elif is_direct and flag in _KINDS:

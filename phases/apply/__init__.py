@@ -9,7 +9,7 @@ from joinctl.config.control_plane import COMPONENTS
 from joinctl.engine.graph import Condition, Phase
 from joinctl.node.plan import KUBELET
 from joinctl.objects.revisions import SHARED
-from joinctl.phases.apply import endpoint
+from joinctl.phases.apply import endpoint, rotation
 from joinctl.phases.apply.endpoint import ApplyRun
 from joinctl.phases.change import etcd_series, replan
 from joinctl.phases.change.run import ChangeWorkflow
@@ -36,7 +36,7 @@ def _check(run: ApplyRun) -> None:
 def _needs_lease(run: ApplyRun) -> bool:
     change = run.change
     is_due = change.steps or change.objects or run.journal.notes.steps or (change.switch and change.switch.pending)
-    return change.plan.spec.control_plane and bool(is_due)
+    return change.plan.spec.control_plane and bool(is_due or change.first_steps)
 
 
 def _take_lease(run: ApplyRun) -> None:
@@ -51,9 +51,10 @@ def _upload(run: ApplyRun, *, shared: bool) -> None:
 
 def _finish(run: ApplyRun) -> None:
     """What is done stays, but a Node that still lacks what was asked for is no success."""
-    replan.store(run, with_node=run.node_is_changed, marks=endpoint.marks(run))
+    replan.store(run, with_node=run.node_is_changed, marks=endpoint.marks(run) | rotation.marks(run))
     if run.change.switch and run.selection.whole and not run.changes.dry_run:
         endpoint.conclude(run, run.change.switch)
+    run.changes.unless_dry_run(partial(rotation.conclude, run))
     is_due = "node" in run.selection.chosen and run.change.last_node != run.change.plan.kubelet.node
     if is_due and not (run.node_is_changed or run.changes.dry_run) and (error := run.now().ask.unreachable()):
         cause = f"the files are changed, but the Node is not: {error}"
@@ -77,7 +78,8 @@ APPLY = ChangeWorkflow[ApplyRequest, Apply](
             after=("preflight",),
             when=Condition("on a control plane that changes", _needs_lease),
         ),
-        etcd_series.phase(after="lease"),
+        rotation.PREPARE,
+        etcd_series.phase(after=rotation.PREPARE.name),
         *(
             Phase[ApplyRun](
                 name=phase,
@@ -88,7 +90,8 @@ APPLY = ChangeWorkflow[ApplyRequest, Apply](
             )
             for name, phase in _NAMES.items()
         ),
-        replan.extra_pods_phase(after=KUBELET),
+        rotation.RENEW_KUBELET,
+        replan.extra_pods_phase(after=rotation.RENEW_KUBELET.name),
         endpoint.NAME,
         Phase(
             name="node",

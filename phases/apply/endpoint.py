@@ -8,14 +8,11 @@ from joinctl.change.decide.apply import Apply, ApplyRequest
 from joinctl.change.endpoint import Switch
 from joinctl.change.model import steps_of
 from joinctl.change.stages import Progress, Stage
-from joinctl.cluster.api import path, path_of
 from joinctl.engine.graph import Condition, Phase
 from joinctl.engine.journal_record import Notes
 from joinctl.engine.waiting import NotYet
-from joinctl.engine.wants import Json
 from joinctl.errors import PreflightError
 from joinctl.inputs.cluster import try_endpoint
-from joinctl.objects.core import SYSTEM
 from joinctl.phases.change.run import ChangeRun
 
 ApplyRun = ChangeRun[ApplyRequest, Apply]
@@ -46,28 +43,7 @@ def _follow(run: ApplyRun, switch: Switch) -> None:
         run.rollout.change(step)
         run.restart_mounters(step.wants)
     _reach(run, switch)
-    _restart_own_proxy(run)
-
-
-def _restart_own_proxy(run: ApplyRun) -> None:
-    """Only now, so that it too leaves the old address once this node has tried the new. A kubelet may do this."""
-    own = {"labelSelector": "k8s-app=kube-proxy", "fieldSelector": f"spec.nodeName={run.observed.installed.name}"}
-
-    def running() -> list[Json]:
-        pods = run.objects.api().items(path("Pod", namespace=SYSTEM), **own)
-        return [pod | {"kind": "Pod"} for pod in pods if pod.get("status", {}).get("phase") == "Running"]
-
-    def is_replaced() -> None:
-        if not any(pod["metadata"]["uid"] != old[0]["metadata"]["uid"] for pod in running()):
-            fix = "see `kubectl -n kube-system describe daemonset kube-proxy`"
-            raise NotYet("no new kube-proxy runs on this node yet", code="ComponentUnhealthy", fix=fix)
-
-    def restart() -> None:
-        run.objects.api().delete(path_of(old[0]))
-        run.machine.clock.until(is_replaced, timeout=run.rollout.timeout, interval=0.5)
-
-    if old := running():
-        run.changes.act("restart this node's kube-proxy", restart)
+    run.objects.restart_own_proxy(run.observed.installed.name)  # Only now that this node has tried the address.
 
 
 def _phase(

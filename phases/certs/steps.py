@@ -5,23 +5,22 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from joinctl.change.decide.renew import NEW_TOKEN, Renewal, kubelet_files
+from joinctl.change.decide.renew import Renewal, kubelet_files
 from joinctl.change.due import RenewalRequest
 from joinctl.change.model import Step
-from joinctl.cluster import node_certificate
-from joinctl.cluster.api import Unauthorized, path
+from joinctl.change.rotation import authority_files
 from joinctl.components import certificates, mounters
 from joinctl.config.control_plane import API_SERVER
 from joinctl.engine import events
 from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import File, Want
 from joinctl.errors import DeadlineError, Problem
-from joinctl.node import conflicts
 from joinctl.node.plan import KUBELET
+from joinctl.phases.change import kubelet_credentials
 from joinctl.phases.change.replan import wait_for_certificates
 from joinctl.phases.change.run import ChangeRun
 from joinctl.pki import checks, restoring
-from joinctl.pki.renewal import RESTARTED
+from joinctl.pki.renewal import ADMINS, RESTARTED
 
 RenewRun = ChangeRun[RenewalRequest, Renewal]
 
@@ -44,7 +43,10 @@ def replace_expired(run: RenewRun) -> None:
 
 
 def restart_kubelet(run: RenewRun) -> None:
-    run.rollout.change(Step(KUBELET, _kubelet_files(run), restart=True))
+    run.rollout.change(Step(KUBELET, wants := _kubelet_files(run), restart=True))
+    if any(want.path.name == "ca.crt" for want in wants) and not run.changes.dry_run:
+        run.objects.restart_own_proxy(run.observed.installed.name)
+        events.note("the other pods on this node may still have the earlier CA; restart those that call the API")
 
 
 def revive(run: RenewRun) -> None:
@@ -112,6 +114,8 @@ def finish(run: RenewRun) -> None:
         readers = [RESTARTED[each.name] for each in change.due.leaves if each.name in RESTARTED]
         readers += [str(each) for each in others if each.container not in readers]
         note_old_readers([*readers, *["the kubelet"] * change.renews_kubelet])
+    if any(each.name in ADMINS for each in change.due.leaves):
+        events.note("every earlier copy of admin.conf still works; only `joinctl certs rotate ca` revokes one")
     run.report.result |= change.due.as_json()
     run.report.text = change.due.as_text(dry_run=run.changes.dry_run)
 
@@ -133,19 +137,10 @@ def _restart_unchecked(component: str, run: RenewRun) -> None:
 def _kubelet_files(run: RenewRun) -> tuple[Want, ...]:
     if not run.change.renews_kubelet:
         return ()
+    token, now = run.request.token, run.now()
+    ca = kubelet_credentials.published_ca(run, token, run.request.pins)
     what = f"request a client certificate for system:node:{run.observed.installed.name}"
-    pair = run.change.kubelet_pair or run.changes.act(what, partial(_request, run))
-    return tuple(kubelet_files(run.now(), pair or (b"", b"")))
-
-
-def _request(run: RenewRun) -> tuple[bytes, bytes]:
-    """kubelet.conf says which server to trust, so a token needs no pin."""
-    installed, token = run.observed.installed, run.request.token
-    own = installed.kubeconfigs[KUBELET]
-    api = run.machine.api(replace(own, token=token, certificate=b"", key=b"") if token else own)
-    try:
-        if token:  # With its own certificate, the run has asked this already.
-            run.report.require(conflicts.copied(installed, api.get(path("Node", installed.name))))
-        return node_certificate.request(api, installed.name, timeout=run.change.timeouts.tls_bootstrap)
-    except Unauthorized as error:
-        raise Unauthorized(replace(error.problems[0], fix=NEW_TOKEN)) from None
+    pair = run.change.kubelet_pair or run.changes.act(what, partial(kubelet_credentials.request, run, token, ca))
+    trust = list(authority_files.caught_up(now, ca)) if ca else []
+    own = list(kubelet_files(now.having(trust), pair or (b"", b"")))
+    return (*(want for want in trust if want.path not in {each.path for each in own}), *own)

@@ -12,7 +12,7 @@ from joinctl.config.model import Timeouts
 from joinctl.engine import events
 from joinctl.engine.changes import Changes
 from joinctl.engine.journal import Journal
-from joinctl.engine.waiting import Clock
+from joinctl.engine.waiting import Clock, NotYet
 from joinctl.engine.wants import Json
 from joinctl.errors import DeadlineError, Problem
 from joinctl.objects import cluster_info, endpoint, revisions
@@ -59,23 +59,43 @@ class Objects:
     def await_add_ons(self) -> None:
         """For those that a killed run had changed, and may not have seen roll out."""
         for new in (new for _, new in self.journal.notes.objects if new["kind"] in TARGETS):
-            self.changes.unless_dry_run(partial(self._store, Delta(new, new)))
+            self.changes.unless_dry_run(partial(self.store, Delta(new, new)))
 
     def put_back(self, undoings: Iterable[Delta]) -> None:
         for delta in undoings:
             live = self.api().get(path_of(delta.new))
             events.warn(changed_since(delta, live, warning=True))
             if live and delta.onto(live) != live:
-                self.changes.act(f"put back {describe(delta.new)}", partial(self._store, delta))
+                self.changes.act(f"put back {describe(delta.new)}", partial(self.store, delta))
             if len({endpoint.server_in(each, "kubeconfig.conf") for each in (delta.old, delta.new)}) > 1:
                 self.restart_kube_proxy()
         if marks := self.journal.notes.marks:
-            self.changes.unless_dry_run(partial(self._store, Delta(marks[1], marks[0])))
+            self.changes.unless_dry_run(partial(self.store, Delta(marks[1], marks[0])))
 
     def restart_kube_proxy(self) -> None:
         """On every node at once. It reads its kubeconfig only as it starts, and its rules stay in force meanwhile."""
         pods = f"{path('Pod', namespace=SYSTEM)}?labelSelector=k8s-app%3Dkube-proxy"
         self.changes.act("restart kube-proxy on every node", lambda: self.api().delete(pods))
+
+    def restart_own_proxy(self, node: str) -> None:
+        """A kubelet may do this."""
+        own = {"labelSelector": "k8s-app=kube-proxy", "fieldSelector": f"spec.nodeName={node}"}
+
+        def running() -> list[Json]:
+            pods = self.api().items(path("Pod", namespace=SYSTEM), **own)
+            return [pod | {"kind": "Pod"} for pod in pods if pod.get("status", {}).get("phase") == "Running"]
+
+        def is_replaced() -> None:
+            if not any(pod["metadata"]["uid"] != old[0]["metadata"]["uid"] for pod in running()):
+                fix = "see `kubectl -n kube-system describe daemonset kube-proxy`"
+                raise NotYet("no new kube-proxy runs on this node yet", code="ComponentUnhealthy", fix=fix)
+
+        def restart() -> None:
+            self.api().delete(path_of(old[0]))
+            self.clock.until(is_replaced, timeout=self.timeouts.control_plane_component_health_check, interval=0.5)
+
+        if old := running():
+            self.changes.act("restart this node's kube-proxy", restart)
 
     def mark_followed(self, node: Json, new: Mapping[str, str]) -> None:
         """These annotations are for `status` and `doctor`. They are no change to the node, and not counted as one."""
@@ -84,7 +104,7 @@ class Objects:
         was, has = ({"kind": "Node", "metadata": {"name": name, "annotations": {**each}}} for each in (old, new))
         if self.journal.notes.is_change:
             self.journal.note(replace(self.journal.notes, marks=(was, has)))
-        self._store(Delta(was, has))
+        self.store(Delta(was, has))
 
     def _note(self, objects: tuple[tuple[Json, Json], ...]) -> None:
         notes = self.journal.notes
@@ -96,7 +116,7 @@ class Objects:
         """A ConfigMap that no API server could show to the plan gets only the fields that change."""
         name = delta.new["metadata"]["name"]
         if delta.new["kind"] != "ConfigMap" or name not in revisions.PLANNED_FROM:
-            return self._store(delta)
+            return self.store(delta)
 
         def expect(live: Json) -> None:
             if name in seen and live.get("data") not in (seen[name].get("data"), delta.onto(live).get("data")):
@@ -104,10 +124,10 @@ class Objects:
                 cause = f"{describe(live)} has changed since this run made its plan, and that change would be lost"
                 raise DeadlineError(Problem(code="ChangedMeanwhile", cause=cause, fix="run the same command again"))
 
-        return self._store(replace(delta, by_field=name not in seen), expect)
+        return self.store(replace(delta, by_field=name not in seen), expect)
 
-    def _store(self, delta: Delta, expect: Callable[[Json], None] = lambda _: None) -> None:
-        """It also waits for a workload's rollout."""
+    def store(self, delta: Delta, expect: Callable[[Json], None] = lambda _: None) -> None:
+        """Past the journal. It also waits for a workload's rollout."""
         api, rollouts = self.api(), list[AddOnRollout]()
 
         def change(live: Json | None) -> Json | None:

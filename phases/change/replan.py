@@ -86,7 +86,7 @@ def store(run: ChangeRun[Any, P], *, with_node: bool, marks: Mapping[str, str] |
     if run.changes.dry_run:
         return
     record, is_whole = replan.record(run.now(), run.change, with_node=with_node)
-    file, node = record.file(run.layout.remembered), run.observed.node
+    file, node = record.file(run.layout.remembered), run.observed.node or (run.now().node if marks else None)
     if not run.report.result["alreadyDone"]:
         run.changes.apply(file)
     elif run.changes.read(file.path) != file.content:

@@ -83,13 +83,16 @@ class Rollout:
         self.changes.journal, failures = None, list[Problem]()
         own = {step.component for step in steps}
         down = [name for name in _NEEDED if len(own) > 1 and name in own and not self.serving([name])]
+        differing = [step for step in steps if compare(step.wants, self.changes.look)]
         pairs = zip(steps, reversed(self.journal.notes.steps or ()), strict=True)
         for step, noted in sorted(pairs, key=lambda pair: [*down, pair[0].component].index(pair[0].component)):
             self._check_lease()
             try:
                 if noted.done and noted.restart:  # What has gone down since is not waited for.
                     noted = replace(noted, dependants=self._dependants(step.component, ()))
-                if changed := [each.want.path for each in compare(step.wants, self.changes.look)]:
+                changed = [each.want.path for each in compare(step.wants, self.changes.look)]
+                # A file that two components read has gone back with the first of them.
+                if changed or (step in differing and noted.restart and self.files.edits(step.component)):
                     # An edit of a file that a flag names is the operator's work, so it is not simply overwritten.
                     for path in filter(self.machine.disk.is_file, (path for path in changed if path in noted.named)):
                         self.changes.apply(copy := self.files.set_aside(path))

@@ -69,7 +69,7 @@ class ChangeRun(Run, Generic[R, C]):
         """`confirm` shows the differences, also in the result, and raises unless the change may be made."""
         dry_run = settings_of(request.given, request.workflow).dry_run
         super().__init__(workflow.name.partition(" ")[0], selection, machine, dry_run=dry_run, ignored=request.ignored)
-        self.workflow, self.request, self.kubeconfig, self._confirm = workflow, request, kubeconfig, confirm
+        self.workflow, self.request, self.kubeconfig, self.confirm = workflow, request, kubeconfig, confirm
         self.connect = partial(connect, machine, kubeconfig)
         self.lease = Lease(machine.clock, self.connect)
         self.changes.on_failure(self.lease.release)
@@ -112,7 +112,7 @@ class ChangeRun(Run, Generic[R, C]):
         """Raises unless there is a change that may be made, and that the operator wants."""
         self.change = self.examine().allowed()
         self.report.result |= self.change.result
-        self._confirm(self.change.pending, self.report.result)
+        self.confirm(self.change.pending, self.report.result)
 
     def take_lease(self) -> bool:
         """Once the Lease is held, observes and decides again. Says whether that made another change of it."""
@@ -122,7 +122,7 @@ class ChangeRun(Run, Generic[R, C]):
         if has_changed := showing.as_json(earlier.pending) != showing.as_json(self.change.pending):
             events.note("the node or the cluster's settings have changed meanwhile, so the plan is made again")
             self.report.result |= self.change.result
-            self._confirm(self.change.pending, self.report.result)
+            self.confirm(self.change.pending, self.report.result)
         return has_changed
 
     def now(self, patience: float = 0) -> Observed:

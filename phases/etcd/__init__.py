@@ -46,14 +46,23 @@ _WAIT = Phase[Any](name="wait-control-plane", help="Wait until it serves", run=l
 _OLD_NODE = Phase[Any](
     name="old-node", help="Delete a dead machine's Node of this name", run=RebuildRun.replace_node, after=(_WAIT.name,)
 )
+_KEYS = Phase[Any](
+    name="keys",
+    help="Have the cluster's objects agree with this machine's keys",
+    run=RestoreRun.reconcile,
+    when=_CAN_START,
+)
 
 RECOVERY = Workflow[RecoverRun](name=RECOVER, phases=_in_turn(_BEGIN, _STOP, _DATA, _SWAP, _START, _WAIT))
-RESTORATION = Workflow[RestoreRun](name=RESTORE, phases=_in_turn(_BEGIN, _DATA, _FILES, _STOP, _SWAP, _START, _WAIT))
+RESTORATION = Workflow[RestoreRun](
+    name=RESTORE, phases=_in_turn(_BEGIN, _DATA, _FILES, _STOP, _SWAP, _START, _WAIT, _KEYS)
+)
 REBUILDING = Workflow[RebuildRun](
     name=RESTORE,
     phases=(
         *_in_turn(_BEGIN, _DATA, _STOP, _SWAP, _FILES),
         *_of_init(_STARTING, after=_FILES),
+        replace(_KEYS, after=(_WAIT.name,), when=None),
         _OLD_NODE,
         *_of_init(_REGISTERING, after=_OLD_NODE),
     ),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from joinctl.change import guards
 from joinctl.change.decide.adopt import as_installed
+from joinctl.change.rotation import copies
 from joinctl.config.layout import KUBECONFIGS
 from joinctl.engine import disk, files
 from joinctl.engine.wants import File, Json, parsed
@@ -48,9 +49,10 @@ def made_anew(plan: NodePlan) -> set[Path]:
 
 
 def carried(plan: NodePlan) -> list[File]:
-    """The shared keys, the files that the components read, and the other static pods."""
+    """The shared keys and the retired ones, the files that the components read, and the other static pods."""
     read = (path for component, pod in plan.pods.items() for path in named.files_of(component, pod, files.read))
-    paths = {*shared.paths(plan.cp.cluster).values(), *read, *_other_pods(plan)} - made_anew(plan)
+    retired = files.entries(Path(plan.cp.cluster.certificates_dir, copies.FOLDER))
+    paths = {*shared.paths(plan.cp.cluster).values(), *retired, *read, *_other_pods(plan)} - made_anew(plan)
     # Keys come first, so that a restore that is cut short never leaves what looks like an external CA.
     return [_file(path) for path in sorted(paths, key=lambda path: (path.suffix != ".key", path)) if path.is_file()]
 

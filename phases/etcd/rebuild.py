@@ -104,8 +104,7 @@ class RebuildRun(RestoreRun):
         init.spec = asked.over(successor.inheritable(archived.spec), given)
         found = self.machine.facts(init.spec, self.machine.kubelet_version(), self.unpacking.read)
         init.host = replace(
-            found,
-            external_ca=self._read(Path(init.settings.configuration.certificates_dir, "ca.key")) is None,
+            planning.with_ca(found, init.settings, self._read),
             proxy_environment=found.proxy_environment or archived.proxy_environment,
         )
         members = EtcdMembers(names_and_urls=(), image=archived.etcd_image)

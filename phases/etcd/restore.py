@@ -5,12 +5,13 @@ from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
 
-from joinctl.engine import files
+from joinctl.engine import events, files
 from joinctl.engine.wants import Json
 from joinctl.etcd import backup, fitness, programs
 from joinctl.etcd.backup import Backup
 from joinctl.etcd.survey import Survey
 from joinctl.phases.common.run import once
+from joinctl.phases.etcd import keys
 from joinctl.phases.etcd.run import Confirm, SoleMemberRun
 from joinctl.phases.etcd.unpacking import Unpacking
 from joinctl.phases.init.run import InitRun
@@ -55,7 +56,7 @@ class RestoreRun(SoleMemberRun):
 
     @property
     def pins(self) -> frozenset[str]:
-        return self.installed.pins
+        return self.installed.pins | self.installed.retired_pins
 
     @property
     def api_server(self) -> Json:
@@ -64,7 +65,7 @@ class RestoreRun(SoleMemberRun):
 
     @once
     def unpacking(self) -> Unpacking:
-        return Unpacking(self.backup, self.installed.identity, is_new_machine=self.is_new_machine)
+        return Unpacking(self.backup, self.installed.identity, self.is_new_machine, self.installed.certificates_dir)
 
     @once
     def survey(self) -> Survey:
@@ -83,7 +84,14 @@ class RestoreRun(SoleMemberRun):
 
     def write_files(self) -> None:
         """Looks again, since a file may have been put there while the run waited for its answer."""
-        self.changes.apply(*replace(self.unpacking).missing)
+        unpacking = replace(self.unpacking)
+        self.changes.apply(*unpacking.missing)
+        if found := unpacking.with_retired_keys(self.api_server):
+            self.changes.apply(found)
+            events.note(f"{found.path} has retired keys again, to read with; `joinctl encryption rotate` drops them")
+
+    def reconcile(self) -> None:
+        self.changes.unless_dry_run(lambda: keys.reconcile(self.machine, self.init.admin.api, self.changes))
 
     def _etcd_version(self) -> Version | None:
         status = self.survey.own.status

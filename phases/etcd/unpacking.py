@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from joinctl.change.rotation import copies, node_stage
 from joinctl.engine import files
 from joinctl.engine.wants import File, Json, parsed
 from joinctl.errors import Problem, Source
@@ -15,9 +16,20 @@ from joinctl.etcd.backup import Backup
 from joinctl.manifests import named, reading
 from joinctl.node import successor
 from joinctl.node.facts import MachineIdentity
+from joinctl.objects.rotation import ENCRYPTION
+from joinctl.pki import providers
 
 _SERVER, _FLAG = "kube-apiserver", "encryption-provider-config"
 _SETS_NOTHING = re.compile(rb"""\s*([#;].*|\w+=(""|'')?\s*)?""")  # A line of an env file as a package ships it.
+_WHERE_ELSE = (
+    "it is in that file as it was at the time; if joinctl retired it, copy here the folder "
+    f"pki/{copies.FOLDER} of a control plane that was there then, or of a later archive"
+)
+
+
+def _keys_file(server: Json) -> Path | None:
+    value = reading.flag(server, _SERVER, _FLAG)
+    return reading.on_host(server, _SERVER, value) if value else None
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,7 @@ class Unpacking:
     backup: Backup
     machine: MachineIdentity
     is_new_machine: bool
+    certificates_dir: Path
 
     @cached_property
     def missing(self) -> list[File]:
@@ -39,9 +52,8 @@ class Unpacking:
 
     def problems(self, server: Json) -> Iterator[Problem]:
         """`server` is the API server's pod, as it will run."""
-        value = reading.flag(server, _SERVER, _FLAG)
-        keys = reading.on_host(server, _SERVER, value) if value else None
-        yield from self._missing_keys(keys, reading.flag(server, _SERVER, "etcd-prefix") or "/registry")
+        keys = _keys_file(server)
+        yield from self._missing_keys(server)
         old = self.backup.node.spec.endpoint.advertise_address if self.backup.node else ""
         for file in self._offered:
             source = Source(str(file.path))
@@ -61,12 +73,33 @@ class Unpacking:
                 cause = f"{_SERVER} --{flag} leads to this file, and neither this machine nor the archive has it"
                 yield Problem(code="SharedFileMissing", cause=cause, fix="put it there", source=Source(str(path)))
 
-    def _missing_keys(self, keys: Path | None, prefix: str) -> Iterator[Problem]:
+    def with_retired_keys(self, server: Json) -> File | None:
+        """The encryption configuration, with each key that the snapshot needs and a rotation has retired."""
+        paths = [*files.entries(self.certificates_dir / copies.FOLDER), *(file.path for file in self.backup.files)]
+        retired = [each for each in copies.among(paths, self.read) if each.rotation.subject == ENCRYPTION]
+        if not (retired and (keys := _keys_file(server)) and (held := self.read(keys))):
+            return None
+        content, candidates = (
+            held,
+            [each for copy in retired for each in (copy.old, node_stage.encryption_at(copy, ""))],
+        )
+        for kind, name in sorted({(each.provider, each.key) for each in self._unreadable(server, held)}):
+            content = next(
+                filter(None, (providers.with_retired(content, each, kind, name) for each in candidates)), content
+            )
+        return File(path=keys, content=content, opaque=True) if content != held else None
+
+    def _unreadable(self, server: Json, configuration: bytes) -> list[encryption.Unreadable]:
+        with self.backup.database() as database:
+            prefix = reading.flag(server, _SERVER, "etcd-prefix") or "/registry"
+            return encryption.unreadable(database.current(), configuration, prefix=prefix)
+
+    def _missing_keys(self, server: Json) -> Iterator[Problem]:
+        keys, mended = _keys_file(server), self.with_retired_keys(server)
         archived = next((file for file in self.backup.files if encryption.entries_in(file.content)), None)
         archived = next((file for file in self.backup.files if file.path == keys), archived)
-        with self.backup.database() as database:
-            found = encryption.unreadable(database.current(), (self.read(keys) if keys else b"") or b"", prefix=prefix)
-        whence = f"`{self._shown(archived.path)}` shows it" if archived else "it is in that file as it was at the time"
+        found = self._unreadable(server, mended.content if mended else (keys and self.read(keys)) or b"")
+        whence = f"`{self._shown(archived.path)}` shows it" if archived else _WHERE_ELSE
         for each in found:
             what = f"the {each.provider} key {each.key}" if each.key else "the provider identity"
             if not keys:

@@ -7,7 +7,7 @@ from joinctl.engine.graph import Condition, Phase, Workflow
 from joinctl.errors import Problem
 from joinctl.node import compare
 from joinctl.phases.common.kubelet import HAS_EXTRA_PODS
-from joinctl.phases.init import addons, first_node, show_join_command
+from joinctl.phases.init import addons, encryption, first_node, show_join_command
 from joinctl.phases.init.run import InitRun
 from joinctl.pki.certificates import CATALOG
 
@@ -46,6 +46,13 @@ _FILES: tuple[Phase[InitRun], ...] = (
         help="The key pair that signs service account tokens",
         run=_write("certs/sa"),
         after=("preflight",),
+    ),
+    Phase(
+        name="certs/encryption",
+        help="The key that encrypts Secrets in etcd",
+        run=lambda run: encryption.write_key(run.plan.cp.cluster, run.changes, run.machine.clock.now()),
+        after=("preflight",),
+        when=Condition("with --encrypt-secrets", lambda run: run.options.encrypt_secrets),
     ),
     *(
         Phase(

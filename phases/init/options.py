@@ -9,6 +9,7 @@ from joinctl.errors import Problem
 @dataclass(frozen=True, kw_only=True)
 class InitOptions:
     upload_certs: bool = False
+    encrypt_secrets: bool = False
     print_token: bool = True
     print_certificate_key: bool = True
     print_manifest: bool = False  # Add-ons go to stdout instead of the cluster.

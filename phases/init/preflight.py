@@ -1,7 +1,9 @@
 """init's `preflight`: checks all that can be checked before the first change, or finds the job done."""
 
 from collections.abc import Callable
+from pathlib import Path
 
+from joinctl.change import server_flags
 from joinctl.cluster import join_commands
 from joinctl.cluster.api import Forbidden, path
 from joinctl.cluster.discovery import CLUSTER_INFO, pins_of
@@ -26,7 +28,8 @@ def check(preflight: Preflight, plan: NodePlan, options: InitOptions, *, own: bo
     preflight.check_input(plan)
     preflight.refuse(conflicts.other_settings(preflight.installed, plan) if own else ())
     found = etcd.check_external(cluster, preflight.changes.read)
-    preflight.check_host(plan, found, url=plan.cp.shared_url, own=own, own_data=own)
+    made = [Path(server_flags.encrypting(cluster).value)] * options.encrypt_secrets
+    preflight.check_host(plan, found, url=plan.cp.shared_url, own=own, own_data=own, checked=made)
     phases = {COREDNS: "addon/coredns", PROXY: "addon/kube-proxy"}
     preflight.pull(plan.images(*plan.static_pods, *(name for name in plan.add_ons if phases[name] not in skipped)))
 

@@ -3,14 +3,17 @@
 from dataclasses import replace
 from typing import Any
 
+from joinctl.change import server_flags
 from joinctl.cluster.objects import ApiObjects
 from joinctl.config.kinds import CLUSTER
 from joinctl.config.model import ClusterConfiguration
 from joinctl.errors import InputError, Problem
+from joinctl.host import called
 from joinctl.inputs import stored_settings as live
 from joinctl.node.settings import ClusterSettings
 from joinctl.phases.common.node_run import NodeRun
 from joinctl.phases.common.run import once
+from joinctl.phases.init import encryption
 from joinctl.phases.init.admin import Admin
 from joinctl.phases.init.components import Components, StaticPods
 from joinctl.phases.init.options import InitOptions
@@ -45,10 +48,22 @@ class InitRun(NodeRun):
     @once
     def shared(self) -> ClusterSettings:
         """What is stored for other nodes. For a phase on a live node, the cluster's own fills in what is not given."""
-        given = ClusterSettings.of(self.configuration, self.cluster)
+        given = ClusterSettings.of(self.configuration, self._with_own_flags(self.cluster))
         if self.selection.whole or not (self.installed.has_run or self.options.kubeconfig):
             return given
         return live.under(given, self.installed, self.machine, self.options.kubeconfig)
+
+    def _with_own_flags(self, cluster: ClusterConfiguration) -> ClusterConfiguration:
+        """In a new cluster no kubelet has signed its own certificate, so all can be verified from the start."""
+        is_new = self.selection.whole or not self.installed.has_run
+        if (
+            is_new
+            and self.has_node
+            and not called.as_kubeadm()
+            and server_flags.asks_for_certificates(self.configuration.kubelet)
+        ):
+            cluster = server_flags.with_flag(cluster, server_flags.verifying(cluster))
+        return encryption.with_flag(cluster, self.installed) if self.options.encrypt_secrets else cluster
 
     @once
     def settings(self) -> ClusterSettings:

@@ -1,10 +1,13 @@
 """join's `preflight`: finds the cluster, and checks all that can be checked before the first change."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from joinctl.cluster.api import path
+from joinctl.change.rotation import progress
+from joinctl.cluster.api import Forbidden, path
 from joinctl.cluster.discovery import pins_of
+from joinctl.cluster.rotation_record import RECORD
 from joinctl.config.control_plane import COMPONENTS
 from joinctl.engine import unfinished
 from joinctl.engine.waiting import until
@@ -14,6 +17,7 @@ from joinctl.host.checks.vacancy import named
 from joinctl.inputs.cluster import connect_etcd, reachable
 from joinctl.node import conflicts, leftover
 from joinctl.node.plan import NodePlan
+from joinctl.objects.rotation import Rotation
 from joinctl.phases.common import second_run
 from joinctl.phases.common.kubelet import KubeletService
 from joinctl.phases.common.preflight import Preflight
@@ -97,6 +101,9 @@ def _foreign_cas(cluster: Cluster, plan: NodePlan) -> Iterator[Problem]:
 
 def _control_plane_problems(cluster: Cluster) -> list[Problem]:
     configuration = cluster.settings.configuration
+    with suppress(Forbidden):  # Until there has been one, no role lets a token ask.
+        if found := progress.in_the_way(Rotation.of(cluster.api.get(RECORD)), "a control plane's join"):
+            return found
     signing.algorithm(configuration)  # Refuses one that joinctl lacks, before anything is written.
     if not configuration.control_plane_endpoint:
         cause = "the cluster has no controlPlaneEndpoint, so its nodes could never reach a second control plane"

@@ -89,7 +89,7 @@ def cleanup_node(cleanup: Cleanup, *, leaves_etcd: bool) -> None:
     results = [layout.run / "init.json", layout.run / "join.json"]  # They would tell a script that all is well.
     gone = (*kubeconfigs, *map(files.draft_of, kubeconfigs), *results, layout.unit_drop_in, layout.supplement_drop_in)
     changes.apply(*(Absent(path=file) for file in remains.secret_files(layout)))
-    changes.apply(*(Absent(path=file) for file in gone))
+    changes.apply(*(Absent(path=file) for file in (*gone, *reversed(layout.approver))))
     cleanup.machine.kubelet_unit.reload(changes)
     for folder in (*cleanup.folders, layout.kubelet):
         if files.entries(folder):

@@ -3,11 +3,25 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from joinctl.change import deltas, drift, endpoint, fixed, guards, irreversible, planning, showing, upgraded_objects
+from joinctl.change import (
+    deltas,
+    drift,
+    endpoint,
+    fixed,
+    guards,
+    irreversible,
+    planning,
+    server_flags,
+    showing,
+    upgraded_objects,
+)
+from joinctl.change.certificate_settings import files_of
 from joinctl.change.deltas import Delta
-from joinctl.change.model import Request, decision, steps_of
+from joinctl.change.model import Request, Step, decision, steps_of
 from joinctl.change.observed import Observed
 from joinctl.change.replan import Replan, node_deltas
+from joinctl.change.rotation import node_stage
+from joinctl.change.rotation.node_stage import NodeStage
 from joinctl.config.kinds import CLUSTER, INIT, JOIN, KUBELET, PROXY
 from joinctl.errors import InputError, Problem
 from joinctl.node import compare
@@ -16,6 +30,7 @@ from joinctl.node.settings import ClusterSettings
 from joinctl.node.spec import NodeSpec
 from joinctl.objects import kubelet_config, revisions
 from joinctl.objects.core import describe
+from joinctl.objects.rotation import Rotation
 from joinctl.validation import config
 from joinctl.validation.review import Review
 
@@ -23,11 +38,14 @@ from joinctl.validation.review import Review
 @dataclass(frozen=True, kw_only=True)
 class ApplyRequest(Request):
     drop_adopted: bool = False
+    rotation: Rotation | None = None  # For a preview of a stage that the cluster does not have yet.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Apply(Replan):
     switch: endpoint.Switch | None = None
+    stage: NodeStage | None = None
+    first_steps: tuple[Step, ...] = ()  # The stage's, before any other.
 
 
 @decision
@@ -40,23 +58,30 @@ def decide(observed: Observed, request: ApplyRequest, review: Review) -> Apply:
     review.require(_check_documents(observed, request, shared_kinds, review), InputError)
 
     spec, settings = _spec(observed, request), _settings(request, stored, shared_kinds)
-    host = planning.with_ca(observed.host(spec), settings, observed.read)
+    rotation = request.rotation or node_stage.wanted(observed)
+    stage = node_stage.of(observed, rotation, files_of(settings, observed.layout))
+    after, settings = observed.having(stage.files if stage else ()), server_flags.settled(observed, settings, rotation)
+    host, had = (planning.with_ca(observed.host(spec), settings, read) for read in (after.read, observed.before_change))
     spec = replace(spec, adopted={} if request.drop_adopted else planning.kept_edits(spec, installed, host))
     plan = planning.planned(spec, settings, host, compare.members_of(installed, settings), review)
     review.require(planning.problems(plan), InputError)
-    before = drift.plan_of(observed, observed.earlier, stored, host)
+    before = drift.plan_of(observed, observed.earlier, stored, had)
     if refusals := [*fixed.problems(plan, before, installed, observed.node), *_no_endpoint(request, plan, before)]:
         raise InputError(*refusals)
 
     remembered, written = installed.remembered, drift.written(observed, before)
     is_behind = remembered and remembered.settings != stored
-    last = drift.plan_of(observed, observed.earlier, remembered.settings, host) if remembered and is_behind else before
-    files = drift.of_node(observed, plan, last, written, None if remembered else drift.Sources(observed, [before]))
-    switch = endpoint.switch(observed, plan, review, changes_pods=any(each.part in plan.extra_pods for each in files))
+    last = drift.plan_of(observed, observed.earlier, remembered.settings, had) if remembered and is_behind else before
+    files = list(node_stage.pending(observed, stage, plan)) if stage else []
+    files += drift.of_node(after, plan, last, written, None if remembered else drift.Sources(observed, [before]))
+    steps = steps_of(files, observed.journal.notes)
+    switch = endpoint.switch(after, plan, review, changes_pods=any(each.part in plan.extra_pods for each in files))
     change = Apply(
         plan=plan,
         switch=switch,
-        steps=steps_of(files, observed.journal.notes),
+        stage=stage,
+        first_steps=tuple(stage.first_steps(observed, steps)) if stage else (),
+        steps=steps,
         objects=tuple(_cluster_deltas(observed, plan, before)),
         last_node=remembered.node if remembered else before.kubelet.node,
         written=written,
@@ -66,16 +91,15 @@ def decide(observed: Observed, request: ApplyRequest, review: Review) -> Apply:
     if "etcd" in change.restarts:
         review.refuse(irreversible.etcd_going_back(observed, plan.pods.get("etcd", {})))
         review.object_to(compare.downgrades(plan, installed, ["etcd"]))
-    guards.check_restarts(observed, change.restarts, plan.pods, review)
+    guards.check_restarts(after, change.restarts, plan.pods, review)
     if error := observed.ask.unreachable():
         cause = f"{error}, so the cluster's settings are those that this node remembers"
         review.say(replace(error.problems[0], cause=cause))
     pending = (*files, *(delta.item for delta in (*node_deltas(observed, change), *change.objects) if delta.item))
-    pending += tuple(switch.pending if switch else ())
+    pending += (*(switch.pending if switch else ()), *(node_stage.arrival(observed, stage) if stage else ()))
     if not request.overwrite:
-        review.refuse(
-            [*(showing.refusal(each) for each in pending if each.edited), *_undone(observed, request, change, before)]
-        )
+        undone = _undone(observed, request, change, before) if shared_kinds else ()
+        review.refuse([*(showing.refusal(each) for each in pending if each.edited), *undone])
     return replace(change, pending=pending, result={"alreadyDone": not (pending or observed.journal.notes.is_change)})
 
 

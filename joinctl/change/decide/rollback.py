@@ -10,6 +10,7 @@ from joinctl.change.deltas import TARGETS, Delta
 from joinctl.change.model import Change, Request, Step, decision
 from joinctl.change.observed import Observed
 from joinctl.change.pending import Pending
+from joinctl.change.rotation import undo
 from joinctl.config.model import Timeouts
 from joinctl.engine.compare import compare
 from joinctl.engine.journal_record import JournalRecord
@@ -38,6 +39,7 @@ def decide(observed: Observed, request: Request, review: Review) -> WayBack:
     if not (journal := JournalRecord.parse(observed.read(path), path)).notes.is_change:
         cause, fix = "no apply has changed this node, or the last one has been undone", "see `joinctl diff`"
         raise PreflightError(Problem(code="NothingToRollBack", cause=cause, fix=fix))
+    review.refuse(undo.stranded(observed, journal))
     change = way_back(observed, journal, path, observed.earlier.timeouts, review, forced=request.overwrite)
     if not (is_unfinished and journal.notes.job == "upgrade"):
         review.require(_downgrades(observed, change))

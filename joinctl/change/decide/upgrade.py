@@ -22,6 +22,7 @@ from joinctl.change.observed import Observed
 from joinctl.change.origins import Origin
 from joinctl.change.pending import Pending
 from joinctl.change.replan import EXTRA_PODS, Replan, node_deltas
+from joinctl.change.rotation import progress
 from joinctl.config import write
 from joinctl.config.control_plane import API_SERVER, PODS
 from joinctl.config.load import Configuration
@@ -86,6 +87,7 @@ class Upgrade(Replan):
 def decide(observed: Observed, request: UpgradeRequest, review: Review) -> Upgrade:
     target, installed = _target(observed, request, review), observed.installed
     planning.check_input(request.given, request.patches, request.workflow, (), target, review)
+    review.object_to(progress.in_the_way(progress.stored(observed), "an upgrade") if installed.is_control_plane else ())
     earlier, settings = _earlier(observed, request), _settings(observed.stored, target, first=request.first)
     if request.asked.print_config:
         review.say(documents.dump(write.document(settings.configuration)).rstrip())
