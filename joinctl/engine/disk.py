@@ -63,6 +63,7 @@ class Disk:
         elif isinstance(want, Directory):
             files.make_directory(want.path, want.mode)
         elif isinstance(want, Link):
+            files.make_directory(want.path.parent, 0o755)
             files.link(want.path, want.target)
         else:
             files.remove(want.path)

@@ -10,8 +10,8 @@ from lab.process import wait_for
 
 FOLDERS = Path(__file__).parents[2] / "patches"
 USED_ON = {
-    "cp1": ["audit-logging"],
-    "cp2": ["dedicated-control-plane", "scrapeable-metrics"],
+    "cp1": ["hardened"],
+    "cp2": ["audit-logging", "dedicated-control-plane", "scrapeable-metrics"],
     "worker": ["reserved-resources", "node-pool"],
 }
 
@@ -44,12 +44,28 @@ def test_every_folder_is_used():
 
 
 @pytest.mark.slow
-def test_audit_logging_records_a_request_but_not_its_body(cluster, nodes):
-    cluster.kubectl("create", "secret", "generic", "audited", "--from-literal=hidden-key=x", via=nodes["cp1"])
+def test_a_hardened_control_plane_has_no_profiler_and_no_weak_cipher(cluster, nodes):
+    def answers(node):
+        weak = ("curl", "-sk", "--tls-max", "1.2", "--ciphers", "ECDHE-RSA-AES128-SHA")
+        found = [node.run(*weak, f"https://{node.endpoint(port)}", check=False) for port in (6443, 10250)]
+        return [
+            each.returncode == 0
+            for each in (*found, cluster.kubectl("get", "--raw=/debug/pprof/", via=node, check=False))
+        ]
+
+    assert (answers(nodes["cp1"]), answers(nodes["cp2"])) == ([False] * 3, [True] * 3)
+    modes = nodes["cp1"].sh("stat -c %a /var/lib/kubelet/{*.yaml,*.env} /etc/systemd/system/kubelet.service.d/*")
+    assert set(modes.stdout.split()) == {"600"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["cp1", "cp2"])
+def test_audit_logging_records_a_request_but_not_its_body(cluster, nodes, name):
+    cluster.kubectl("create", "secret", "generic", f"at-{name}", "--from-literal=hidden-key=x", via=nodes[name])
 
     def recorded():
-        lines = nodes["cp1"].read("/var/log/kubernetes/audit/audit.log").splitlines()
-        return [line for line in lines if '"name":"audited"' in line and line.endswith("}")]
+        lines = nodes[name].read("/var/log/kubernetes/audit/audit.log").splitlines()
+        return [line for line in lines if f'"name":"at-{name}"' in line and line.endswith("}")]
 
     line = wait_for("the audit record", recorded)[0]
     event = json.loads(line)

@@ -1,10 +1,12 @@
 """The API servers, which share one store, and the health ports of the other components."""
 
+import base64
 import copy
 import functools
 import json
 import re
 from datetime import datetime, timezone
+from types import SimpleNamespace
 from urllib.parse import parse_qsl, urlsplit
 
 from cryptography import x509
@@ -12,13 +14,19 @@ from cryptography import x509
 from joinctl.cluster.api import path_of
 from joinctl.cluster.transport import Response, Unreachable
 from joinctl.errors import Problem, TrustError
+from joinctl.objects.core import config_map
+from joinctl.pki import authorities, keys
+from tests.certificates import CLIENT, SERVER
+from tests.simulation import trust
 from tests.simulation.node import NEVER_READY, PKI, parsed
 
 # Two load balancers in front of all API servers; an address that kube-vip may hold; another cluster's; and nobody's.
 ENDPOINT, OTHER_ENDPOINT, VIRTUAL, FOREIGN, SILENT = (f"10.0.0.{number}" for number in range(100, 105))
 PORTS = {2381: "etcd", 6443: "kube-apiserver", 10257: "kube-controller-manager", 10259: "kube-scheduler"}
 BAD_IMAGE = "nowhere.example/none"
-_KUBELETS_READ = re.compile(r"configmaps/kube(adm|let)-config$|/version|/nodes/|kube-node-lease|nodeName|/kube-proxy-")
+_KUBELETS_READ = re.compile(
+    r"configmaps/kube(adm|let)-config$|/version|/nodes/|kube-node-lease|nodeName|/kube-proxy-|signingrequests"
+)
 _RECORD_ROLE = "/apis/rbac.authorization.k8s.io/v1/namespaces/kube-system/rolebindings/joinctl:nodes"
 _ROLLOUT_SECONDS = 3
 
@@ -58,7 +66,8 @@ def _selects(selector, body):
 class Api:
     def __init__(self, world):
         self.world, self.objects, self.revision, self.changed = world, {}, 0, {}
-        self.ca = b""
+        self.refused = set()  # The Secrets that a webhook lets nobody update.
+        self.last_request = None  # For a kubelet's client certificate.
         self.proxies = {}  # The UID of each node's kube-proxy, and the server that it was given as it started.
 
     def behind(self, caller, host):
@@ -102,7 +111,10 @@ class Api:
         for process in (each for each in servers if not each.has_written):
             process.has_written = True
             self.world.etcd.write(process.id, process.files["encryption-provider-config"])
+            self._add_authorities(process)
         for node in self.world.nodes.values():
+            if node.config.get("serverTLSBootstrap") and not node.disk.exists(trust.SERVING):
+                self._serve(node)
             if node.name not in self.proxies:
                 self.start_proxy(node.name)
             stored = self.objects[f"/api/v1/nodes/{node.name}"]
@@ -115,12 +127,28 @@ class Api:
                 }
                 self.store(_merged(stored, {"status": news}))
 
-    def request(self, caller, access, method, target, body):
-        status, answer = self._answer(caller, access, method, target, copy.deepcopy(body))
+    def _add_authorities(self, server):
+        """As the real one, it takes none away."""
+        empty = config_map("extension-apiserver-authentication", {})
+        has, flags = self.objects.get(path_of(empty), empty), ("client-ca-file", "requestheader-client-ca-file")
+        held = {flag: keys.certificates_in(has["data"].get(flag, "").encode()) for flag in flags}
+        data = {flag: authorities.bundle(server.files[flag] or b"", held[flag], ()).decode() for flag in flags}
+        if data != has["data"]:
+            self.store(has | {"data": data})
+
+    def _serve(self, node):
+        """Where a control plane's timer approves."""
+        timers = (each.disk.exists("/etc/systemd/system/joinctl-approve.timer") for each in self.world.control_planes)
+        if any(timers) and (leader := self._leader("kube-controller-manager")):
+            signer, subject = leader.process("kube-controller-manager"), keys.subject(f"system:node:{node.name}")
+            node.disk.put(trust.SERVING, trust.signed(signer, keys.new_key(), subject, SERVER, [node.address]))
+
+    def request(self, caller, access, method, target, body, headers=None):
+        status, answer = self._answer(caller, access, method, target, copy.deepcopy(body), headers)
         content = answer if isinstance(answer, bytes) else json.dumps(answer).encode()
         return Response(status=status, body=content, clock_offset=0)
 
-    def _answer(self, caller, access, method, target, body):
+    def _answer(self, caller, access, method, target, body, headers):
         url = urlsplit(access.server)
         refused = TrustError(Problem(code="ServerUntrusted", cause=f"the certificate of {access.server} was refused"))
         if url.hostname == FOREIGN:
@@ -136,12 +164,13 @@ class Api:
             is_at_work = self.serves(node) and (url.port == 10259 or self._leader(PORTS[url.port]) is node)
             return (500 if target == "/readyz" and not is_at_work else 200), b"[+]node-controller ok" * bool(is_at_work)
         if not access.insecure and not (
-            access.ca == self.ca and self.has_name(node, access.server_name or url.hostname)
+            trust.leads(node.disk.read(PKI / "apiserver.crt"), access.ca)
+            and self.has_name(node, access.server_name or url.hostname)
         ):
             raise refused
         if not self.serves(node):
             return 500, b"etcd does not answer"
-        if access.token and access.token not in process.values("service-account-issuer"):
+        if not trust.lets_in(process, access, headers):
             return 401, b"Unauthorized"
         is_granted = target.endswith("configmaps/joinctl") and _RECORD_ROLE in self.objects
         if "CN=system:node:" in _user(access.certificate) and not (_KUBELETS_READ.search(target) or is_granted):
@@ -159,8 +188,16 @@ class Api:
         name = place.rpartition("/")[2]
         if place in ("/readyz", "/livez", "/version", "/api"):
             return 200, {}
+        if place == "/api/v1":
+            return 200, {"resources": [{"name": "secrets", "verbs": ["list", "patch"]}]}
         if name == "secrets":
-            return (500 if self.world.etcd.unreadable(server.files["encryption-provider-config"]) else 200), {}
+            etcd = self.world.etcd
+            listed = [{"metadata": {"namespace": "default", "name": each.rpartition("/")[2]}} for each in etcd.secrets]
+            return (500 if etcd.unreadable(server.files["encryption-provider-config"]) else 200), {"items": listed}
+        if name == "kube-root-ca.crt" and (leader := self._leader("kube-controller-manager")):
+            return 200, {"data": {"ca.crt": leader.process("kube-controller-manager").files["root-ca-file"].decode()}}
+        if name == "certificatesigningrequests":
+            return 200, {"type": "ADDED", "object": self.last_request}
         if "/proxy/" in place:
             node = self.world.nodes[place.split("/")[4]]
             pod = {
@@ -189,7 +226,21 @@ class Api:
 
     def _write(self, caller, server, method, place, body, *, is_dry):
         if place.endswith("/token"):
-            return 201, {"status": {"token": server.values("service-account-issuer")[0]}}
+            return 201, {"status": {"token": trust.new_token(server)}}
+        if place.endswith("/certificatesigningrequests"):
+            asked = x509.load_pem_x509_csr(base64.b64decode(body["spec"]["request"]))
+            signer = self._leader("kube-controller-manager").process("kube-controller-manager")
+            issued = trust.signed(signer, SimpleNamespace(public_key=asked.public_key), asked.subject, CLIENT)
+            self.last_request = {
+                "metadata": {"name": "csr"},
+                "status": {"certificate": base64.b64encode(issued).decode()},
+            }
+            return 201, self.last_request
+        if method == "PATCH" and "/secrets/" in place:
+            if (name := place.rpartition("/")[2]) in self.refused:
+                return 400, {"message": "admission webhook denied the request"}
+            self.world.etcd.write(name, server.files["encryption-provider-config"])
+            return 200, {}
         if method == "DELETE":
             for name in [name for name in self.proxies if place.endswith(("/pods", f"/kube-proxy-{name}"))]:
                 del self.proxies[name]

@@ -5,21 +5,32 @@ from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.poly1305 import Poly1305
 
 from joinctl.cluster.transport import Unreachable
+from joinctl.pki.encryption import _xsalsa20_start
 from tests.simulation.node import parsed
+from tests.simulation.trust import leads
 
 CLUSTER_ID = 77
 _PLAIN = b"k8s\0a Secret"
 
 
 def keys_in(configuration):
-    """The name and the secret of each key, the one that writes first. `identity` is None."""
+    """The name, the secret and the provider of each key, the one that writes first. `identity` is None."""
     if not configuration:
         return [None]
     providers = parsed(configuration)["resources"][0]["providers"]
-    pairs = [[None] if "identity" in each else each["aesgcm"]["keys"] for each in providers]
-    return [key and (key["name"], base64.b64decode(key["secret"])) for keys in pairs for key in keys]
+    pairs = [(kind, key) for each in providers for kind in each for key in each[kind].get("keys", [None])]
+    return [key and (key["name"], base64.b64decode(key["secret"]), kind) for kind, key in pairs]
+
+
+def _sealed(path, name, secret, kind):
+    """Of a secretbox only the tag is real, which is all that joinctl checks."""
+    start = f"k8s:enc:{kind}:v1:{name}:".encode()
+    if kind == "aesgcm":
+        return start + bytes(12) + AESGCM(secret).encrypt(bytes(12), _PLAIN, path.encode())
+    return start + bytes(24) + Poly1305.generate_tag(_xsalsa20_start(secret, bytes(24)), b"box") + b"box"
 
 
 class Etcd:
@@ -30,6 +41,7 @@ class Etcd:
         self.has_run = {node.name: [] for node in nodes}  # Each member's versions, in their order.
         self.crossings = []  # What the members had last run, whenever one began a later series.
         self.answered = {}  # When each member last gave its status.
+        self.maintained = []
         self.secrets = {}  # The key that wrote each, and what is stored.
 
     @property
@@ -52,18 +64,17 @@ class Etcd:
 
     def write(self, name, configuration):
         path, key = f"/registry/secrets/default/{name}", keys_in(configuration)[0]
-        sealed = key and b"k8s:enc:aesgcm:v1:%s:" % key[0].encode() + bytes(12) + AESGCM(key[1]).encrypt(
-            bytes(12), _PLAIN, path.encode()
-        )
-        self.secrets[path] = (key, sealed or _PLAIN)
+        self.secrets[path] = (key, _sealed(path, *key) if key else _PLAIN)
 
     def unreadable(self, configuration):
         known = keys_in(configuration)
         return [path for path, (key, _) in self.secrets.items() if key not in known]
 
-    def call(self, url, method, fields):
+    def call(self, url, method, fields, access):
         node = self.world.at(urlsplit(url).hostname)
         process = node and node.listening("etcd")
+        if process and not leads(access.certificate, process.files["trusted-ca-file"]):
+            raise Unreachable(f"{url}: unknown certificate authority", code="EtcdUnreachable")
         is_in_quorum = bool(process) and self.has_quorum and node.name in self.up
         if not process or not (
             is_in_quorum or method == "Status" or (method == "MemberList" and not fields["linearizable"])
@@ -85,6 +96,9 @@ class Etcd:
             keys = [key for key in sorted(self.secrets) if fields["key"] <= key.encode() < fields["range_end"]]
             pairs = [SimpleNamespace(key=key.encode(), value=self.secrets[key][1]) for key in keys[: fields["limit"]]]
             return SimpleNamespace(pairs=pairs, more=len(keys) > len(pairs))
+        if method in ("Compact", "Defragment", "Alarm"):
+            self.maintained.append((method, node.name))
+            return SimpleNamespace(alarms=[])
         if method == "MoveLeader":
             self.leader = names[fields["id"]]
         elif method == "MemberUpdate":

@@ -19,6 +19,7 @@ from joinctl.versions import Version
 from tests.certificates import SERVER, issue
 from tests.simulation.api import PORTS
 from tests.simulation.etcd import CLUSTER_ID
+from tests.simulation.trust import SERVING
 
 
 class SimulatedClock(Clock):
@@ -181,17 +182,22 @@ class SimulatedMachine(Machine):
         return SimulatedRuntime(self.node)
 
     def transport(self, access, *, direct=False):
-        def request(method, target, body=None, **_):
+        def request(method, target, body=None, headers=None, **_):
             if method != "GET" and "dryRun" not in target and not target.endswith(("/token", "/leases/joinctl")):
                 self.world.step(self.node.name, f"{method} {target}")
-            return self.world.api.request(self.node, access, method, target, body)
+            return self.world.api.request(self.node, access, method, target, body, headers)
 
-        return SimpleNamespace(server=access.server, request=request)
+        def lines(target, **_):
+            yield request("GET", target)
+
+        return SimpleNamespace(server=access.server, request=request, lines=lines)
 
     def etcd(self, access, endpoints):
         def dial(url, _):
             url = url.replace("127.0.0.1", self.node.address)
-            return SimpleNamespace(call=lambda method, fields, timeout: self.world.etcd.call(url, method, fields))
+            return SimpleNamespace(
+                call=lambda method, fields, timeout: self.world.etcd.call(url, method, fields, access)
+            )
 
         return Etcd(access, endpoints, dial)
 
@@ -210,12 +216,16 @@ class SimulatedMachine(Machine):
 
     def presented(self, url, *, server_name=None, client=None):
         """A server takes up a new certificate at once."""
+        if url.endswith(":10250"):
+            node = self._host(url)
+            own = node.disk.read(SERVING) if node.config.get("serverTLSBootstrap") else _loopback(node.name, 365)
+            return (node.kubelet_is_up and own) or b""
         if not (process := self._listener(url)):
             return b""
         if server_name:
             return _loopback(process.id, self.world.loopback_days)
         flag = {2379: "cert-file", 2380: "peer-cert-file"}.get(urlsplit(url).port, "tls-cert-file")
-        return self._host(url).disk.read(process.value(flag))
+        return b"".join(self._host(url).disk.read(process.value(flag)).partition(b"END CERTIFICATE-----\n")[:2])
 
     def _listener(self, url):
         return (node := self._host(url)) and node.listening(PORTS.get(urlsplit(url).port, "etcd"))

@@ -25,6 +25,11 @@ FATAL = {
 FATAL_CPUS = "900-901"
 NEVER_READY = "--never-ready"  # Stands for any flag with which an API server listens, and no more.
 STARTS_IN = {"kube-apiserver": 2.0}
+_READ_AT_START = {
+    *("encryption-provider-config", "kubeconfig", "tls-cert-file", "client-ca-file", "requestheader-client-ca-file"),
+    *("service-account-key-file", "service-account-signing-key-file", "trusted-ca-file", "etcd-cafile", "root-ca-file"),
+    *("cluster-signing-cert-file", "cluster-signing-key-file"),
+}
 _HELD_BACK, _RESTART_SECONDS = 11, 10
 
 
@@ -174,8 +179,10 @@ class Node:
             process = sandbox.last = Process(
                 self.world.new_id(), sandbox, self.world.moment(), last.attempt + 1 if last else 0, {}
             )
-            for flag in ("encryption-provider-config", "kubeconfig", "tls-cert-file"):
-                process.files[flag] = self.disk.read(process.value(flag))
+            given = (word.removeprefix("--").partition("=") for word in process.spec.get("command", ()))
+            process.files = dict.fromkeys(_READ_AT_START) | {
+                flag: self.disk.read(value) for flag, _, value in given if flag in _READ_AT_START
+            }
             lacks_keys = process.value("encryption-provider-config") and not process.files["encryption-provider-config"]
             if lacks_keys or FATAL.get(name, "--fatal") in process.spec.get("command", ()):
                 process.code, process.ends = 1, now + 0.5

@@ -116,9 +116,9 @@ def _made(names, version, remembers, endpoint, etcd_tag):
     given = load(CLUSTER.format(version=version, endpoint=endpoint, etcd_tag=etcd_tag).encode(), "cluster.yaml")
     plans = {node: _install(node, ClusterSettings.of(given, given.cluster)) for node in world.nodes.values()}
     first = plans[world.control_planes[0]]
-    world.api.ca, cluster = world.control_planes[0].disk.read(PKI / "ca.crt"), first.cp.cluster
+    ca, cluster = world.control_planes[0].disk.read(PKI / "ca.crt"), first.cp.cluster
     shared = [*uploads.kubeadm_config(cluster), *uploads.kubelet_config(first.settings.kubelet)]
-    shared += cluster_info.objects(first.cp.shared_url, world.api.ca, cluster.version)
+    shared += cluster_info.objects(first.cp.shared_url, ca, cluster.version)
     for body in (*shared, *coredns.objects(cluster), *kube_proxy.objects(first.cp, None)):
         world.api.store(json.loads(json.dumps(body)))
     for node, planned in plans.items():

@@ -44,12 +44,12 @@ def without_turns(patch):
     """A plan that was made before the Lease is stored as it is."""
     patch(ChangeRun, "take_lease", lambda run: not run.lease.take(run.observed.installed.name))
     patch(Lease, "check", lambda lease: None)
-    patch(Objects, "_store_planned", lambda objects, delta, seen: objects._store(delta))
+    patch(Objects, "_store_planned", lambda objects, delta, seen: objects.store(delta))
 
 
 def without_keeping_keys(patch):
     """The way back restores the API server's manifest, whatever it has written since."""
-    patch(irreversible, "TABLE", irreversible.TABLE[:2])
+    patch(irreversible, "TABLE", irreversible.TABLE[:-1])
 
 
 def without_settling(patch):
