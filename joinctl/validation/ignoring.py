@@ -13,7 +13,8 @@ _UNREADABLE = frozenset(
 # Scripts pass `all` out of habit, which is no consent to these.
 _SPLIT_BRAIN = ("EtcdMembersRunning", "EtcdNewerMember", "EtcdMemberStarting", "EtcdPartitioned", "NodeInUse")
 _STRANDING = ("Downgrade", "EncryptionDiffers", "EncryptionKeyMissing", "ServiceAccountKeys", "TokensInvalidated")
-_ONLY_BY_NAME = frozenset(map(str.lower, (*_SPLIT_BRAIN, *_STRANDING, "EndpointInUse", "StoppedWorking")))
+_ROTATING = ("RotationUnfinished", "RotationUnproven", "OldKeyAccepted")
+_ONLY_BY_NAME = frozenset(map(str.lower, (*_SPLIT_BRAIN, *_STRANDING, *_ROTATING, "EndpointInUse", "StoppedWorking")))
 
 
 def redundant(names: Iterable[str]) -> set[str]:

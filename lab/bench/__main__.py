@@ -6,13 +6,13 @@ import statistics
 from collections.abc import Iterable, Mapping, Sequence
 
 from lab import binaries
-from lab.bench import floor, recovery, scale, timing, upgrade
+from lab.bench import floor, recovery, rewrite, scale, timing, upgrade
 from lab.bench.timing import Timing
 from lab.cluster import Tool
 from lab.lab import Lab
 from lab.process import exit_on_failure
 
-PARTS = ("jobs", "floor", "start-up", "changes", "scale", "recovery", "memory", "upgrade")
+PARTS = ("jobs", "floor", "start-up", "changes", "scale", "recovery", "memory", "rewrite", "upgrade")
 TOOLS: tuple[Tool, ...] = ("kubeadm", "joinctl")
 
 
@@ -122,6 +122,8 @@ def run(parts: Sequence[str], options: argparse.Namespace) -> None:
             table(recovery.TIMES, list(recovery.times(lab, options.pairs)))
         if "memory" in parts:
             table(recovery.MEMORY, list(recovery.memory(lab)))
+        if "rewrite" in parts:
+            table(rewrite.HEADER, list(rewrite.rows(lab)))
 
 
 if __name__ == "__main__":

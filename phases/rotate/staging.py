@@ -26,7 +26,7 @@ RotateRun = ChangeRun[RotateRequest, Rotate]
 def start(run: RotateRun) -> None:
     """A stage that was cut short here comes first, since the API server may be down until that is done."""
     observed = observe.live(run.machine, run.kubeconfig)
-    if copies.in_journal(observed.journal, observed.read):
+    if copies.is_a_stage(observed.journal):
         run.changes.act("finish the stage that was cut short on this node", partial(_apply_here, run))
     run.decide()
     run.prepare(run.layout.run / "rotation-steps.json")  # The record is in no journal: --abort is its way back.

@@ -112,7 +112,7 @@ def _check_node(observed: Observed, review: Review) -> None:
     if not observed.installed.is_control_plane:
         cause, fix = "this node is no control plane", "run this on one, and `joinctl apply` here once that names it"
         raise PreflightError(Problem(code="NotAControlPlane", cause=cause, fix=fix))
-    if observed.journal.before and not copies.in_journal(observed.journal, observed.read):
+    if observed.journal.before and not copies.is_a_stage(observed.journal):
         raise PreflightError(conflicts.UNFINISHED_CHANGE)
     if error := observed.ask.unreachable():
         raise error

@@ -79,6 +79,11 @@ def in_journal(journal: JournalRecord, read: Reader) -> Copy | None:
     return next(iter(among((want.path for want in journal.before), read)), None)
 
 
+def is_a_stage(journal: JournalRecord) -> bool:
+    """Also one that was cut short before it had written the copy."""
+    return any(want.path.parent.name == FOLDER for want in journal.before)
+
+
 def pins(found: Iterable[Copy], subjects: Iterable[str] = AUTHORITIES) -> set[str]:
     """Of each CA that the cluster has had in these rotations."""
     own = (each.rotation for each in found if each.rotation.subject in subjects)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from joinctl.change import stages
 from joinctl.pki import keys
 from tests.simulation import trust
 from tests.simulation.commands import Command, encryption, keys_file
@@ -293,3 +294,9 @@ def test_a_file_of_the_operators_is_taken_over_unless_it_has_a_kms(alone):
     assert run.carry("cp1", *ENABLE) == []
     ((name, _, kind),) = keys_in(alone.read("cp1", Path(keys_file(own))))
     assert (name != "k1", kind, run.held("encryption.yaml")) == (True, "aesgcm", {"cp1": None})
+
+
+def test_the_manual_has_the_tables_of_stages():
+    for page, table in (("rotation", stages.of_key("ca")), ("encryption", stages.of_key("encryption")[:-1])):
+        manual = (Path(__file__).parents[3] / f"docs/{page}.md").read_text()
+        assert all(f"| `{each.name}` | {each.where} | {each.does}. | {each.proof}. |" in manual for each in table)
