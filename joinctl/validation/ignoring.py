@@ -13,7 +13,7 @@ _UNREADABLE = frozenset(
 # Scripts pass `all` out of habit, which is no consent to these.
 _SPLIT_BRAIN = ("EtcdMembersRunning", "EtcdNewerMember", "EtcdMemberStarting", "EtcdPartitioned", "NodeInUse")
 _STRANDING = ("Downgrade", "EncryptionDiffers", "EncryptionKeyMissing", "ServiceAccountKeys", "TokensInvalidated")
-_ROTATING = ("RotationUnfinished", "RotationUnproven", "OldKeyAccepted")
+_ROTATING = ("RotationUnfinished", "RotationUnproven", "OldKeyAccepted", "OldRevisionsKept")
 _ONLY_BY_NAME = frozenset(map(str.lower, (*_SPLIT_BRAIN, *_STRANDING, *_ROTATING, "EndpointInUse", "StoppedWorking")))
 
 

@@ -91,7 +91,7 @@ class RestoreRun(SoleMemberRun):
             events.note(f"{found.path} has retired keys again, to read with; `joinctl encryption rotate` drops them")
 
     def reconcile(self) -> None:
-        self.changes.unless_dry_run(lambda: keys.reconcile(self.machine, self.init.admin.api, self.changes))
+        self.changes.unless_dry_run(lambda: keys.reconcile(self.machine, self.changes, self.init.spec.timeouts))
 
     def _etcd_version(self) -> Version | None:
         status = self.survey.own.status

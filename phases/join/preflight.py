@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from joinctl.change.rotation import progress
+from joinctl.change.server_flags import asks_for_certificates
 from joinctl.cluster.api import Forbidden, path
 from joinctl.cluster.discovery import pins_of
 from joinctl.cluster.rotation_record import RECORD
@@ -63,7 +64,7 @@ def check(
     preflight.refuse(conflicts.other_settings(installed, plan) if own else ())
     found = [*_foreign_cas(cluster, plan), *(_control_plane_problems(cluster) if spec.control_plane else [])]
     checked, of_files = prepare.check_named_files(cluster, plan) if spec.control_plane else ([], [])
-    found += of_files
+    found += [*of_files, *_unapproved(plan)]
     record = unfinished.read(layout.unfinished, preflight.machine.disk)
     found += leftover.problems(node, plan, installed, record.get("node") == "created") if node else []
     own_data = bool(record.get("etcd")) or (own and "etcd" in installed.pods)
@@ -85,6 +86,13 @@ def _is_finished(preflight: Preflight, plan: NodePlan, node: Json) -> bool:
     etcd = connect_etcd(preflight.machine, installed)
     own = member.among(until(etcd.members, timeout=plan.spec.timeouts.etcd_api_call), etcd.cluster_id)
     return own is not None and not own.learner
+
+
+def _unapproved(plan: NodePlan) -> Iterator[Problem]:
+    if plan.approves and not (plan.spec.control_plane or asks_for_certificates(plan.settings.kubelet.value)):
+        cause = "only this kubelet has serverTLSBootstrap, so no control plane approves its request, and logs will fail"
+        fix = "unless you run an approver, put it into the cluster's KubeletConfiguration with `joinctl apply --config`"
+        yield Problem(code="ServingRequestPending", cause=cause, fix=fix, warning=True)
 
 
 def _foreign_cas(cluster: Cluster, plan: NodePlan) -> Iterator[Problem]:

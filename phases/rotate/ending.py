@@ -1,8 +1,10 @@
 """What follows a rotation's stages, and what the operator is told."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from joinctl.change.rotation import progress
+from joinctl.change.rotation.breakage import REJOIN
 from joinctl.cluster import rotation_record
 from joinctl.engine.graph import Condition, Phase
 from joinctl.objects.rotation import ENCRYPTION, SERVICE_ACCOUNT, Rotation
@@ -43,8 +45,8 @@ def _end(run: RotateRun) -> None:
         proof.wait_until_refused(run, rotation)
     found = staging.standing(run)
     staging.store(run, None)
-    run.report.result["away"] = list(found.away if found else ())
-    run.report.text = "\n".join([f"{progress.title(rotation).capitalize()} is over.", *_afterwards(rotation)])
+    run.report.result["away"] = away = list(found.away if found else ())
+    run.report.text = "\n".join([f"Now {progress.title(rotation)} is over.", *_afterwards(rotation, away)])
 
 
 def _is_over(run: RotateRun) -> bool:
@@ -72,7 +74,7 @@ def conclude(run: RotateRun) -> None:
         return
     if not (found := staging.standing(run)):
         run.report.result |= progress.FINISHED | run.report.result
-        run.report.text = run.report.text or _nothing(run)
+        run.report.text = "" if run.changes.dry_run and run.changes.count else run.report.text or _nothing(run)
         return
     run.report.result |= found.as_json()
     problem, rotation = found.problem(), found.rotation
@@ -90,17 +92,17 @@ def _nothing(run: RotateRun) -> str:
     return "Secrets are encrypted already." if request.job == "enable" else f"{request.subject}: not due"
 
 
-def _afterwards(rotation: Rotation) -> list[str]:
-    if rotation.is_renewal:
-        copies = "Kubeconfigs elsewhere, and pods that have read the earlier certificate, stop working when that ends."
-        return [f"{copies} Copy admin.conf anew, and restart the pods before then."] * (rotation.subject == "ca")
-    if rotation.subject != ENCRYPTION:
-        lines = [f"Every server refuses a credential of the {'new' if rotation.back else 'old'} key."]
-        lines += ["Saved join commands and user data need the new pin."] * (
-            rotation.subject == "ca" and not rotation.back
-        )
-    else:
-        lines = ["A count in etcd has found nothing under another key, and its old revisions are gone."] * (
-            not rotation.back
-        )
-    return [*lines, *["Take a new backup with `joinctl etcd snapshot --with-pki`."] * (not rotation.back)]
+def _afterwards(rotation: Rotation, away: Sequence[str]) -> Iterator[str]:
+    if rotation.subject == ENCRYPTION:
+        yield "A count in etcd has found nothing under another key."
+    elif not rotation.is_renewal:
+        yield f"Every server refuses a credential of the {'new' if rotation.back else 'old'} key."
+    if rotation.back:
+        return
+    if rotation.subject == "ca" and rotation.is_renewal:
+        yield "Copy admin.conf anew, and restart the pods, before the CA's earlier certificate ends."
+    elif rotation.subject == "ca":
+        yield "Saved join commands and user data need the new pin."
+    if away:
+        yield f"On the nodes that were away ({', '.join(away)}), run `{REJOIN}`."
+    yield "Take a new backup with `joinctl etcd snapshot --with-pki`."

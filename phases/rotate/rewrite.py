@@ -20,6 +20,7 @@ from joinctl.phases.rotate.staging import RotateRun
 
 _METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _AT_ONCE, _MOST_REFUSALS, _EVERY = 8, 20, 1000
+_KEPT = "OldRevisionsKept"
 _PATIENCE = 15  # For one object. A webhook that is down fails each alike.
 
 
@@ -103,16 +104,17 @@ def _forget(run: RotateRun) -> None:
     now, timeout = run.now(), run.change.timeouts.etcd_api_call
     etcd = run.machine.etcd(*values.access_of(now.pod(API_SERVER), now.read))
 
-    def is_whole() -> None:
-        for member in etcd.silent(etcd.members()):
-            cause = f"the etcd member {member} does not answer, and would keep its old revisions"
-            raise NotYet(cause, code="EtcdUnreachable", fix="bring it back or remove it, and run this again")
+    def reclaim() -> None:
+        try:
+            for member in etcd.silent(members := etcd.members()):
+                raise NotYet(f"{member} does not answer")
+            space.reclaim(etcd, members, run.changes, compact=True)
+        except NotYet as reason:
+            fix = f"bring each member back or remove it; or to do without, add --ignore-preflight-errors={_KEPT}"
+            raise NotYet(f"etcd keeps its old revisions: {reason}", code=_KEPT, fix=fix) from None
 
-    run.machine.clock.until(is_whole, timeout=timeout, interval=1)
-    members = run.machine.clock.until(etcd.members, timeout=timeout)
-    run.machine.clock.until(
-        lambda: space.reclaim(etcd, members, run.changes, compact=True), timeout=timeout, interval=1
-    )
+    if _KEPT not in run.report.ignored:
+        run.machine.clock.until(reclaim, timeout=timeout, interval=1)
 
 
 def _is_due(run: RotateRun) -> bool:

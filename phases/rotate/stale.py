@@ -40,7 +40,9 @@ def restart_add_ons(run: Run, rotation: Rotation) -> None:
 
     if has_stale("kube-proxy"):
         run.objects.restart_kube_proxy()
-    if has_stale("kube-dns"):
+    dns = run.objects.api().get(path("Deployment", "coredns", SYSTEM)) or {}
+    is_rolling = rotation.since in str(dns.get("spec")) and dns.get("status", {}).get("unavailableReplicas")
+    if is_rolling or has_stale("kube-dns"):  # A run that was killed has not seen the new pods come up.
         was, has = (
             resource("apps/v1", "Deployment", "coredns", spec={"template": {"metadata": {"annotations": each}}})
             for each in ({}, {"kubectl.kubernetes.io/restartedAt": rotation.since})

@@ -11,7 +11,7 @@ from joinctl.pki import keys, signing
 from lab.cluster import Cluster
 from lab.process import wait_for
 from tests.e2e import rotating
-from tests.e2e.changing import applied, config, findings, is_settled, running
+from tests.e2e.changing import applied, config, findings, flag, is_settled, patches, running
 from tests.e2e.rotating import PKI, Operator, status_with
 from tests.e2e.unattended import leftovers, outcome, refusal
 
@@ -135,6 +135,51 @@ def test_an_old_snapshot_finds_its_retired_key_and_brings_no_old_ca_back(cluster
     )
     operator.carry(cp1, "encryption", "rotate")
     assert len(outcome(cp1, "encryption", "status")["controlPlanes"]["cp1"]) == 1
+
+
+@pytest.mark.slow
+def test_a_restore_in_mid_rotation_goes_on_from_this_machines_stage(cluster):
+    cp1, operator = cluster.first, Operator(cluster.lab)
+    operator.carry(cp1, "certs", "rotate", "sa")
+    cp1.run("joinctl", "etcd", "snapshot", "/root/midst.db")
+    cp1.run("joinctl", "etcd", "restore", SNAPSHOT, "--yes")
+    assert outcome(cp1, "status")["rotation"]["stage"] == "sign"
+    operator.carry(cp1, "certs", "rotate", "sa", "--finish")
+    cp1.run("joinctl", "etcd", "restore", "/root/midst.db", "--yes")
+    operator.carry(cp1, "certs", "rotate", "sa", "--finish")
+    assert (cp1.read(f"{PKI}/sa.pub").count("BEGIN"), outcome(cp1, "status")["rotation"]) == (1, None)
+
+
+@pytest.mark.slow
+def test_a_kubelet_is_served_after_each_renewal(cluster):
+    cp1, serving = cluster.first, "/var/lib/kubelet/pki/kubelet-server-current.pem"
+    applied(cp1, patches(cp1, flag("kube-controller-manager", "--cluster-signing-duration=90s")))
+    cp1.sh(f"rm {serving}; systemctl restart kubelet")
+    seen = set()
+    wait_for("three certificates", lambda: seen.add(cp1.read(serving)) or len(seen) == 3, timeout=400, every=2)
+    wait_until_served(cluster, "cp1")
+    applied(cp1, patches(cp1, flag("kube-controller-manager", "--cluster-signing-duration=24h")))
+
+
+@pytest.mark.slow
+def test_a_control_plane_joins_after_a_rotation_and_not_during_one(cluster):
+    cp1, cp2, operator = cluster.first, cluster.lab.node("cp2"), Operator(cluster.lab)
+    cluster.kubectl("delete", "node", "w1", "--ignore-not-found")
+
+    def join():
+        key = cp1.run("joinctl", "init", "phase", "upload-certs", "--upload-certs").stdout.split()[-1]
+        command = cp1.run("joinctl", "token", "create", "--print-join-command", f"--certificate-key={key}")
+        return outcome(cp2, *command.stdout.split()[1:])["error"]
+
+    operator.carry(cp1, "certs", "rotate", "front-proxy-ca")
+    assert join()["code"] == "RotationUnfinished"
+    operator.carry(cp1, "certs", "rotate", "front-proxy-ca", "--abort")
+    operator.carry(cp1, "certs", "rotate", "front-proxy-ca", "--finish")
+    assert join() is None
+    assert cluster.kubectl("get", "secret", "canary", via=cp2).stdout
+    wait_until_served(cluster, "cp2")
+    cp2.run("joinctl", "reset", "--force")
+    cluster.kubectl("delete", "node", "cp2", "--ignore-not-found")
 
 
 @pytest.mark.slow
