@@ -361,7 +361,7 @@ def kill_and_go_on(node, moment, number, then):
 
 
 def test_a_killed_apply_is_finished_by_the_next(cluster):
-    assert kill_and_go_on(cluster.lab["w1"], "config.yaml (0644)", 1, "same") == (True, True)
+    assert kill_and_go_on(cluster.lab["w1"], "config.yaml (0", 1, "same") == (True, True)
 
 
 @pytest.mark.slow

@@ -119,7 +119,8 @@ def test_the_files_and_their_modes_are_kubeadms(joined, reference):
         script = "find /etc/kubernetes /var/lib/kubelet/*.{yaml,env} -not -type d -printf '%p %m %u\\n' | sort"
         return node.sh(script).stdout.splitlines()
 
-    assert listing(joined.node) == listing(reference)
+    private = [line.replace(" 644 ", " 600 ") if "/var/lib/kubelet/" in line else line for line in listing(reference)]
+    assert listing(joined.node) == private
 
 
 def test_the_shared_kubelet_config_is_unchanged(cluster, joined):

@@ -96,6 +96,8 @@ def test_a_leaked_admin_conf_is_revoked_and_a_node_that_was_away_gets_back_in(cl
     stolen, uid = rotating.keep_certificate(cp1, "stolen"), cluster.get("node", "w1")["metadata"]["uid"]
     w1.run("systemctl", "stop", "kubelet")
     assert outcome(cp1, "certs", "rotate", "ca", "--yes")["ok"]
+    assert refusal(cluster.lab.node("late"), "join", *cluster.join_args(control_plane=True))[1] == "RotationUnfinished"
+    cluster.lab.remove(cluster.lab["late"])
     wait_for("w1 to be away", lambda: outcome(cp1, "status")["rotation"]["pending"] == [], every=2, timeout=120)
     assert (operator.carry(cp1, "certs", "rotate", "ca")["away"], status_with(cp1, cp1, *stolen)) == (["w1"], "200")
     assert password(cluster) == CANARY  # A client that knows only the old CA still accepts the server.

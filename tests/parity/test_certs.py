@@ -202,6 +202,17 @@ def test_only_what_is_due_and_can_be_signed_here_is_renewed(box):
     assert keys.algorithm_of(held(box, KUBECONFIGS[3])[1]) == "ECDSA-P256", "with no configuration, the kind stays"
 
 
+def test_a_ca_is_renewed_in_its_files_alone_and_kubeadm_goes_on_with_it(box):
+    (_, old, _), leaf = held(box, f"{PKI}/ca.crt"), box.read(f"{PKI}/apiserver.crt")
+    assert renewed(renew(box, "ca", "--no-restart", "--if-expiring-within=30d")) == []
+    assert renewed(renew(box, "ca", "--no-restart", *GIVEN)) == ["ca"]
+    new = held(box, f"{PKI}/ca.crt")[1]
+    assert (new != old, keys.pin(new), box.read(f"{PKI}/apiserver.crt")) == (True, keys.pin(old), leaf)
+    assert base64.b64encode(keys.certificate_pem(new)).decode() in box.read(KUBECONFIGS[0])
+    box.run("kubeadm", "certs", "renew", "all", *GIVEN)
+    held(box, f"{PKI}/apiserver.crt")[1].verify_directly_issued_by(old)
+
+
 def test_another_folder(box):
     shutil.copytree(box.path(PKI), box.path("/etc/other"), dirs_exist_ok=True)
     before = snapshot(box)
@@ -214,7 +225,8 @@ def test_another_folder(box):
     ("damage", "arguments", "code"),
     [
         ("true", "all", "NotANode"),
-        ("true", "ca --no-restart", "InvalidFlag"),
+        ("true", "sa --no-restart", "InvalidFlag"),
+        ("rm ca.key", "ca --no-restart", "KeyNotOurs"),
         ("true", "all --no-restart --if-expiring-within=30", "InvalidFlag"),
         ("cp ca.key front-proxy-ca.key", "all --no-restart", "InvalidCertificate"),
         ("mkdir .front-proxy-client.crt.joinctl", "all --no-restart", "FileAccess"),

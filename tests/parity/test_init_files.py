@@ -117,7 +117,8 @@ def test_files_equal_kubeadms(name, version, tmp_path):
         theirs = {path: with_sorted_environment(text) if "manifests" in path else text for path, text in theirs.items()}
 
     assert len(theirs) >= 22
-    assert our_modes == their_modes
+    private = {path: "0o600" for path in their_modes if path.startswith("var/lib/kubelet/") and path in theirs}
+    assert our_modes == their_modes | private
     for path, content in theirs.items():
         assert ours[path] == content, path
 

@@ -9,6 +9,7 @@ import yaml
 
 from joinctl.change import stages
 from joinctl.pki import keys
+from tests.certificates import issue
 from tests.simulation import trust
 from tests.simulation.commands import Command, encryption, keys_file
 from tests.simulation.etcd import keys_in
@@ -242,6 +243,15 @@ def test_a_renewed_ca_keeps_its_key_and_every_certificate(two):
         list(before.extensions),
     )
     assert (after.not_valid_after_utc > before.not_valid_after_utc, two.held("apiserver.crt")) == (True, leaves)
+
+
+def test_a_ca_that_has_expired_is_renewed(alone):
+    run, disk = Rotating(alone), alone.world["cp1"].disk
+    expired = issue("front-proxy-ca", key=keys.load_key(disk.read(PKI / "front-proxy-ca.key")), days=(-9, -1))
+    disk.put(PKI / "front-proxy-ca.crt", expired.pem)
+    assert "joinctl certs renew front-proxy-ca" in run.attempt("cp1", "certs", "renew", "all")["said"]
+    assert run.carry("cp1", "certs", "renew", "front-proxy-ca") == []
+    assert (run.run("cp1", "certs", "renew", "all")["warnings"], run.is_settled()) == ([], True)
 
 
 def test_an_external_ca_is_refused(two):
