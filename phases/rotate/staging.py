@@ -3,18 +3,16 @@
 from dataclasses import replace
 from functools import partial
 
-from joinctl.change import stages
+from joinctl.change import showing, stages
+from joinctl.change.decide import apply
 from joinctl.change.decide.rotate import Rotate, RotateRequest
-from joinctl.change.pending import Pending
 from joinctl.change.rotation import copies, progress
 from joinctl.change.rotation.progress import Standing
 from joinctl.change.stages import Stage
 from joinctl.cluster import rotation_record
-from joinctl.config.control_plane import API_SERVER
 from joinctl.engine import runner
 from joinctl.engine.graph import Selection
 from joinctl.inputs import observe
-from joinctl.node.merging import Difference
 from joinctl.objects.rotation import ENCRYPTION, Rotation
 from joinctl.phases.apply import APPLY
 from joinctl.phases.change.run import ChangeRun
@@ -28,7 +26,10 @@ def start(run: RotateRun) -> None:
     observed = observe.live(run.machine, run.kubeconfig)
     if copies.is_a_stage(observed.journal):
         run.changes.act("finish the stage that was cut short on this node", partial(_apply_here, run))
-    run.decide()
+    run.change = run.examine().allowed()
+    run.report.result |= run.change.result | showing.as_json(run.change.pending)
+    if run.change.pending:  # Without a change on this node, there may still be the cluster's part to do.
+        run.confirm(run.change.pending, run.report.result)
     run.prepare(run.layout.run / "rotation-steps.json")  # The record is in no journal: --abort is its way back.
 
 
@@ -84,10 +85,8 @@ def _ask_to_drop(run: RotateRun, rotation: Rotation) -> None:
     breakage = stale.breakage(run, rotation, found.away if found else ())
     run.report.result["wouldBreak"] = breakage.as_json()
     run.report.say(*breakage.problems())
-    dropped = Pending.of(
-        f"the {'new' if rotation.back else 'old'} key of {rotation.subject}", [Difference("trust", "given", None)]
-    )
-    run.confirm([replace(dropped, part=API_SERVER, restarts=True)], {})
+    last = run.request.of_node(replace(rotation, stage=stages.DROP.name))
+    run.confirm(apply.decide(observe.live(run.machine, run.kubeconfig), last).allowed().pending, run.report.result)
 
 
 def _apply_here(run: RotateRun) -> None:

@@ -12,6 +12,7 @@ from joinctl.change.api_server import KEY_FILE, ApiServer
 from joinctl.change.observed import Observed
 from joinctl.change.rotation.copies import Copy
 from joinctl.config.control_plane import API_SERVER, ControlPlane
+from joinctl.documents.text import decode
 from joinctl.errors import PreflightError, Problem, Source
 from joinctl.objects.rotation import ENCRYPTION, SERVICE_ACCOUNT, Rotation
 from joinctl.pki import authorities, certificates, checks, encryption, keys, providers, shared, signing
@@ -72,7 +73,7 @@ def configuration(observed: Observed, cp: ControlPlane) -> bytes:
         raise _not_ours(f"--{FLAG} names no file of this machine", "mount it from the host, with `joinctl apply`")
     if faults := list(named.check(API_SERVER, server.pod, FLAG, paths[-1], server.encryption)):
         raise PreflightError(*faults)
-    content = server.encryption or b""
+    content = decode(server.encryption or b"").encode()
     if any(key.prefix and not key.secret for entry in encryption.entries(content) for key in entry.keys):
         raise _not_ours("it has a KMS provider, which keeps its own keys", "rotate the key in the KMS", paths[-1])
     own = key_reports.of(content)

@@ -306,6 +306,15 @@ def test_a_file_of_the_operators_is_taken_over_unless_it_has_a_kms(alone):
     assert (name != "k1", kind, run.held("encryption.yaml")) == (True, "aesgcm", {"cp1": None})
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_as_windows_saves_it_is_taken_over_too(alone, encoding):
+    run, own = Rotating(alone), ("k1", "identity")
+    alone.put("cp1", keys_file(own), f"# Schlüssel\n{encryption(*own)}".replace("\n", "\r\n").encode(encoding))
+    alone.play(Command("cp1", "encrypt", "kube-apiserver", own))
+    assert run.carry("cp1", *ROTATE) == []
+    assert [name != "k1" for name, *_ in run.providers()] == [True]
+
+
 def test_the_manual_has_the_tables_of_stages():
     for page, table in (("rotation", stages.of_key("ca")), ("encryption", stages.of_key("encryption")[:-1])):
         manual = (Path(__file__).parents[3] / f"docs/{page}.md").read_text()
