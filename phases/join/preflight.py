@@ -110,8 +110,8 @@ def _foreign_cas(cluster: Cluster, plan: NodePlan) -> Iterator[Problem]:
 def _control_plane_problems(cluster: Cluster) -> list[Problem]:
     configuration = cluster.settings.configuration
     with suppress(Forbidden):  # Until there has been one, no role lets a token ask.
-        if found := progress.in_the_way(Rotation.of(cluster.api.get(RECORD)), "a control plane's join"):
-            return found
+        rotation = Rotation.of(cluster.api.get(RECORD))
+        cluster.preflight.report.require(progress.in_the_way(rotation, "a control plane's join"))
     signing.algorithm(configuration)  # Refuses one that joinctl lacks, before anything is written.
     if not configuration.control_plane_endpoint:
         cause = "the cluster has no controlPlaneEndpoint, so its nodes could never reach a second control plane"

@@ -214,6 +214,7 @@ def test_a_failure_takes_back_the_earlier_components_too_and_uploads_nothing(clu
     assert stored(cluster) == had
 
 
+@pytest.mark.slow
 def test_other_nodes_follow_a_shared_change_and_doctor_names_those_that_have_not(cluster):
     first, worker = cluster.first, cluster.lab["w1"]
     documents = list(yaml.safe_load_all(first.read("/root/init.yaml")))
@@ -234,6 +235,7 @@ def test_other_nodes_follow_a_shared_change_and_doctor_names_those_that_have_not
     assert behind(first) == []
 
 
+@pytest.mark.slow
 def test_of_two_applies_that_contend_neither_loses_the_other(cluster):
     """Both plan from the same settings, since neither gets the Lease until both wait for it."""
     planes, own = {name: cluster.lab[name] for name in ("cp1", "cp2")}, {"cp1": "kube-api-qps", "cp2": "kube-api-burst"}

@@ -116,6 +116,13 @@ def test_files_equal_kubeadms(name, version, tmp_path):
     if version.startswith("1.31"):
         theirs = {path: with_sorted_environment(text) if "manifests" in path else text for path, text in theirs.items()}
 
+    # With serverTLSBootstrap, joinctl also approves the kubelets' requests, and verifies what they serve.
+    if "serverTLSBootstrap" in theirs["var/lib/kubelet/config.yaml"]:
+        server = ours["etc/kubernetes/manifests/kube-apiserver.yaml"]["spec"]["containers"][0]
+        server["command"].remove("--kubelet-certificate-authority=/etc/kubernetes/pki/ca.crt")
+        assert our_modes["etc/systemd/system/joinctl-approve.timer"] == "0o644"
+        our_modes = {path: mode for path, mode in our_modes.items() if not path.startswith("etc/systemd")}
+
     assert len(theirs) >= 22
     private = {path: "0o600" for path in their_modes if path.startswith("var/lib/kubelet/") and path in theirs}
     assert our_modes == their_modes | private

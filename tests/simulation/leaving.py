@@ -35,8 +35,8 @@ class LeavingApi(Api):
                 if self.world.now - since > _GRACE:
                     del self.workloads[name]
 
-    def _answer(self, caller, access, method, target, body):
-        status, answer = super()._answer(caller, access, method, target, body)
+    def _answer(self, caller, access, method, target, body, headers):
+        status, answer = super()._answer(caller, access, method, target, body, headers)
         selector = dict(parse_qsl(target.partition("?")[2])).get("fieldSelector", "")
         if status == 200 and selector.startswith("spec.nodeName="):
             own = [pod for pod in answer["items"] if pod.get("spec", {}).get("nodeName") == selector.partition("=")[2]]
@@ -69,10 +69,10 @@ class LeavingApi(Api):
 
 
 class LeavingEtcd(Etcd):
-    def call(self, url, method, fields):
+    def call(self, url, method, fields, access):
         if method != "MemberRemove":
-            return super().call(url, method, fields)
-        answer = super().call(url, "MemberList", {"linearizable": True})
+            return super().call(url, method, fields, access)
+        answer = super().call(url, "MemberList", {"linearizable": True}, access)
         name = next(name for name, number in self.ids.items() if number == fields["id"])
         self.world[name].unreachable.add("etcd")
         del self.ids[name], self.peer_urls[name]
