@@ -15,6 +15,7 @@ from joinctl.config.load import Configuration
 from joinctl.config.model import APIEndpoint, ClusterConfiguration, NodeRegistration
 from joinctl.engine import events
 from joinctl.engine.graph import Selection
+from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError, PreflightError, Problem, Source
 from joinctl.host import facts, network
 from joinctl.host.checks.vacancy import check_ports
@@ -67,10 +68,13 @@ class AgentlessRun(InitRun):
             cause = f"it holds another cluster: {'; '.join(differences)}"
             fix = f"give the same settings as the first time, or run `{home.command('reset')}`"
             raise PreflightError(Problem(code="OtherCluster", cause=cause, fix=fix, source=Source(str(home.root))))
-        if before.started and (running := pod_in(home.manifest(API), self.changes.read)):
+        if running := self._served():
             self.files.keep_keys(self.plan, running)
         chosen = {"name": self.node.name, "address": self._address, "ports": self._ports, "bin_dir": self._bin_dir}
         self.changes.before_first = lambda: self._inventory.update(identity=identity, **chosen)
+
+    def _served(self) -> Json | None:
+        return pod_in(self._home.manifest(API), self.changes.read) if self._before.started else None
 
     def finish(self) -> None:
         if self.selection.whole:
@@ -111,7 +115,8 @@ class AgentlessRun(InitRun):
     @once
     def settings(self) -> ClusterSettings:
         etcd = self._programs["etcd"].version if "etcd" in self._programs else None
-        local = settings.for_processes(self.cluster, self._home, self.node.name, self._address, self._ports, etcd)
+        cluster = self._with_own_flags(self.cluster)
+        local = settings.for_processes(cluster, self._home, self.node.name, self._address, self._ports, etcd)
         return replace(self.shared, configuration=local)
 
     @once

@@ -8,21 +8,21 @@ from joinctl.change import server_flags
 from joinctl.config.control_plane import API_SERVER
 from joinctl.config.model import ClusterConfiguration
 from joinctl.engine.changes import Changes
-from joinctl.engine.wants import File
+from joinctl.engine.wants import File, Json
 from joinctl.errors import InputError, Problem, Source
 from joinctl.manifests import reading
-from joinctl.node.installed import Installed
 from joinctl.pki import providers
 
 
-def with_flag(cluster: ClusterConfiguration, installed: Installed) -> ClusterConfiguration:
+def with_flag(cluster: ClusterConfiguration, served: Json | None) -> ClusterConfiguration:
+    """`served` is the API server that has run here, if any."""
     flag, source = server_flags.encrypting(cluster), Source("--encrypt-secrets")
     if server_flags.has_flag(cluster, flag.name) and flag not in cluster.api_server.extra_args:
         cause, fix = f"the configuration gives --{flag.name} a file of its own", "leave out one of the two"
         raise InputError(Problem(code="InvalidFlag", cause=cause, fix=fix, source=source))
-    if installed.has_run and not reading.flag(installed.pods.get(API_SERVER, {}), API_SERVER, flag.name):
+    if served is not None and not reading.flag(served, API_SERVER, flag.name):
         cause = "this cluster has run without encryption, and could not read the Secrets that it has"
-        fix = "leave it out, and then run `joinctl encryption enable`"
+        fix = "leave it out; on a node, `joinctl encryption enable` then encrypts them"
         raise InputError(Problem(code="InvalidFlag", cause=cause, fix=fix, source=source))
     return server_flags.with_flag(cluster, flag)
 

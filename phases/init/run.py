@@ -5,8 +5,10 @@ from typing import Any
 
 from joinctl.change import server_flags
 from joinctl.cluster.objects import ApiObjects
+from joinctl.config.control_plane import API_SERVER
 from joinctl.config.kinds import CLUSTER
 from joinctl.config.model import ClusterConfiguration
+from joinctl.engine.wants import Json
 from joinctl.errors import InputError, Problem
 from joinctl.host import called
 from joinctl.inputs import stored_settings as live
@@ -53,6 +55,10 @@ class InitRun(NodeRun):
             return given
         return live.under(given, self.installed, self.machine, self.options.kubeconfig)
 
+    def _served(self) -> Json | None:
+        """The API server that has run here, if any."""
+        return self.installed.pods.get(API_SERVER, {}) if self.installed.has_run else None
+
     def _with_own_flags(self, cluster: ClusterConfiguration) -> ClusterConfiguration:
         """In a new cluster no kubelet has signed its own certificate, so all can be verified from the start."""
         is_new = self.selection.whole or not self.installed.has_run
@@ -63,7 +69,7 @@ class InitRun(NodeRun):
             and server_flags.asks_for_certificates(self.configuration.kubelet)
         ):
             cluster = server_flags.with_flag(cluster, server_flags.verifying(cluster))
-        return encryption.with_flag(cluster, self.installed) if self.options.encrypt_secrets else cluster
+        return encryption.with_flag(cluster, self._served()) if self.options.encrypt_secrets else cluster
 
     @once
     def settings(self) -> ClusterSettings:

@@ -46,7 +46,7 @@ def test_every_folder_is_used():
 @pytest.mark.slow
 def test_a_hardened_control_plane_has_no_profiler_and_no_weak_cipher(cluster, nodes):
     def answers(node):
-        weak = ("curl", "-sk", "--tls-max", "1.2", "--ciphers", "ECDHE-RSA-AES128-SHA")
+        weak = ("curl", "-sk", "--http1.1", "--tls-max", "1.2", "--ciphers", "ECDHE-RSA-AES128-SHA")
         found = [node.run(*weak, f"https://{node.endpoint(port)}", check=False) for port in (6443, 10250)]
         return [
             each.returncode == 0

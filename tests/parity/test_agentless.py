@@ -9,7 +9,6 @@ import yaml
 from lab import binaries
 from lab.process import wait_for
 from lab.sandbox import Sandbox
-from tests.e2e.changing import encryption
 from tests.parity.ordinary_user import COMPONENTS, HOME, User
 
 ROOM = {"cpu": "4", "memory": "8Gi", "pods": "110"}
@@ -62,6 +61,10 @@ def test_four_unprivileged_processes_listen_on_loopback_only(user, first):
     assert [row[1].partition(":")[0] for row in rows if row[3] == "0A"] == ["0100007F"] * 6
 
 
+def test_a_control_plane_with_plain_secrets_is_not_given_a_key_alone(user, first):
+    assert codes(user.init(*FIRST, "--encrypt-secrets", check=False)) == ["InvalidFlag"]
+
+
 def test_a_pod_waits_until_a_node_is_created(user, first):
     spec = {"containers": [{"name": "main", "image": "none"}], "tolerations": [{"operator": "Exists"}]}
     user.create("first", {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "waiting"}, "spec": spec})
@@ -99,8 +102,11 @@ def test_a_second_run_changes_nothing_and_another_cluster_is_refused(user, first
 
 
 def test_a_second_run_does_not_take_an_encryption_key_away(user):
-    user.write("keys.yaml", encryption("one", "identity"))
-    user.init("sealed", f"--apiserver-extra-args=encryption-provider-config={HOME}/keys.yaml")
+    user.init("sealed", "--encrypt-secrets")
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "stringData": {"a": "in-the-clear"}}
+    user.create("sealed", secret)
+    log = b"".join(path.read_bytes() for path in user.path("sealed").rglob("*.wal"))
+    assert (b"k8s:enc:secretbox:" in log, b"in-the-clear" in log) == (True, False)
     refused = user.init("sealed", "-o", "json", check=False)
     user.joinctl("reset", "--data-dir=sealed", "--force")
     assert (refused.returncode, codes(refused)) == (2, ["EncryptionKeyMissing"])

@@ -118,9 +118,13 @@ def test_files_equal_kubeadms(name, version, tmp_path):
 
     # With serverTLSBootstrap, joinctl also approves the kubelets' requests, and verifies what they serve.
     if "serverTLSBootstrap" in theirs["var/lib/kubelet/config.yaml"]:
-        server = ours["etc/kubernetes/manifests/kube-apiserver.yaml"]["spec"]["containers"][0]
-        server["command"].remove("--kubelet-certificate-authority=/etc/kubernetes/pki/ca.crt")
-        assert our_modes["etc/systemd/system/joinctl-approve.timer"] == "0o644"
+        server = "etc/kubernetes/manifests/kube-apiserver.yaml"
+        before, flag, after = ours[server].partition(
+            "    - --kubelet-certificate-authority=/etc/kubernetes/pki/ca.crt\n"
+        )
+        assert flag
+        ours[server] = before + after
+        assert "etc/systemd/system/kubelet.service.wants" in our_modes
         our_modes = {path: mode for path, mode in our_modes.items() if not path.startswith("etc/systemd")}
 
     assert len(theirs) >= 22

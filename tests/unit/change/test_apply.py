@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from tests.certificates import SERVER, issue
+from tests.certificates import issue
 from tests.simulation.api import BAD_IMAGE
 from tests.simulation.commands import FLAGS, LABEL, RECORD, Command
 from tests.simulation.sequences import JOURNAL, Fault
@@ -238,7 +238,7 @@ def test_a_killed_apply_of_a_node_that_remembers_nothing_is_not_taken_for_a_hand
 
 def test_a_wrong_ca_is_named_and_not_taken_for_a_server_that_is_down(simulate):
     cluster = simulate("cp1", "w1")
-    cluster.world["cp1"].disk.put("/etc/kubernetes/pki/apiserver.crt", issue("other", issue("other-ca"), SERVER).pem)
+    cluster.world["cp1"].disk.put("/etc/kubernetes/pki/apiserver.crt", issue("another").pem)
     assert [cluster.run("w1", "upgrade", "node")[key] for key in ("exit", "code")] == [4, "ServerUntrusted"]
     assert cluster.run("w1", "apply", "--yes")["warned"] == ["ServerUntrusted"]
 
