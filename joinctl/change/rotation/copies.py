@@ -10,8 +10,11 @@ from joinctl.engine import stored
 from joinctl.engine.journal_record import JournalRecord
 from joinctl.engine.wants import File, Reader
 from joinctl.errors import PreflightError, Problem
-from joinctl.objects.rotation import AUTHORITIES, Rotation
-from joinctl.pki import keys, sealing
+from joinctl.objects.core import SYSTEM
+from joinctl.objects.endpoint import CONFIG_MAP
+from joinctl.objects.rotation import AUTHORITIES, KEY, Rotation
+from joinctl.pki import checks, keys, sealing
+from joinctl.pki.certificates import CATALOG
 
 FOLDER = "rotations"  # In the certificates' folder.
 
@@ -55,6 +58,12 @@ def path_of(rotation: Rotation, pki: Path) -> Path:
 def opened(rotation: Rotation, pki: Path, read: Reader) -> Copy:
     """From this control plane's disk, or at its first stage from the cluster's record."""
     if rotation.is_renewal:
+        if not _renews_own(rotation, pki, read):
+            cause = (
+                f"the certificate in the record is not signed by this control plane's {rotation.subject}, for its key"
+            )
+            fix = f"if it is forged, remove the key `{KEY}` from the ConfigMap {SYSTEM}/{CONFIG_MAP}"
+            raise PreflightError(Problem(code="RotationSealed", cause=cause, fix=fix))
         return Copy(rotation)
     if (own := Copy.read(path_of(rotation, pki), read)) and _public(own.rotation) == _public(rotation):
         return Copy(rotation, own.old, own.new)
@@ -90,6 +99,14 @@ def pins(found: Iterable[Copy], subjects: Iterable[str] = AUTHORITIES) -> set[st
     return {
         keys.pin(each) for rotation in own for each in keys.certificates_in(f"{rotation.old}{rotation.new}".encode())
     }
+
+
+def _renews_own(rotation: Rotation, pki: Path, read: Reader) -> bool:
+    """A renewal has no seal. It is vouched for by the CA that it renews."""
+    file = pki / f"{CATALOG[rotation.subject].stem}.crt" if rotation.subject in AUTHORITIES else None
+    own = keys.certificates_in(read(file) if file else None)[:1]
+    named = keys.certificates_in(f"{rotation.old}{rotation.new}".encode())
+    return bool(named) and all(checks.descends([each], own) and keys.pin(each) == keys.pin(own[0]) for each in named)
 
 
 def _openers(rotation: Rotation, pki: Path, read: Reader) -> list[bytes]:

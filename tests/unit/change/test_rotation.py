@@ -202,6 +202,15 @@ def test_a_forged_record_is_refused(two):
     assert {two.attempt(name, "apply")["code"] for name in ("cp1", "cp2")} == {"RotationSealed"}
 
 
+def test_a_record_does_not_escape_the_seal_by_posing_as_a_renewal(two):
+    two.run("cp1", *rotate("ca"))
+    record, before = two.world.api.objects[RECORD], two.held("ca.crt")
+    forged = json.loads(record["data"]["rotation"]) | {"sealed": "", "stage": "renew", "new": issue("x").pem.decode()}
+    two.world.api.store(record | {"data": {"rotation": json.dumps(forged)}})
+    assert {two.attempt(name, "apply")["code"] for name in ("cp1", "cp2")} == {"RotationSealed"}
+    assert two.held("ca.crt") == before
+
+
 def test_a_worker_that_is_away_holds_nothing_up_and_can_catch_up_before_the_end(two):
     two.world["w1"].power_off()
     two.world.advance(1)
