@@ -118,12 +118,17 @@ def _proxy_restart(plan: NodePlan, before: NodePlan, now: datetime) -> Iterator[
     config_map, workload = "ConfigMap kube-system/kube-proxy", "DaemonSet kube-system/kube-proxy"
     is_changed = config_map in old.keys() & new.keys() and old[config_map]["data"] != new[config_map]["data"]
     if is_changed and old[workload]["spec"]["template"] == new[workload]["spec"]["template"]:
-        stamp = {"kubectl.kubernetes.io/restartedAt": f"{now:%Y-%m-%dT%H:%M:%SZ}"}
-        was, has = (
-            resource("apps/v1", "DaemonSet", "kube-proxy", spec={"template": {"metadata": {"annotations": each}}})
-            for each in ({}, stamp)
-        )
-        yield Delta(was, has, Pending.of(workload, [Difference("pods", "running", "restarted")]))
+        restarted = restart("DaemonSet", "kube-proxy", f"{now:%Y-%m-%dT%H:%M:%SZ}")
+        yield replace(restarted, item=Pending.of(workload, [Difference("pods", "running", "restarted")]))
+
+
+def restart(kind: str, name: str, at: str) -> Delta:
+    """Of an add-on, as by `kubectl rollout restart`."""
+    was, has = (
+        resource("apps/v1", kind, name, spec={"template": {"metadata": {"annotations": each}}})
+        for each in ({}, {"kubectl.kubernetes.io/restartedAt": at})
+    )
+    return Delta(was, has)
 
 
 def _documents(*config_maps: Json) -> Iterator[tuple[str, list[Json]]]:

@@ -68,8 +68,7 @@ def check_restart(observed: Observed, component: str, pod: Json, review: Review)
 
 
 def stranding(observed: Observed, then: ApiServer) -> Stranding:
-    now = ApiServer(observed.pod(API_SERVER), observed.as_started(API_SERVER))
-    return Stranding(now, then, observed.ask)
+    return Stranding(observed.running_server, then, observed.ask)
 
 
 def _invalid_files(observed: Observed, component: str, pod: Json) -> Iterator[Problem]:

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from joinctl.change import adoption, upgrading
+from joinctl.change.api_server import ApiServer
 from joinctl.change.questions import Questions
+from joinctl.config.control_plane import API_SERVER
 from joinctl.config.layout import Layout
 from joinctl.engine.compare import Entry
 from joinctl.engine.journal_record import JournalRecord
@@ -81,6 +83,11 @@ class Observed:
         """Reads the files as the component did. One that was edited, and of which there is no copy, is None."""
         earlier = {edit.path: edit.earlier for edit in self.ask.edits(component)}
         return lambda path: earlier[path] if path in earlier else self.ask.look(path).content
+
+    @property
+    def running_server(self) -> ApiServer:
+        """This node's API server, with the files as it read them."""
+        return ApiServer(self.pod(API_SERVER), self.as_started(API_SERVER))
 
     def find(self, body: Json) -> Json | None:
         """The stored object of that kind and name."""

@@ -11,8 +11,9 @@ import typer
 from joinctl.cli import output
 from joinctl.cli.arguments import command_of
 from joinctl.cli.output import Format, Output
-from joinctl.errors import PreflightError, Problem
+from joinctl.errors import PreflightError
 from joinctl.machine import Machine
+from joinctl.node.conflicts import NOT_A_CONTROL_PLANE
 
 FORMAT_VERSION = 1
 _APPROVED = {
@@ -40,9 +41,7 @@ def _approve(flags: ApproveFlags, machine: Machine) -> None:
     from joinctl.inputs.installed import read_installed
 
     if not (installed := read_installed(machine)).is_control_plane:
-        raise PreflightError(
-            Problem(code="NotAControlPlane", cause="this node is no control plane", fix="run this on one")
-        )
+        raise PreflightError(NOT_A_CONTROL_PLANE)
     api = machine.clock.until(lambda: connect(machine, flags.kubeconfig), timeout=5, interval=0.5)
     approved, left = list[str](), list[dict[str, str]]()
     for request, objection in kubelet_certificates.pending(machine, installed, api):

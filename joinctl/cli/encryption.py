@@ -9,7 +9,6 @@ import typer
 
 from joinctl.change import guards, key_reports
 from joinctl.change.api_server import ENCRYPTION as FLAG
-from joinctl.change.api_server import ApiServer
 from joinctl.change.rotation import progress
 from joinctl.cli import output
 from joinctl.cli.arguments import command_of
@@ -17,11 +16,11 @@ from joinctl.cli.changing import Kubeconfig
 from joinctl.cli.columns import aligned
 from joinctl.cli.output import Format, Output
 from joinctl.cli.rotating import GOES_ON, StagedFlags
-from joinctl.config.control_plane import API_SERVER
 from joinctl.engine.wants import Json
 from joinctl.errors import PreflightError, Problem
 from joinctl.inputs import observe
 from joinctl.machine import Machine
+from joinctl.node.conflicts import NOT_A_CONTROL_PLANE
 from joinctl.objects.rotation import ENCRYPTION
 from joinctl.validation.review import Review
 
@@ -57,12 +56,10 @@ def _status(flags: StatusFlags, machine: Machine) -> None:
     observed = observe.live(machine, flags.kubeconfig)
     guards.check_node(observed, Review())
     if not observed.installed.is_control_plane:
-        raise PreflightError(
-            Problem(code="NotAControlPlane", cause="this node is no control plane", fix="run this on one")
-        )
+        raise PreflightError(NOT_A_CONTROL_PLANE)
     if error := observed.ask.unreachable():
         raise error
-    server = ApiServer(observed.pod(API_SERVER), observed.as_started(API_SERVER))
+    server = observed.running_server
     reports = {observed.installed.name: key_reports.of(server.encryption)}
     reports |= {peer.name: peer.keys for peer in observed.ask.peers()}
     own, rotation = reports[observed.installed.name] or {}, progress.stored(observed)

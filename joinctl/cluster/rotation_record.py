@@ -5,6 +5,7 @@ from functools import partial
 
 from joinctl.change.rotation import authority_files
 from joinctl.cluster.api import Api, path, path_of
+from joinctl.cluster.discovery import CLUSTER_INFO
 from joinctl.cluster.objects import ApiObjects
 from joinctl.engine.changes import Changes
 from joinctl.engine.wants import Json
@@ -16,7 +17,7 @@ from joinctl.pki import authorities, keys
 
 RECORD = path("ConfigMap", endpoint.CONFIG_MAP, SYSTEM)
 AUTHENTICATION = path("ConfigMap", "extension-apiserver-authentication", SYSTEM)
-_CLUSTER_INFO, _UPLOAD = path("ConfigMap", "cluster-info", "kube-public"), path("Secret", "kubeadm-certs", SYSTEM)
+_UPLOAD = path("Secret", "kubeadm-certs", SYSTEM)
 
 
 def store(api: Api, was: Rotation | None, new: Rotation | None) -> None:
@@ -43,7 +44,7 @@ def publish(api: Api, changes: Changes, rotation: Rotation) -> None:
 
 
 def edit_cluster_info(api: Api, changes: Changes, edit: Callable[[bytes], bytes]) -> None:
-    _edit(api, changes, _CLUSTER_INFO, partial(cluster_info.with_ca, edit=edit))
+    _edit(api, changes, CLUSTER_INFO, partial(cluster_info.with_ca, edit=edit))
 
 
 def distrust(api: Api, changes: Changes, pins: Collection[str]) -> None:

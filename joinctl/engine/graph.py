@@ -2,7 +2,8 @@
 
 import difflib
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Generic, TypeVar
 
 from joinctl.errors import InputError, Problem, Source
@@ -29,6 +30,11 @@ class Phase(Generic[C]):
 
     def applies(self, context: C) -> bool:
         return self.when is None or self.when.holds(context)
+
+
+def in_turn(*phases: Phase[C]) -> tuple[Phase[C], ...]:
+    """Each after the one before it."""
+    return (phases[0], *(replace(phase, after=(last.name,)) for last, phase in pairwise(phases)))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,6 +20,7 @@ UNFINISHED_CHANGE = Problem(
     cause="a change of this node was cut short",
     fix="run `joinctl rollback` to undo it, or the same apply, upgrade or certs renew to finish it",
 )
+NOT_A_CONTROL_PLANE = Problem(code="NotAControlPlane", cause="this node is no control plane", fix="run this on one")
 GUESSED = Problem(
     code="NoClusterConfig",
     cause="the cluster's configuration cannot be read, and defaults in its place would undo this node's settings",

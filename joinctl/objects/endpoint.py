@@ -1,7 +1,9 @@
 """The cluster's endpoint as its objects show it: the address that it publishes, and which nodes have gone there."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 from joinctl.config.control_plane import split_endpoint
@@ -11,6 +13,7 @@ from joinctl.engine.wants import Json, parsed
 from joinctl.objects import rbac
 from joinctl.objects.core import SYSTEM, config_map
 
+T = TypeVar("T")
 CONFIG_MAP, _KEY = "joinctl", "endpoint"
 ANNOTATION = "joinctl/endpoint"
 _FORMAT = "v1:"
@@ -26,11 +29,10 @@ class Published:
 
     @classmethod
     def of(cls, found: Json | None) -> "Published | None":
-        if not (text := ((found or {}).get("data") or {}).get(_KEY)):
-            return None
-        source, fix = Path(f"ConfigMap {SYSTEM}/{CONFIG_MAP}"), "use the joinctl that wrote it"
-        with stored.opened(text.encode(), source, "record of the endpoint", fix) as value:
+        def parse(value: Json) -> "Published":
             return cls(server=str(value["server"]), earlier=tuple(value["earlier"]), since=str(value["since"]))
+
+        return entry(found, _KEY, "record of the endpoint", parse)
 
     @property
     def data(self) -> dict[str, str]:
@@ -45,6 +47,15 @@ class Published:
         if has := (node["metadata"].get("annotations") or {}).get(ANNOTATION):
             return bool(has == self.mark[ANNOTATION])
         return bool(node["metadata"]["creationTimestamp"] > self.since)
+
+
+def entry(found: Json | None, key: str, what: str, parse: Callable[[Json], T]) -> T | None:
+    """One of the records in joinctl's own ConfigMap, if it is there."""
+    if not (text := ((found or {}).get("data") or {}).get(key)):
+        return None
+    source, fix = Path(f"ConfigMap {SYSTEM}/{CONFIG_MAP}"), "use the joinctl that wrote it"
+    with stored.opened(text.encode(), source, what, fix) as value:
+        return parse(value)
 
 
 def record(data: dict[str, str]) -> Json:

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from joinctl.engine import stored
 from joinctl.engine.wants import Json
-from joinctl.objects.core import SYSTEM
-from joinctl.objects.endpoint import CONFIG_MAP
+from joinctl.objects.endpoint import entry
 
 KEY, ANNOTATION = "rotation", "joinctl/rotation"
 ENCRYPTION, SERVICE_ACCOUNT = "encryption", "sa"
@@ -32,11 +31,7 @@ class Rotation:
 
     @classmethod
     def of(cls, config_map: Json | None) -> "Rotation | None":
-        if not (text := ((config_map or {}).get("data") or {}).get(KEY)):
-            return None
-        source, fix = Path(f"ConfigMap {SYSTEM}/{CONFIG_MAP}"), "use the joinctl that wrote it"
-        with stored.opened(text.encode(), source, "record of a rotation", fix) as value:
-            return cls.parse(value)
+        return entry(config_map, KEY, "record of a rotation", cls.parse)
 
     @classmethod
     def parse(cls, value: Json) -> "Rotation":

@@ -226,8 +226,7 @@ class ChangeRun(Run, Generic[R, C]):
                 raise
 
     def _keys(self) -> key_reports.Report | None:
-        now = self.now()
-        return key_reports.of(ApiServer(now.pod(API_SERVER), now.as_started(API_SERVER)).encryption)
+        return key_reports.of(self.now().running_server.encryption)
 
     def _report_keys(self, keys: key_reports.Report | None) -> None:
         if api := reachable(self.machine, self.kubeconfig):

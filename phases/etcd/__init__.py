@@ -1,10 +1,9 @@
 """The phases of `joinctl etcd restore` and `joinctl etcd recover`. None can be run alone or left out."""
 
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
-from joinctl.engine.graph import Condition, Phase, Workflow
+from joinctl.engine.graph import Condition, Phase, Workflow, in_turn
 from joinctl.phases.etcd.rebuild import RebuildRun
 from joinctl.phases.etcd.recover import RecoverRun
 from joinctl.phases.etcd.restore import RestoreRun
@@ -19,10 +18,6 @@ _TO_MOVE = Condition[SoleMemberRun]("unless the new data is in place", lambda ru
 _CAN_START = Condition[SoleMemberRun]("unless the address has changed", lambda run: not run.installed.lost_address)
 _STARTING = ("certs", "kubeconfig", "etcd", "control-plane", "kubelet-config", "register", "wait-control-plane")
 _REGISTERING = ("complete-node", "mark-control-plane", "kubelet-wait-bootstrap", "kubelet-finalize", "wait-static-pods")
-
-
-def _in_turn(*phases: Phase[Any]) -> tuple[Phase[Any], ...]:
-    return (phases[0], *(replace(phase, after=(last.name,)) for last, phase in pairwise(phases)))
 
 
 def _of_init(chosen: tuple[str, ...], *, after: Phase[Any]) -> tuple[Phase[Any], ...]:
@@ -53,14 +48,14 @@ _KEYS = Phase[Any](
     when=_CAN_START,
 )
 
-RECOVERY = Workflow[RecoverRun](name=RECOVER, phases=_in_turn(_BEGIN, _STOP, _DATA, _SWAP, _START, _WAIT))
+RECOVERY = Workflow[RecoverRun](name=RECOVER, phases=in_turn(_BEGIN, _STOP, _DATA, _SWAP, _START, _WAIT))
 RESTORATION = Workflow[RestoreRun](
-    name=RESTORE, phases=_in_turn(_BEGIN, _DATA, _FILES, _STOP, _SWAP, _START, _WAIT, _KEYS)
+    name=RESTORE, phases=in_turn(_BEGIN, _DATA, _FILES, _STOP, _SWAP, _START, _WAIT, _KEYS)
 )
 REBUILDING = Workflow[RebuildRun](
     name=RESTORE,
     phases=(
-        *_in_turn(_BEGIN, _DATA, _STOP, _SWAP, _FILES),
+        *in_turn(_BEGIN, _DATA, _STOP, _SWAP, _FILES),
         *_of_init(_STARTING, after=_FILES),
         replace(_KEYS, after=(_WAIT.name,), when=None),
         _OLD_NODE,

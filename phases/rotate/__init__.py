@@ -1,13 +1,11 @@
 """The phases of `joinctl encryption enable` and `rotate`, `joinctl certs rotate`, and a CA's renewal."""
 
-from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 
 from joinctl.change import stages
 from joinctl.change.decide.rotate import Rotate, RotateRequest, decide, decide_files
 from joinctl.change.stages import Stage
-from joinctl.engine.graph import Condition, Phase
+from joinctl.engine.graph import Condition, Phase, in_turn
 from joinctl.objects.rotation import ENCRYPTION
 from joinctl.phases.change.run import ChangeRun, ChangeWorkflow
 from joinctl.phases.rotate import ending, expired, rewrite, staging
@@ -24,10 +22,15 @@ def workflow(name: str, subject: str, *, is_renewal: bool = False) -> RotateWork
         phases += [ending.ADD_ONS] * (stage is stages.DROP and subject != ENCRYPTION)
         phases.append(rewrite.PHASE if stage is stages.REWRITE else _phase(stage))
     phases += [*[ending.ADD_ONS] * is_renewal, ending.END]
-    in_turn = (phases[0], *(replace(phase, after=(last.name,)) for last, phase in pairwise(phases)))
     start = expired.start if is_renewal else staging.start
     return RotateWorkflow(
-        name=name, decide=decide, plans=True, waits_for_api=True, start=start, finish=ending.conclude, phases=in_turn
+        name=name,
+        decide=decide,
+        plans=True,
+        waits_for_api=True,
+        start=start,
+        finish=ending.conclude,
+        phases=in_turn(*phases),
     )
 
 

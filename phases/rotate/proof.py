@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 from joinctl.change import key_reports
-from joinctl.change.api_server import ApiServer
 from joinctl.change.observed import Observed
 from joinctl.change.rotation import copies
 from joinctl.cluster.api import path
@@ -61,7 +60,7 @@ def _now(run: Run) -> Observed:
 
 def _have_same_keys(run: Run, _rotation: Rotation) -> None:
     now = _now(run)
-    own = key_reports.of(ApiServer(now.pod(API_SERVER), now.as_started(API_SERVER)).encryption)
+    own = key_reports.of(now.running_server.encryption)
     for peer in (peer for peer in now.ask.peers() if peer.keys != own):
         raise NotYet(f"{peer.name} does not report the keys that this control plane has", code=_UNPROVEN, fix=_FIX)
 

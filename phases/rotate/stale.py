@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from joinctl.change.deltas import Delta
+from joinctl.change import deltas
 from joinctl.change.rotation.breakage import Breakage, holds_old_token, is_stale
 from joinctl.cluster.api import path
 from joinctl.engine.wants import Json
-from joinctl.objects.core import SYSTEM, resource
+from joinctl.objects.core import SYSTEM
 from joinctl.objects.rotation import SERVICE_ACCOUNT, Rotation
 from joinctl.phases.change.run import ChangeRun
 
@@ -43,11 +43,8 @@ def restart_add_ons(run: Run, rotation: Rotation) -> None:
     dns = run.objects.api().get(path("Deployment", "coredns", SYSTEM)) or {}
     is_rolling = rotation.since in str(dns.get("spec")) and dns.get("status", {}).get("unavailableReplicas")
     if is_rolling or has_stale("kube-dns"):  # A run that was killed has not seen the new pods come up.
-        was, has = (
-            resource("apps/v1", "Deployment", "coredns", spec={"template": {"metadata": {"annotations": each}}})
-            for each in ({}, {"kubectl.kubernetes.io/restartedAt": rotation.since})
-        )
-        run.changes.act("restart CoreDNS", partial(run.objects.store, Delta(was, has)))
+        restarted = deltas.restart("Deployment", "coredns", rotation.since)
+        run.changes.act("restart CoreDNS", partial(run.objects.store, restarted))
 
 
 def _named(run: Run, target: str, is_wanted: Callable[[Json], bool], **query: str) -> list[str]:
