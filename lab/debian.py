@@ -16,11 +16,12 @@ _PACKAGES = (
     # cloud-init needs python3-cffi-backend through a virtual package, which debootstrap does not follow.
     *("python3", "python3-cffi-backend", "cloud-init", "ca-certificates"),
     *("curl", "faketime", "haproxy", "openssl", "time"),
+    *("ansible-core", "openssh-client", "openssh-server", "sudo"),
 )
 # These would change the kernel that the host shares, wait for what never comes, or start by themselves.
 _MASKED = (
     *("systemd-sysctl", "systemd-modules-load", "systemd-binfmt", "proc-sys-fs-binfmt_misc.automount"),
-    *("systemd-networkd-wait-online", "systemd-pstore", "console-getty", "getty-static", "haproxy"),
+    *("systemd-networkd-wait-online", "systemd-pstore", "console-getty", "getty-static", "haproxy", "ssh"),
     *("apt-daily.timer", "apt-daily-upgrade.timer", "dpkg-db-backup.timer", "fstrim.timer"),
 )
 # What is mounted or started in here cannot outlive the command.

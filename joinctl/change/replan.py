@@ -41,7 +41,7 @@ def record(observed: Observed, change: Replan, *, with_node: bool) -> tuple[Reme
     A file or a Node that was left out is remembered as it was before, and so stays a difference.
     """
     plan, installed = change.plan, observed.installed
-    left = compare.compare(plan, observed.ask.look, compare.components(plan))
+    left = compare.compare(plan, observed.look, compare.components(plan))
     waiting = {
         str(each.want.path): change.written.get(str(each.want.path), "") for found in left.values() for each in found
     }

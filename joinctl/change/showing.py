@@ -14,7 +14,7 @@ from joinctl.node.merging import Difference
 
 
 def as_json(items: Sequence[Pending]) -> Json:
-    """`restarts` names each component that would be restarted."""
+    """`restarts` names each component that would be restarted, and `diff` is the text."""
     listed = [
         {
             "subject": item.subject,
@@ -33,7 +33,11 @@ def as_json(items: Sequence[Pending]) -> Json:
         }
         for item in items
     ]
-    return {"differences": listed, "restarts": list(dict.fromkeys(item.part for item in items if item.restarts))}
+    return {"differences": listed, "restarts": _restarted(items), "diff": as_text(items) if items else ""}
+
+
+def _restarted(items: Sequence[Pending]) -> list[str]:
+    return list(dict.fromkeys(item.part for item in items if item.restarts))
 
 
 def as_text(items: Sequence[Pending]) -> str:
@@ -41,8 +45,7 @@ def as_text(items: Sequence[Pending]) -> str:
     for item in items:
         lines.append(item.subject + (" (edited by hand)" if item.edited else ""))
         lines += [f"  {line(found)}" + (f"   # {source}" if source else "") for found, source in item.differences]
-    restarted = as_json(items)["restarts"]
-    return "\n".join([*lines, f"This restarts {', '.join(restarted) or 'nothing'}."])
+    return "\n".join([*lines, f"This restarts {', '.join(_restarted(items)) or 'nothing'}."])
 
 
 def line(found: Difference) -> str:

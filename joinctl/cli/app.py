@@ -29,7 +29,7 @@ COMMANDS = {
     "adopt": "Take over a node that remembers nothing, or its hand edits.",
     "upgrade": "Take this node, and with it the cluster, to a later release.",
     "reset": "Take this machine out of its cluster.",
-    "node": "Remove another machine from the cluster.",
+    "node": "Describe this machine; drain, uncordon, taint or remove a node.",
     "token": "Manage bootstrap tokens.",
     "certs": "Check and renew certificates, rotate CAs, and make keys for a cluster.",
     "encryption": "Encrypt Secrets at rest, and rotate the key.",

@@ -32,14 +32,13 @@ def move_of(flags: ApplyFlags, machine: Machine) -> Move | None:
     return address.asked(flags.apiserver_advertise_address, read_installed(machine))
 
 
-def new_run(flags: ApplyFlags, machine: Machine, move: Move | None) -> ChangeRun[Any, Any]:
+def new_run(flags: ApplyFlags, machine: Machine, move: Move | None, *, ahead: bool = False) -> ChangeRun[Any, Any]:
     given, kubelet_flags = flags.read()
     asked = asked_of(machine, given, flags.ignore_preflight_errors, kubelet_flags)
     if move:
         return flags.new_run(MOVE, MoveRequest(**asked, move=move), machine)
-    return flags.new_run(
-        APPLY, ApplyRequest(**asked, overwrite=flags.overwrite, drop_adopted=flags.drop_adopted), machine
-    )
+    request = ApplyRequest(**asked, overwrite=flags.overwrite, drop_adopted=flags.drop_adopted, ahead=ahead)
+    return flags.new_run(APPLY, request, machine)
 
 
 def _apply(flags: ApplyFlags, machine: Machine) -> None:

@@ -17,6 +17,7 @@ from joinctl.machine import Machine
 from joinctl.phases.apply import APPLY
 
 DIFFERS = 6
+_AHEAD = "As if a control plane had stored the cluster's documents of --config, and `adopt` had run where it is due."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,12 +29,14 @@ class DiffFlags(ApplyFlags):
     skip_phases: Annotated[list[str] | None, typer.Option(hidden=True)] = None
     yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False
     overwrite: Annotated[bool, typer.Option("--overwrite", hidden=True)] = False
+    ahead: Annotated[bool, typer.Option("--ahead", help=_AHEAD)] = False
 
 
 def _diff(flags: DiffFlags, machine: Machine) -> None:
     workflow.refuse_extra(replace(APPLY, name="diff"), flags.words or [])
     with events.listening(log := Log()):
-        run = new_run(replace(flags, dry_run=True, overwrite=True, skip_phases=None), machine, move_of(flags, machine))
+        preview = replace(flags, dry_run=True, overwrite=True, skip_phases=None)
+        run = new_run(preview, machine, move_of(flags, machine), ahead=flags.ahead)
         items = run.examine().allowed().pending
     if flags.output is output.Format.json:
         output.print_json(

@@ -44,6 +44,7 @@ def _node(row: Row) -> Json:
         "role": "control-plane" if row.is_control_plane else "worker",
         "ready": row.ready,
         "cordoned": row.cordoned,
+        "drainedFor": row.drained_for,
         "versions": {"kubelet": row.kubelet or None, **row.components},
         "behind": {"settings": row.settings_behind, "version": row.version_behind, "endpoint": row.endpoint_behind},
         "certificate": first and {"name": first[0], "end": stamp(first[1]), "kubeletUnknown": row.may_have_rotated},

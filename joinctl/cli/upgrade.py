@@ -19,13 +19,16 @@ _APPLY = (
     "Take this control plane, and with it the cluster, to VERSION. The node keeps its patches, taints, labels and "
     "kubelet settings. If a component does not come up, all of them go back."
 )
-_NODE = "Take this control plane or worker to the cluster's version, in the same way."
+_NODE = (
+    "Take this control plane or worker to the cluster's version, in the same way. With --dry-run it takes a VERSION "
+    "that the cluster does not have yet."
+)
 
 
 def _upgrade(phases: ChangeWorkflow[UpgradeRequest, Upgrade], flags: UpgradeNodeFlags, machine: Machine) -> None:
     def prepare() -> UpgradeRun:
         is_first, (phase, words) = phases is UPGRADE_APPLY, workflow.split_words(phases, flags.words)
-        workflow.refuse_extra(phases, words[is_first:])
+        workflow.refuse_extra(phases, words[is_first or flags.dry_run :])
         target = flags.target(words)
         if is_first and not (target or phase):
             raise no_version()

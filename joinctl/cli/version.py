@@ -9,7 +9,7 @@ import typer
 from joinctl import __version__
 from joinctl.cli import printing
 from joinctl.host import called
-from joinctl.releases.table import NEWEST, OLDEST
+from joinctl.releases.table import NEWEST, OLDEST, RELEASES
 
 
 class VersionStyle(str, Enum):
@@ -29,7 +29,8 @@ def command(
     oldest, newest = OLDEST.series_name, NEWEST.series_name
     python = ".".join(map(str, sys.version_info[:3]))
     if style in (VersionStyle.json, VersionStyle.yaml):
-        facts = {"version": __version__, "python": python, "kubernetes": {"oldest": oldest, "newest": newest}}
+        known = {"oldest": oldest, "newest": newest, "releases": [str(entry.basis) for entry in RELEASES]}
+        facts = {"version": __version__, "python": python, "kubernetes": known}
         printing.show(style.value, [facts | {"clientVersion": _client()}], "")
     elif style is VersionStyle.short:
         print(_client()["gitVersion"] if called.as_kubeadm() else f"v{__version__}")

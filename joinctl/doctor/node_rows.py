@@ -9,7 +9,7 @@ from joinctl.doctor import leaders, nodes
 from joinctl.doctor.view import ClusterView
 from joinctl.engine.wants import Json
 from joinctl.host import logs
-from joinctl.objects import last_change, revisions
+from joinctl.objects import cordon, last_change, revisions
 from joinctl.releases import skew
 from joinctl.versions import Version
 
@@ -23,6 +23,7 @@ class Row:
     is_control_plane: bool
     ready: bool | None
     cordoned: bool
+    drained_for: str | None
     kubelet: str
     components: dict[str, str]  # The image tag of each of its mirror pods.
     settings_behind: bool | None
@@ -57,7 +58,8 @@ def rows(view: ClusterView, target: Version | None) -> Iterator[Row]:
             name=name,
             is_control_plane=is_plane,
             ready=None if name in view.silent else _READY.get(leaders.ready(node).get("status", "")),
-            cordoned=bool(node["spec"].get("unschedulable")),
+            cordoned=cordon.is_cordoned(node),
+            drained_for=cordon.reason(node),
             kubelet=kubelet,
             components=tags,
             settings_behind=_any([_is_behind(node, *changes[each]) if each in changes else None for each in followed]),

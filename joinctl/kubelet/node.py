@@ -128,12 +128,21 @@ def lacking(node: Json, wanted: Json, *, taints: Sequence[Taint]) -> Json:
     spec: Json = {}
     if provider_id_of(wanted) not in ("", provider_id_of(node)):
         spec["providerID"] = provider_id_of(wanted)
-    if missing := missing_taints(node, taints):
-        replaced = {(taint.key, taint.effect) for taint in missing}
-        kept = [entry for entry in node["spec"].get("taints") or [] if (entry["key"], entry["effect"]) not in replaced]
-        spec["taints"] = [*kept, *map(identity.taint_json, missing)]
+    if missing_taints(node, taints):
+        spec["taints"] = with_taints(node, taints, ())["spec"]["taints"]
     patch = {"metadata": {part: values for part, values in metadata.items() if values}, "spec": spec}
     return {part: values for part, values in patch.items() if values}
+
+
+def with_taints(node: Json, added: Sequence[Taint], removed: Sequence[Taint]) -> Json:
+    """A taint replaces the one of its key and effect. It is `node` itself if that is so already."""
+    missing, held = missing_taints(node, added), node.get("spec", {}).get("taints") or []
+    going = {(taint.key, taint.effect) for taint in (*missing, *removed)}
+    taints = [
+        *(each for each in held if (each["key"], each["effect"]) not in going),
+        *map(identity.taint_json, missing),
+    ]
+    return node if taints == held else node | {"spec": node.get("spec", {}) | {"taints": taints}}
 
 
 def missing_taints(node: Json, taints: Sequence[Taint]) -> list[Taint]:

@@ -7,6 +7,7 @@ from joinctl.engine import events
 from joinctl.engine.graph import Condition, Phase, Workflow
 from joinctl.etcd import removal as etcd_removal
 from joinctl.inputs.cluster import connect_etcd
+from joinctl.objects import cordon
 from joinctl.phases.node.drain import drain
 from joinctl.phases.node.run import RemovalRun
 
@@ -15,14 +16,15 @@ _HAS_NODE = Condition[RemovalRun]("if there is a Node", lambda run: bool(run.rem
 
 def _cordon(run: RemovalRun) -> None:
     name = run.removal.name
-    if not run.roster.nodes[name].get("spec", {}).get("unschedulable"):
-        run.changes.act(f"cordon {name}", partial(run.api.patch, path("Node", name), {"spec": {"unschedulable": True}}))
+    if not cordon.is_cordoned(run.roster.nodes[name]):
+        run.changes.act(f"cordon {name}", partial(run.api.patch, path("Node", name), cordon.patch(cordoned=True)))
     if not run.changes.dry_run:
         run.changes.on_failure(lambda: events.note(f"{name} stays cordoned; `kubectl uncordon {name}` undoes that"))
 
 
 def _drain(run: RemovalRun) -> None:
-    run.changes.act(f"drain {run.removal.name}", partial(drain, run.api, run.removal.name, run.request.timeout))
+    name, or_else = run.removal.name, "; or add --skip-phases=drain to delete them with the Node"
+    run.changes.act(f"drain {name}", partial(drain, run.api, [name], run.request.timeout, or_else=or_else))
 
 
 def _remove_members(run: RemovalRun) -> None:

@@ -1,4 +1,6 @@
-"""Empties a Node through the eviction API, which is what honours PodDisruptionBudgets."""
+"""Empties Nodes through the eviction API, which is what honours PodDisruptionBudgets."""
+
+from collections.abc import Sequence
 
 from joinctl.change.decide.remove import full_name, to_evict
 from joinctl.cluster.api import Api, Forbidden, path
@@ -9,32 +11,34 @@ from joinctl.errors import Problem
 from joinctl.inputs.roster import pods_on
 from joinctl.kubelet.node import is_reporting
 
-_SKIP = "add --skip-phases=drain to delete them with the Node"
 
-
-def drain(api: Api, name: str, timeout: float) -> None:
-    """Waits until the pods are gone, or the Node stops reporting: then none will end, and none is serving any more.
+def drain(api: Api, names: Sequence[str], timeout: float, *, or_else: str = "") -> None:
+    """Waits until the pods are gone, or their Node stops reporting: then none will end, and none is serving any more.
 
     One that has ended stays until its volumes are unmounted. A pod that comes later tolerates the cordon, and would
-    come back after each eviction.
+    come back after each eviction. `or_else` ends each fix.
     """
-    leaving = {pod["metadata"]["uid"] for pod in to_evict(pods_on(api, name))}
+    leaving = {name: {pod["metadata"]["uid"] for pod in to_evict(pods_on(api, name))} for name in names}
 
-    def attempt() -> None:
-        left = [pod for pod in pods_on(api, name) if pod["metadata"]["uid"] in leaving]
+    def obstacle(name: str) -> NotYet | None:
+        left = [pod for pod in pods_on(api, name) if pod["metadata"]["uid"] in leaving[name]]
         running = (pod for pod in left if not pod["metadata"].get("deletionTimestamp"))
         refusals = tuple(f"{full_name(pod)}: {reason}" for pod in running if (reason := _evict(api, pod)))
-        if not left:
-            return
-        if not is_reporting(api.get(path("Node", name)) or {}):
-            events.note(f"{name} does not report, so the pods that are left go with its Node")
+        if left and not is_reporting(api.get(path("Node", name)) or {}):
+            events.note(f"{name} does not report, so the pods that are left are not waited for")
         elif refusals:
             cause = f"{len(refusals)} of the pods on {name} may not be evicted"
-            fix = f"make room for their replacements or relax their PodDisruptionBudget, and run again; or {_SKIP}"
-            raise NotYet(cause, code="EvictionRefused", fix=fix, detail=refusals)
-        else:
-            cause, fix = f"{len(left)} of the pods on {name} have not ended", f"run again to wait longer, or {_SKIP}"
-            raise NotYet(cause, code="PodsRemain", fix=fix, detail=tuple(map(full_name, left)))
+            fix = f"make room for their replacements or relax their PodDisruptionBudget, and run again{or_else}"
+            return NotYet(cause, code="EvictionRefused", fix=fix, detail=refusals)
+        elif left:
+            cause, fix = f"{len(left)} of the pods on {name} have not ended", f"run again to wait longer{or_else}"
+            return NotYet(cause, code="PodsRemain", fix=fix, detail=tuple(map(full_name, left)))
+        del leaving[name]
+        return None
+
+    def attempt() -> None:
+        for found in filter(None, [obstacle(name) for name in list(leaving)]):
+            raise found
 
     api.clock.until(attempt, timeout=timeout, interval=1)
 

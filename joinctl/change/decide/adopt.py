@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from joinctl.change import adoption, drift, edit_patches, guards, hand_edits, planning, shared_edits
+from joinctl.change import adoption, drift, edit_patches, guards, hand_edits, planning, replan, shared_edits
 from joinctl.change.model import Request, decision, steps_of
 from joinctl.change.observed import Observed
 from joinctl.change.pending import Pending
@@ -13,7 +13,7 @@ from joinctl.engine.wants import Absent, File, Reader, Want
 from joinctl.errors import InputError, JoinctlError, PreflightError, Problem, Source
 from joinctl.node import compare, conflicts, merging, settings_file
 from joinctl.node.plan import NodePlan, plan
-from joinctl.node.spec import NodeSpec
+from joinctl.node.spec import NodeSpec, Workflow
 from joinctl.validation.review import Review
 
 
@@ -66,6 +66,14 @@ def decide(observed: Observed, request: AdoptRequest, review: Review) -> Adoptio
         timeouts=found.spec.timeouts,
         result={"alreadyDone": is_known and not files},
     )
+
+
+def done(observed: Observed, workflow: Workflow) -> Observed:
+    """The node as it will be once it is adopted."""
+    change = decide(observed, AdoptRequest(workflow=workflow)).allowed()
+    after = observed.having(want for step in change.steps for want in step.wants)
+    remembered, _ = replan.record(after, change, with_node=True)
+    return replace(after, installed=replace(after.installed, remembered=remembered))
 
 
 def as_installed(observed: Observed, review: Review) -> tuple[NodeSpec, NodePlan]:

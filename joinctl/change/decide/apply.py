@@ -16,6 +16,7 @@ from joinctl.change import (
     upgraded_objects,
 )
 from joinctl.change.certificate_settings import files_of
+from joinctl.change.decide import adopt
 from joinctl.change.deltas import Delta
 from joinctl.change.model import Request, Step, decision, steps_of
 from joinctl.change.observed import Observed
@@ -38,6 +39,7 @@ from joinctl.validation.review import Review
 @dataclass(frozen=True, kw_only=True)
 class ApplyRequest(Request):
     drop_adopted: bool = False
+    ahead: bool = False  # For a preview on a node whose turn comes after an adoption, or after another node's apply.
     rotation: Rotation | None = None  # For a preview of a stage that the cluster does not have yet.
 
 
@@ -51,6 +53,8 @@ class Apply(Replan):
 @decision
 def decide(observed: Observed, request: ApplyRequest, review: Review) -> Apply:
     guards.check_node(observed, review)
+    if request.ahead and not observed.installed.remembered:
+        observed = adopt.done(observed, request.workflow)
     installed, stored, shared_kinds = observed.installed, observed.stored, _shared_kinds(observed, request)
     planning.check_input(
         request.given, request.patches, request.workflow, request.kubelet_flags, stored.configuration.version, review
@@ -82,7 +86,7 @@ def decide(observed: Observed, request: ApplyRequest, review: Review) -> Apply:
         stage=stage,
         first_steps=tuple(stage.first_steps(observed, steps)) if stage else (),
         steps=steps,
-        objects=tuple(_cluster_deltas(observed, plan, before)),
+        objects=tuple(_cluster_deltas(observed, plan, before)) if spec.control_plane else (),
         last_node=remembered.node if remembered else before.kubelet.node,
         written=written,
         shared=observed.shared,
@@ -103,7 +107,7 @@ def decide(observed: Observed, request: ApplyRequest, review: Review) -> Apply:
     return replace(change, pending=pending, result={"alreadyDone": not (pending or observed.journal.notes.is_change)})
 
 
-def _spec(observed: Observed, request: Request) -> NodeSpec:
+def _spec(observed: Observed, request: ApplyRequest) -> NodeSpec:
     """A KubeletConfiguration is this node's own unless it is the cluster's, as with join and init."""
     given = request.given
     asked = NodeSpec.of(given, request.workflow, request.kubelet_flags, request.patches)
@@ -127,18 +131,24 @@ def _settings(request: Request, stored: ClusterSettings, kinds: frozenset[str]) 
     return ClusterSettings(configuration=cluster, kubelet=kubelet, proxy=proxy, given=given, from_file=kinds)
 
 
-def _is_own_kubelet(request: Request) -> bool:
+def _is_own_kubelet(request: ApplyRequest) -> bool:
     kinds, has_joined = request.given.kinds, request.workflow == "join"
+    if request.ahead and CLUSTER in kinds:
+        return False
     return has_joined and JOIN in kinds if kinds & {INIT, CLUSTER} else has_joined or JOIN in kinds
 
 
-def _shared_kinds(observed: Observed, request: Request) -> frozenset[str]:
+def _shared_kinds(observed: Observed, request: ApplyRequest) -> frozenset[str]:
     """The file's documents that take the place of the cluster's."""
     kinds = {CLUSTER, PROXY, *([] if _is_own_kubelet(request) else [KUBELET])}
-    return request.given.kinds & kinds if observed.earlier.control_plane else frozenset()
+    if not observed.earlier.control_plane:
+        kinds &= {KUBELET} if request.ahead else set()
+    return request.given.kinds & kinds
 
 
-def _check_documents(observed: Observed, request: Request, shared: frozenset[str], review: Review) -> Iterator[Problem]:
+def _check_documents(
+    observed: Observed, request: ApplyRequest, shared: frozenset[str], review: Review
+) -> Iterator[Problem]:
     given, own = request.given, INIT if request.workflow == "init" else JOIN
     if own == JOIN and shared:
         yield from config.check(replace(given, init=type(given.init)()), "init", observed.stored.configuration.version)

@@ -58,7 +58,7 @@ def to_evict(pods: Iterable[Json]) -> list[Json]:
         pod
         for pod in pods
         if _MIRROR not in (pod["metadata"].get("annotations") or {})
-        and _controller(pod) not in ("DaemonSet", "Node")
+        and controller_of(pod) not in ("DaemonSet", "Node")
         and pod.get("status", {}).get("phase") not in ("Succeeded", "Failed")
     ]
 
@@ -71,7 +71,7 @@ def as_json(removal: Removal) -> Json:
     pods = [
         {
             "name": full_name(pod),
-            "controller": _controller(pod),
+            "controller": controller_of(pod),
             "emptyDirs": [each["name"] for each in pod["spec"].get("volumes") or [] if "emptyDir" in each],
         }
         for pod in removal.pods
@@ -103,7 +103,7 @@ def as_text(removal: Removal) -> str:
     return "\n".join([f"This takes {name} out of the cluster:", *lines])
 
 
-def _controller(pod: Json) -> str | None:
+def controller_of(pod: Json) -> str | None:
     return next((each["kind"] for each in pod["metadata"].get("ownerReferences") or [] if each.get("controller")), None)
 
 

@@ -1,0 +1,6 @@
+---
+- name: Wait until all is well  # noqa: run-once[task]
+  joinctl.kubernetes.status:
+    wait: "{{ joinctl_wait }}"
+  run_once: true
+  delegate_to: "{{ joinctl_step.lead }}"

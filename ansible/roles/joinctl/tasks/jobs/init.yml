@@ -1,0 +1,5 @@
+---
+- name: Make the first control plane
+  joinctl.kubernetes.node:
+    job: init
+    wanted: "{{ joinctl_wanted }}"
