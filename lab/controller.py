@@ -56,10 +56,9 @@ class Controller:
             wait_for_port(node, 22)
             return f"{node.address} {node.name}\n", f"{node.name} {node.read('/etc/ssh/ssh_host_ed25519_key.pub')}"
 
-        for file, lines in zip(
-            ("/etc/hosts", "/root/.ssh/known_hosts"), zip(*together(one, nodes), strict=True), strict=True
-        ):
-            self.host.run("tee", "--append", file, input="".join(lines))
+        names, keys = zip(*together(one, nodes), strict=True)
+        self.host.run("tee", "--append", "/etc/hosts", input="".join(names))
+        self.host.run("tee", "--append", "/root/.ssh/known_hosts", input="".join(keys))
 
     def inventory(self, hosts: Mapping[str, Fields], **variables: object) -> None:
         """`hosts` has each one's own variables. Those whose names begin with cp are the control planes."""

@@ -20,6 +20,7 @@ from joinctl.phases.apply.rollback import ROLLBACK
 from joinctl.phases.init import INIT
 from joinctl.phases.join import JOIN
 from joinctl.phases.node import REMOVE
+from joinctl.phases.node.maintenance import DRAIN
 from joinctl.phases.reset import RESET
 from joinctl.phases.upgrade import UPGRADE_APPLY
 
@@ -33,7 +34,7 @@ def pages() -> dict[Path, str]:
         "commands.md": _commands(typer.main.get_command(build()), "joinctl"),
         "phases.md": (
             part
-            for workflow in (JOIN, INIT, APPLY, ROLLBACK, RESTART, ADOPT, UPGRADE_APPLY, RESET, REMOVE)
+            for workflow in (JOIN, INIT, APPLY, ROLLBACK, RESTART, ADOPT, UPGRADE_APPLY, RESET, DRAIN, REMOVE)
             for part in _workflow(workflow)
         ),
     }

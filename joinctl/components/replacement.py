@@ -171,7 +171,10 @@ class Dependant(StaticPod):
     def serving_instance(self) -> str:
         if instance := super().serving_instance():
             return instance
+        self.end_back_off()
+        return ""
+
+    def end_back_off(self) -> None:
         with suppress(CriError):
             if (own := self.containers()) and all(each.exited and each.created < self.since for each in own):
                 self.restart()
-        return ""

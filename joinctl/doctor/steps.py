@@ -63,7 +63,8 @@ def unready(view: ClusterView, rows: Sequence[Row]) -> Iterator[Step]:
             yield Step.of(Problem(code="NodeNotReady", cause=cause, fix=fix), names[0], blocks=True)
     stacked = not view.configuration.etcd.external
     for name in (row.name for row in rows if row.is_control_plane and row.ready is not None):
-        if lacking := leaders.unready(name, view.mirrors, stacked=stacked):
+        not_ready = leaders.unready(name, view.mirrors, stacked=stacked)
+        if lacking := [each for each in not_ready if not view.serves_here(each, name)]:
             cause = f"the control plane {name} has no ready pod of {', '.join(lacking)}"
             fix = f"a kubelet can take 90 s to show a pod that was replaced; after that, run `{_DOCTOR}` on {name}"
             yield Step.of(Problem(code="ComponentAbsent", cause=cause, fix=fix), name, blocks=True)

@@ -9,6 +9,7 @@ from joinctl.change.node_reports import NodeReport
 from joinctl.change.rotation import progress
 from joinctl.change.rotation.progress import Standing
 from joinctl.cluster.api import Api, path
+from joinctl.components.static_pod import StaticPod
 from joinctl.config.control_plane import API_SERVER
 from joinctl.config.load import stored_cluster
 from joinctl.config.model import ClusterConfiguration
@@ -115,9 +116,24 @@ class ClusterView:
 
     def is_stale(self, name: str, report: NodeReport) -> bool:
         """Whether a control plane's API server has started since, as it does once kubeadm has renewed or upgraded."""
-        statuses = self.pods_of(API_SERVER).get(name, {}).get("status", {}).get("containerStatuses") or []
-        running = [each.get("containerID", "").rpartition("/")[2] for each in statuses]
+        running = self._containers(API_SERVER, name)
         return report is not self.own_report and not (report.server and report.server in running)
+
+    def serves_here(self, component: str, name: str) -> bool:
+        """Whether it is this machine's, and healthy in the container that the cluster is shown.
+
+        The kubelet first probes a new pod after 10 s, and some only every 10 s from then on.
+        """
+        with suppress(JoinctlError):
+            if name == self.installed.name and self.is_own:
+                pod = StaticPod(self.machine, self.machine.runtime(""), component, name)
+                container = pod.running()
+                return bool(container and container.id in self._containers(component, name) and pod.is_serving())
+        return False
+
+    def _containers(self, component: str, name: str) -> list[str]:
+        statuses = self.pods_of(component).get(name, {}).get("status", {}).get("containerStatuses") or []
+        return [each.get("containerID", "").rpartition("/")[2] for each in statuses]
 
     def lease(self, name: str, namespace: str = SYSTEM) -> Json | None:
         return self.api.get(path("Lease", name, namespace))

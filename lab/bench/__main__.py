@@ -6,13 +6,13 @@ import statistics
 from collections.abc import Iterable, Mapping, Sequence
 
 from lab import binaries
-from lab.bench import floor, recovery, rewrite, scale, timing, upgrade
+from lab.bench import floor, hosts, plays, recovery, rewrite, scale, timing, upgrade
 from lab.bench.timing import Timing
 from lab.cluster import Tool
 from lab.lab import Lab
 from lab.process import exit_on_failure
 
-PARTS = ("jobs", "floor", "start-up", "changes", "scale", "recovery", "memory", "rewrite", "upgrade")
+PARTS = ("jobs", "floor", "start-up", "changes", "scale", "recovery", "memory", "rewrite", "upgrade", "plays", "hosts")
 TOOLS: tuple[Tool, ...] = ("kubeadm", "joinctl")
 
 
@@ -87,6 +87,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("--pairs", type=int, default=7, help="how often each tool does each job")
     parser.add_argument("--upgrade-pairs", type=int, default=2, help="the same for the upgrade, which takes longer")
+    parser.add_argument("--play-pairs", type=int, default=3, help="the same for building a cluster with Ansible")
     parser.add_argument("--floor-rounds", type=int, default=5, help="how often each job is done with all files ready")
     parser.add_argument("--only", choices=PARTS, action="append", help="run only this part")
     parser.add_argument(
@@ -95,12 +96,14 @@ def main() -> None:
     options = parser.parse_args()
     parts = options.only or PARTS
     with exit_on_failure("bench"):
-        if {*parts} - {"upgrade"}:
+        if {*parts} - {"upgrade", "plays"}:
             run(parts, options)
         if "upgrade" in parts:
             results, floors = upgrade.pairs(options.upgrade_pairs, TOOLS)
             report_jobs(upgrade.JOBS, results)
             print(f"The floor of an upgrade: {', '.join(f'{each:.1f} s' for each in floors)}.\n", flush=True)
+        if "plays" in parts:
+            table(plays.HEADER, list(plays.rows(options.play_pairs, options.upgrade_pairs, TOOLS)))
 
 
 def run(parts: Sequence[str], options: argparse.Namespace) -> None:
@@ -124,6 +127,8 @@ def run(parts: Sequence[str], options: argparse.Namespace) -> None:
             table(recovery.MEMORY, list(recovery.memory(lab)))
         if "rewrite" in parts:
             table(rewrite.HEADER, list(rewrite.rows(lab)))
+        if "hosts" in parts:
+            table(hosts.HEADER, list(hosts.rows(lab)))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,10 @@
 """The phases of `joinctl restart`."""
 
+from functools import partial
+
 from joinctl.change.decide.restart import Restart, RestartRequest, decide
 from joinctl.engine.graph import Condition, Phase
+from joinctl.phases.change import quorum
 from joinctl.phases.change.run import ChangeRun, ChangeWorkflow
 
 RestartRun = ChangeRun[RestartRequest, Restart]
@@ -17,6 +20,8 @@ def _prepare(run: RestartRun) -> None:
 
 
 def _restart(run: RestartRun) -> None:
+    if run.change.is_new_kubelet:
+        run.changes.unless_dry_run(partial(quorum.hand_over, run.observed.installed, run.machine))
     _prepare(run)
     for place, step in enumerate(run.change.steps):
         run.rollout.change(step, later=run.change.restarts[place:])

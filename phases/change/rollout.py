@@ -207,6 +207,9 @@ class Rollout:
     def _verify(self, step: NotedStep) -> None:
         """The pods come late, so that one which a new kubelet has begun to end has the time to show it."""
         components = (*ORDER, *self.installed.extra_pods)
+        # Another release's kubelet starts each pod anew beside the old one, where it crashes until that has ended.
+        for name in (name for name in PODS if step.component == KUBELET and name in step.dependants):
+            Dependant(self.machine, self.files.runtime, name, self.files.node).end_back_off()
         for name in (name for name in step.dependants if name not in (*components, ENDPOINT)):
             self._probes.require(step.component, name)
         if pods := [name for name in step.dependants if name in components]:

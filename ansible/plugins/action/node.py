@@ -18,7 +18,7 @@ _INVENTORY = "patches/inventory/node.json"  # After the folders, which have numb
 class ActionModule(ActionBase):
     def run(self, tmp: Any = None, task_vars: Any = None) -> Json:
         super().run(tmp, task_vars)
-        args, told = dict(self._task.args), {}
+        args, told = dict(self._task.args), Json()
         try:
             control_planes = _control_planes(task_vars)
             if args.get("wanted"):

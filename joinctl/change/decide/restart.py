@@ -10,6 +10,8 @@ from joinctl.errors import InputError, PreflightError, Problem, Source
 from joinctl.node import conflicts
 from joinctl.node.installed import Installed
 from joinctl.node.plan import KUBELET
+from joinctl.objects import versions
+from joinctl.releases import skew
 from joinctl.validation.review import Review
 
 
@@ -21,6 +23,7 @@ class RestartRequest(Request):
 @dataclass(frozen=True, kw_only=True)
 class Restart(Change):
     loads_edits: bool  # Whether a file that a flag names was edited, and so may have to be put back.
+    is_new_kubelet: bool  # Whether it is of another series than the one that runs, and so replaces the static pods.
 
 
 def restartable(installed: Installed) -> list[str]:
@@ -44,7 +47,11 @@ def decide(observed: Observed, request: RestartRequest, review: Review) -> Resta
     review.refuse(_broken(observed, name) for name, pod in pods.items() if not pod)
     guards.check_restarts(observed, chosen, pods, review)
     edits = {name: list(drift.not_loaded(observed, name, manifest=False)) for name in chosen}
+    has, gets = (
+        (versions.of_kubelet(observed.node), observed.ask.kubelet_version()) if KUBELET in chosen else (None, None)
+    )
     return Restart(
+        is_new_kubelet=bool(has and gets and not skew.same_series(has, gets)),
         steps=tuple(Step(name, restart=True) for name in chosen),
         pending=tuple(each for name in chosen for each in edits[name] or [Pending.of(name, (), name, restarts=True)]),
         loads_edits=notes.is_change or any(edits.values()),

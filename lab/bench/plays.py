@@ -1,0 +1,60 @@
+"""Times cluster.yml against a plain play of kubeadm commands, on three control planes and two workers."""
+
+import statistics
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from lab import binaries, kubelet_packages
+from lab.cluster import Cluster, Tool
+from lab.config import init_config
+from lab.controller import Controller
+from lab.lab import Lab, together
+from lab.process import LabError, say
+from lab.services import load_balancer
+
+HEADER = ("Job", "The plain play", "`cluster.yml`", "Ratio of means")
+NAMES = ("cp1", "cp2", "cp3", "w1", "w2")
+OLD, NEW = binaries.VERSIONS[1:3]  # Both tools take etcd to the same release here, in one round.
+
+
+def one_cluster(tool: Tool, *, upgrades: bool) -> Iterator[tuple[str, float]]:
+    """Each clock runs from the start of ansible-playbook until it has ended and every Node is Ready."""
+    with Lab(OLD) as lab:
+        nodes, controller = lab.nodes(*NAMES, kubeadm=True), Controller(lab)
+        controller.admit(*nodes)
+        controller.install()
+        controller.inventory({name: {} for name in NAMES}, ansible_pipelining=True, version=NEW)
+        endpoint = load_balancer(lab, nodes[:3]).endpoint()
+        config = init_config(lab, nodes[0], endpoint=endpoint, addons=True, cluster={"etcd": None})
+
+        def timed(job: str, text: str) -> tuple[str, float]:
+            controller.write("cluster.yaml", text)
+            controller.write("plain.yml", Path(__file__).with_name("kubeadm").joinpath(f"{job}.yml").read_text())
+            started = time.monotonic()
+            played = controller.play("cluster") if tool == "joinctl" else controller.sh("ansible-playbook plain.yml")
+            Cluster(lab, nodes[0]).wait_ready(*nodes)
+            say(f"{tool} {job}: {time.monotonic() - started:.1f} s, of which the play took {played.seconds:.1f} s")
+            return job, time.monotonic() - started
+
+        yield timed("build", config)
+        if upgrades:
+            kubelet_packages.serve(lab, (OLD, NEW), nodes)
+            together(lambda node: node.install(NEW, programs=["kubeadm"]), nodes)
+            nodes[0].run("joinctl", "status", "--wait=5m")
+            yield timed("upgrade", config.replace(f"v{OLD}", f"v{NEW}"))
+            if OLD in nodes[0].run("joinctl", "status").stdout:
+                raise LabError(f"{tool}'s upgrade has left something at {OLD}")
+
+
+def rows(builds: int, upgrades: int, tools: Sequence[Tool]) -> Iterator[list[str]]:
+    """Who goes first alternates."""
+    times: dict[str, dict[Tool, list[float]]] = {}
+    for number in range(max(builds, upgrades)):
+        for tool in reversed(tools) if number % 2 else tools:
+            for job, seconds in one_cluster(tool, upgrades=number < upgrades):
+                times.setdefault(job, {}).setdefault(tool, []).append(seconds)
+    for job, runs in times.items():
+        means = {tool: statistics.mean(each) for tool, each in runs.items()}
+        shown = (f"{means[tool]:.1f} s ({min(runs[tool]):.1f} to {max(runs[tool]):.1f})" for tool in tools)
+        yield [job, *shown, f"{means['joinctl'] / means['kubeadm']:.2f}"]
