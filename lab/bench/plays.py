@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from lab import binaries, kubelet_packages
@@ -10,7 +11,7 @@ from lab.cluster import Cluster, Tool
 from lab.config import init_config
 from lab.controller import Controller
 from lab.lab import Lab, together
-from lab.process import LabError, say
+from lab.process import LabError, say, wait_for
 from lab.services import load_balancer
 
 HEADER = ("Job", "The plain play", "`cluster.yml`", "Ratio of means")
@@ -19,8 +20,8 @@ OLD, NEW = binaries.VERSIONS[1:3]  # Both tools take etcd to the same release he
 
 
 def one_cluster(tool: Tool, *, upgrades: bool) -> Iterator[tuple[str, float]]:
-    """Each clock runs from the start of ansible-playbook until it has ended and every Node is Ready."""
-    with Lab(OLD) as lab:
+    """Each clock runs until ansible-playbook has ended, every Node is Ready, and every API server is ready."""
+    with Lab(OLD if upgrades else binaries.NEWEST) as lab:
         nodes, controller = lab.nodes(*NAMES, kubeadm=True), Controller(lab)
         controller.admit(*nodes)
         controller.install()
@@ -33,9 +34,11 @@ def one_cluster(tool: Tool, *, upgrades: bool) -> Iterator[tuple[str, float]]:
             controller.write("plain.yml", Path(__file__).with_name("kubeadm").joinpath(f"{job}.yml").read_text())
             started = time.monotonic()
             played = controller.play("cluster") if tool == "joinctl" else controller.sh("ansible-playbook plain.yml")
-            Cluster(lab, nodes[0]).wait_ready(*nodes)
+            (cluster := Cluster(lab, nodes[0])).wait_ready(*nodes)
+            for node in nodes[:3]:
+                wait_for(f"{node.name} to serve", partial(cluster.kubectl, "get", "--raw=/readyz", via=node))
             say(f"{tool} {job}: {time.monotonic() - started:.1f} s, of which the play took {played.seconds:.1f} s")
-            return job, time.monotonic() - started
+            return f"{job}, {lab.version}{f' to {NEW}' * (job == 'upgrade')}", time.monotonic() - started
 
         yield timed("build", config)
         if upgrades:
@@ -50,9 +53,9 @@ def one_cluster(tool: Tool, *, upgrades: bool) -> Iterator[tuple[str, float]]:
 def rows(builds: int, upgrades: int, tools: Sequence[Tool]) -> Iterator[list[str]]:
     """Who goes first alternates."""
     times: dict[str, dict[Tool, list[float]]] = {}
-    for number in range(max(builds, upgrades)):
+    for number in range(builds + upgrades):
         for tool in reversed(tools) if number % 2 else tools:
-            for job, seconds in one_cluster(tool, upgrades=number < upgrades):
+            for job, seconds in one_cluster(tool, upgrades=number >= builds):
                 times.setdefault(job, {}).setdefault(tool, []).append(seconds)
     for job, runs in times.items():
         means = {tool: statistics.mean(each) for tool, each in runs.items()}

@@ -131,7 +131,9 @@ class Node:
         ]
 
     def init(self) -> None:
-        self.joinctl.finish(self.joinctl.run(*self.initializing))
+        result = self.joinctl.run(*self.initializing)
+        self.module.warn("No Node is Ready until the cluster has a pod network. Install one next.")
+        self.joinctl.finish(result)
 
     def join(self) -> None:
         where = [*self.step["discovery"], f"--wait-for-cluster={self.step['wait']}"]

@@ -64,7 +64,7 @@ class Cluster:
         return [host for name, host in found.items() if name in names]
 
     def step(self, job: str, hosts: Sequence[str], title: str, **more: object) -> Step:
-        return {"job": job, "hosts": list(hosts), "title": title, "lead": self.lead, **more}
+        return {"job": job, "hosts": list(hosts), "title": title, "lead": self.lead, "last": False, **more}
 
     def command(self, hosts: Sequence[str], words: Sequence[str], *, gate: bool = False) -> Step:
         return self.step("command", hosts, f"joinctl {' '.join(words)}", words=list(words), gate=gate)

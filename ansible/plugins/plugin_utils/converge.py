@@ -12,7 +12,7 @@ _FINISH = {"renew": ["certs", "renew", "all"], "adopt": ["adopt", "--yes"], "upg
 
 
 def steps(cluster: Cluster) -> list[Step]:
-    """Those of the first job that has any. The hosts are then looked at again.
+    """Those of the first job that has any. The hosts are then looked at again, unless those are the `last`.
 
     New machines come last, so that they join a cluster that has its endpoint and its version.
     """
@@ -60,7 +60,7 @@ def _init(cluster: Cluster) -> list[Step]:
         return []
     version, others = cluster.goal["version"], [host for host in cluster.hosts if host != first]
     found = [*_kubelets(cluster, [first, *others], version), cluster.step("init", [first], "make the cluster")]
-    return [step | {"lead": first} for step in (*found, *_joins(cluster, others))]
+    return [step | {"lead": first, "last": True} for step in (*found, *_joins(cluster, others))]
 
 
 def finish(cluster: Cluster) -> list[Step]:
@@ -147,7 +147,8 @@ def _encrypt(cluster: Cluster) -> list[Step]:
 
 def _join(cluster: Cluster) -> list[Step]:
     new = [host for host in cluster.hosts if cluster.is_new(host)]
-    return [*_kubelets(cluster, new, cluster.status["version"]), *_joins(cluster, new)]
+    found = (*_kubelets(cluster, new, cluster.status["version"]), *_joins(cluster, new))
+    return [step | {"last": True} for step in found]
 
 
 def lacks_kubelet(cluster: Cluster, host: str, version: str) -> bool:

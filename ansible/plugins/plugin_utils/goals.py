@@ -51,13 +51,13 @@ def _rotate(cluster: Cluster, *, has_begun: bool, check: bool) -> list[Step]:
     words = ["encryption", "rotate"] if key == "encryption" else ["certs", "rotate", key]
     words += ["--abort"] if abort else ["--finish"] * (finish and key != "encryption")
     gate = [cluster.gate()] * (is_new and not check)
-    return [*gate, cluster.on_lead([*words, "--yes"], gate=not check) | {"begins": True}]
+    return [*gate, cluster.on_lead([*words, "--yes"], gate=not check) | {"begins": True, "last": check}]
 
 
 def _backup(cluster: Cluster) -> list[Step]:
     if cluster.lead not in cluster.members:
         raise Refusal.of("no control plane of this run answers and is set up", "check the inventory and any --limit")
-    return [cluster.step("backup", [cluster.lead], "take a backup")]
+    return [cluster.step("backup", [cluster.lead], "take a backup", last=True)]
 
 
 def _remove(cluster: Cluster) -> list[Step]:
@@ -71,4 +71,4 @@ def _remove(cluster: Cluster) -> list[Step]:
         converge.check_same_cluster(cluster, host)
     reset = [cluster.command([host], ["reset", "--force"])] if node.get("role") or node.get("unfinished") else []
     words = ["node", "remove", node.get("name") or host, "--yes", f"--timeout={cluster.goal['drain_timeout']}"]
-    return [cluster.on_lead(words), *reset]
+    return [step | {"last": True} for step in (cluster.on_lead(words), *reset)]

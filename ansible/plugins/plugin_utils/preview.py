@@ -19,7 +19,7 @@ def steps(cluster: Cluster) -> list[Step]:
 
 
 def _step(cluster: Cluster, each: dict[str, Json]) -> list[Step]:
-    return [cluster.step("preview", list(each), "show what would change", each=each)] if each else []
+    return [cluster.step("preview", list(each), "show what would change", each=each, last=True)] if each else []
 
 
 def _new(cluster: Cluster, host: str, *, first: bool = False) -> Json:

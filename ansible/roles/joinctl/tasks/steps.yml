@@ -9,4 +9,4 @@
 
 - name: Begin the next round
   ansible.builtin.include_tasks: round.yml
-  when: not ansible_check_mode and joinctl_playbook in ['cluster', 'rotate']
+  when: not joinctl_plan.steps[-1].last
