@@ -21,7 +21,7 @@ _ADMIT = f"""
     install -D -o {USER} -m 600 /root/controller.pub /home/{USER}/.ssh/authorized_keys
     mkdir -p /run/sshd
 """
-_SETTINGS = "[defaults]\ninventory = inventory.json\ninterpreter_python = /usr/bin/python3\n"
+_SETTINGS = f"[defaults]\ninventory = inventory.json\ninterpreter_python = /usr/bin/python3\nremote_user = {USER}\n"
 
 
 class Controller:
@@ -52,8 +52,7 @@ class Controller:
         def one(node: Node) -> tuple[str, str]:
             node.write("/root/controller.pub", key)
             node.sh(_ADMIT)
-            node.service("lab-sshd", "/usr/sbin/sshd", "-D", "-oUsePAM=no")
-            wait_for_port(node, 22)
+            start_sshd(node)
             return f"{node.address} {node.name}\n", f"{node.name} {node.read('/etc/ssh/ssh_host_ed25519_key.pub')}"
 
         names, keys = zip(*together(one, nodes), strict=True)
@@ -66,14 +65,23 @@ class Controller:
             group: {"hosts": {name: own for name, own in hosts.items() if name.startswith("cp") == is_control_plane}}
             for group, is_control_plane in (("control_planes", True), ("workers", False))
         }
-        shared = {"ansible_user": USER, "joinctl_config": "cluster.yaml", **variables}
+        shared = {"joinctl_config": "cluster.yaml", **variables}
         self.write("inventory.json", json.dumps({"all": {"vars": shared, "children": groups}}))
 
     def play(self, name: str, arguments: str = "", *, check: bool = True) -> Result:
         return self.sh(f"ansible-playbook joinctl.kubernetes.{name} {arguments} 2>&1", check=check)
 
 
+def start_sshd(node: Node) -> None:
+    node.service("lab-sshd", "/usr/sbin/sshd", "-D", "-oUsePAM=no")
+    wait_for_port(node, 22)
+
+
 def recap(result: Result) -> dict[str, dict[str, int]]:
     """Each host's counts, such as `changed`."""
     lines = re.findall(r"(?m)^(\S+) +: (ok=.*)$", result.stdout.rpartition("PLAY RECAP")[2])
     return {host: {name: int(count) for name, count in re.findall(r"(\w+)=(\d+)", counts)} for host, counts in lines}
+
+
+def changed(result: Result) -> list[str]:
+    return [host for host, counts in recap(result).items() if counts["changed"]]

@@ -8,7 +8,7 @@ import statistics
 from collections.abc import Iterator
 
 from lab.cluster import Cluster
-from lab.controller import Controller, recap
+from lab.controller import Controller, changed, recap
 from lab.lab import Lab, together
 from lab.node import Node
 from lab.process import LabError
@@ -49,7 +49,7 @@ def rows(lab: Lab) -> Iterator[list[object]]:
         hosts[0].write("/root/answers/status.json", json.dumps(status))
         controller.inventory({name: {} for name in names})
         runs = [controller.play("cluster") for _ in range(4)][1:]  # The first opens the connections.
-        if len(counts := recap(runs[-1])) != size or any(each["changed"] for each in counts.values()):
+        if len(recap(runs[-1])) != size or changed(runs[-1]):
             raise LabError(f"this run had something to do: {runs[-1]}")
         seconds = statistics.median(run.seconds for run in runs)
         yield [size, runs[-1].stdout.count("\nTASK ["), f"{seconds:.1f} s", f"{seconds / size:.2f} s"]

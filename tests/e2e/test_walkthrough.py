@@ -1,4 +1,4 @@
-"""Runs the commands of docs/walkthrough.md. The lab stands in for what its prose asks for, and for apt's archive."""
+"""Runs the first half of docs/walkthrough.md. The lab stands in for what its prose asks for, and for apt's archive."""
 
 import re
 
@@ -13,7 +13,7 @@ from lab.process import wait_for
 from lab.services import load_balancer
 from tests.shipped import shipped
 
-PAGE = (CHECKOUT / "docs/walkthrough.md").read_text()
+PAGE, WITH_ANSIBLE = (CHECKOUT / "docs/walkthrough.md").read_text().split("\n## The same with Ansible")
 NAMES, OLD, NEW = ("cp1", "cp2", "cp3", "w1"), "1.32.3", "1.33.4"
 PRINTED = {"TOKEN": "--token", "PIN": "--discovery-token-ca-cert-hash", "KEY": "--certificate-key"}
 
@@ -27,11 +27,13 @@ def steps():
                 yield prompt.split(","), command
 
 
-def configuration(lab):
+def configuration(lab, *, own_etcd=True):
     """The page's document comes last, since a command appends to it. Before it is what the lab's machines need."""
     _, needed, *components = yaml.safe_load_all(init_config(lab, lab["cp1"], addons=True))
     (shown,) = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)
-    return yaml.safe_dump_all([*components, merged({"etcd": needed["etcd"]}, yaml.safe_load(shown))])
+    return yaml.safe_dump_all(
+        [*components, merged({"etcd": needed["etcd"]} if own_etcd else {}, yaml.safe_load(shown))]
+    )
 
 
 @pytest.fixture

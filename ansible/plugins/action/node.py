@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import base64
+import re
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -48,9 +50,11 @@ class ActionModule(ActionBase):
         for place, name, contents in given.patches(folders, self._read):
             files |= {place + path: content for path, content in contents.items()}
             sources[place[:-1]] = name[:-1]
+        flags = shlex.split(wanted["flags"]) if isinstance(wanted["flags"], str) else map(str, _listed(wanted["flags"]))
         for_node = {
             **{name: wanted[name] for name in ("overwrite", "encrypt")},
-            **{name: [*map(str, _listed(wanted[name]))] for name in ("flags", "ignored")},
+            "flags": [flag for flag in flags if is_control_plane or not re.match(r"--apiserver-[\w-]+=", flag)],
+            "ignored": [*map(str, _listed(wanted["ignored"]))],
             "control_plane": is_control_plane,
             "ahead": ahead,
             "version": config.version,

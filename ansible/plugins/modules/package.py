@@ -74,7 +74,7 @@ class Packages:
         install = ["dnf", "install", *["--setopt=disable_excludes=all,*"] * bool(self.version), *wanted]
         is_due = bool(self.run(*install, "--assumeno", check=False)[0])
         if is_due and not self.module.check_mode:
-            self.run(*install, "--assumeyes", *["--downloadonly"] * self.download_only)
+            self.run(*install, "--assumeyes", "--refresh", *["--downloadonly"] * self.download_only)
         return is_due
 
 

@@ -13,7 +13,7 @@ _TRIES = 3  # The cluster can take a round to show what the last one did.
 
 
 def plan(cluster: Cluster, rounds: Sequence[str], *, check: bool) -> tuple[list[Step], list[str]]:
-    """The steps, and `rounds` with a digest of this one. The playbook ends with a round that has none."""
+    """The steps, and `rounds` with a digest of this one. The playbook ends with none, or with a `last` step."""
     jobs = {
         "cluster": preview.steps if check else converge.steps,
         "rotate": lambda cluster: _rotate(cluster, has_begun="rotating" in rounds, check=check),
@@ -27,6 +27,8 @@ def plan(cluster: Cluster, rounds: Sequence[str], *, check: bool) -> tuple[list[
         due = "; ".join(f"{step['title']} on {', '.join(step['hosts'])}" for step in steps if step["job"] != "gate")
         fix = "`joinctl status` on a control plane, and this playbook with --check --diff, show what is left"
         raise Refusal.of(f"this has been done twice, and is still due: {due}", fix)
+    if not steps or steps[-1]["last"]:  # Ansible keeps the result for any playbook that follows.
+        return steps, []
     return steps, [*rounds, digest, *["rotating"] * any(step.get("begins") for step in steps)]
 
 

@@ -77,7 +77,6 @@ def _kubelets(cluster: Cluster, version: str) -> list[Step]:
     """Nodes that an earlier run left drained come first and need no gate: they may be what is not well."""
     due = behind(cluster, version)
     drained = [host for host in due if cluster.rows[host]["drainedFor"] == REASON]
-    batches = list(cluster.in_turn(drained)) if len(drained) > 1 and drained[0] in cluster.control_planes else [drained]
     steps = [
         cluster.step(
             "kubelet",
@@ -88,6 +87,6 @@ def _kubelets(cluster: Cluster, version: str) -> list[Step]:
             names=[cluster.members[host]["name"] for host in batch],
             reason=REASON,
         )
-        for batch in (batches if drained else cluster.in_turn(due))
+        for batch in cluster.in_turn(drained or due)
     ]
     return [cluster.gate(), *steps] if steps and not drained else steps

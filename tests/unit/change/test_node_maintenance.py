@@ -127,3 +127,12 @@ def test_only_a_dry_run_of_upgrade_node_takes_a_version(cluster):
     assert f"kube-scheduler:{NEW}" in cluster.run("cp2", "upgrade", "node", NEW, "--dry-run")["diff"]
     assert cluster.run("cp2", "upgrade", "node", NEW)["code"] == "InvalidFlag"
     assert cluster.state("cp2") == before
+
+
+def test_a_kubelet_of_the_next_minor_is_not_started_while_etcd_cannot_spare_its_member(cluster):
+    world = cluster.world
+    world["cp3"].unreachable.add("etcd")
+    assert cluster.run("cp1", "restart", "kubelet", "--yes")["exit"] == 0
+    world["cp1"].kubelet_version = NEW
+    assert cluster.run("cp1", "restart", "kubelet", "--yes")["code"] == "EtcdQuorumAtRisk"
+    assert world["cp1"].running_version == OLD

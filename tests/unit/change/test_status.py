@@ -260,6 +260,23 @@ def test_a_component_that_is_down_closes_the_gate(reported, component, codes):
     assert reported.run(*afar(reported), "--wait=3s")["exit"] == 5
 
 
+def test_a_new_pod_that_serves_opens_the_gate_only_on_its_own_machine(reported, monkeypatch):
+    listed, shown = type(reported.world.api)._pods, {}
+
+    def unprobed(api):
+        for pod in listed(api):
+            is_new = (pod["metadata"]["name"], pod.get("spec", {}).get("nodeName")) == ("kube-scheduler", "cp2")
+            yield pod | {"status": pod["status"] | {"conditions": []} | shown} if is_new else pod
+
+    monkeypatch.setattr(type(reported.world.api), "_pods", unprobed)
+    assert [reported.run(name, "status")["well"] for name in ("cp1", "cp2")] == [False, True]
+    reported.world["cp2"].unreachable.add("kube-scheduler")
+    assert not reported.run("cp2", "status")["well"]
+    reported.world["cp2"].unreachable.clear()
+    shown["containerStatuses"] = [{"containerID": "containerd://an-earlier-one"}]
+    assert not reported.run("cp2", "status")["well"]
+
+
 def test_a_node_that_only_looks_ready_is_unknown(reported):
     reported.world["cp2"].state = "dead"
     assert row(status(reported), "cp2")["ready"] is None

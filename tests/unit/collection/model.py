@@ -83,6 +83,8 @@ class Model:
                 for _ in self._actions(step):
                     if not (stop := stop - 1):
                         return False
+            if steps[-1]["last"]:
+                return True
 
     def _actions(self, step):
         """It yields wherever a run can be killed."""

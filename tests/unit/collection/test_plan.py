@@ -135,7 +135,7 @@ def test_a_rotation_is_carried_to_where_both_keys_are_trusted_and_finished_only_
 def test_a_rotation_that_has_ended_is_not_begun_again(model):
     steps, rounds = model.plan(name="rotate", key="encryption")
     assert steps[-1]["words"] == ["encryption", "rotate", "--yes"]
-    assert model.plan(name="rotate", key="encryption", rounds=rounds)[0] == []
+    assert model.plan(name="rotate", key="encryption", rounds=rounds) == ([], [])
 
 
 def test_a_machine_is_reset_only_after_its_removal_and_only_if_it_answers(model):
