@@ -5,6 +5,10 @@
   any_errors_fatal: true
   gather_facts: false
   become: true
-  roles:
-    - role: joinctl.kubernetes.joinctl
-      joinctl_playbook: cluster
+  vars:
+    joinctl_playbook: cluster
+  tasks:
+    - name: Install joinctl, and go round until nothing is due
+      ansible.builtin.import_role:
+        name: joinctl.kubernetes.joinctl
+        tasks_from: main.yml

@@ -5,6 +5,17 @@
   any_errors_fatal: true
   gather_facts: false
   become: true
-  roles:
-    - role: joinctl.kubernetes.joinctl
-      joinctl_playbook: remove
+  vars:
+    joinctl_playbook: remove
+  tasks:
+    - name: Look at the hosts that answer
+      ansible.builtin.import_role:
+        name: joinctl.kubernetes.joinctl
+        tasks_from: look.yml
+      ignore_unreachable: true
+      any_errors_fatal: false
+
+    - name: Plan and act
+      ansible.builtin.import_role:
+        name: joinctl.kubernetes.joinctl
+        tasks_from: plan.yml

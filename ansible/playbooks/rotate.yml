@@ -5,6 +5,10 @@
   any_errors_fatal: true
   gather_facts: false
   become: true
-  roles:
-    - role: joinctl.kubernetes.joinctl
-      joinctl_playbook: rotate
+  vars:
+    joinctl_playbook: rotate
+  tasks:
+    - name: Go round until the rotation has got as far as was asked
+      ansible.builtin.import_role:
+        name: joinctl.kubernetes.joinctl
+        tasks_from: round.yml

@@ -147,6 +147,8 @@ def test_a_dead_worker_is_removed_and_secrets_get_encrypted_and_a_new_key(site):
     controller, first = site.controller, site.cluster.first
     site.lab["w3"].stop()
     controller.inventory({"cp1": {}, "w3": {}}, joinctl_encrypt_secrets=True)
+    assert "[LastControlPlane]" in controller.play("remove", "-e joinctl_remove=cp1", check=False).stdout
+    assert first.exists("/etc/kubernetes/admin.conf"), "a removal that is refused resets nothing"
     controller.play("remove", "-e joinctl_remove=w3")
     assert "w3" not in site.cluster.kubectl("get", "nodes").stdout
     controller.inventory({"cp1": {}}, joinctl_encrypt_secrets=True)

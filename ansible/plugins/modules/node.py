@@ -74,6 +74,7 @@ class Node:
             self.module.exit_json(node={"absent": True})
         info = self.joinctl.info()
         found = self.difference(info) if self.wanted and info["role"] else {}
+        fields = (field for item in found.get("differences", ()) for field in item["fields"])
         leads = info["role"] == "control-plane" and info["unfinished"] not in ("init", "join", "reset")
         self.module.exit_json(
             node={
@@ -81,6 +82,7 @@ class Node:
                 **({"leads": True} if leads else {}),
                 "pending": found.get("diff", ""),
                 "taints": _taints(found),
+                "endpoint": next((each["new"] for each in fields if each["field"] == "controlPlaneEndpoint"), None),
                 "refusal": {"codes": codes(found), "text": explained(found)} if codes(found) else None,
             }
         )

@@ -34,12 +34,13 @@ def _member(cluster: Cluster, host: str, coming: list[Step]) -> Json | None:
     """Of several minor releases only the first can be shown, since the next starts from its files."""
     node, has, wanted = cluster.members[host], cluster.status["version"], cluster.goal["version"]
     is_late = host in upgrade.behind(cluster, has) or () < numbers(node["version"]) < numbers(has)
+    is_late |= any(step["job"] == "upgrade" and step["version"] == has and host in step["hosts"] for step in coming)
     version = has if is_late else upgrade.next_version(cluster)
-    notes = [
-        f"Would {_verb(step)}." for step in coming if host in step["hosts"] and step["job"] in ("command", "upgrade")
-    ]
+    notes = [f"Would run `{step['title']}`." for step in coming if host in step["hosts"] and step["job"] == "command"]
     if host == cluster.lead and cluster.goal["encrypt"] and not node["encrypts"]:
         notes.append("Would run `joinctl encryption enable --yes`.")
+    if host != cluster.lead and (endpoint := cluster.hosts.get(cluster.lead, {}).get("endpoint")):
+        notes.append(f"Would point its kubeconfigs, kubelet and kube-proxy at {endpoint}, once that is published.")
     if version:
         onward = f", and go on to {wanted} in the same way" * (version != wanted)
         notes.append(f"Would upgrade to {version}, drain the node and replace its kubelet{onward}.")
@@ -53,7 +54,3 @@ def _member(cluster: Cluster, host: str, coming: list[Step]) -> Json | None:
         "first": first,
         "lenient": bool(is_lenient or node["unfinished"]),
     }
-
-
-def _verb(step: Step) -> str:
-    return f"run `{step['title']}`" if step["job"] == "command" else "upgrade this control plane"

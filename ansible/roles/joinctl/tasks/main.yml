@@ -5,7 +5,6 @@
     url: "{{ joinctl_url }}"
     checksum: "{{ joinctl_checksum }}"
     package: "{{ joinctl_package }}"
-  when: joinctl_playbook == 'cluster'
   tags: [install]
 
 - name: Begin the first round
