@@ -4,6 +4,7 @@ import statistics
 import time
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 from lab import binaries, kubelet_packages
@@ -16,16 +17,16 @@ from lab.services import load_balancer
 
 HEADER = ("Job", "The plain play", "`cluster.yml`", "Ratio of means")
 NAMES = ("cp1", "cp2", "cp3", "w1", "w2")
-OLD, NEW = binaries.VERSIONS[1:3]  # Both tools take etcd to the same release here, in one round.
+UPGRADES = tuple(pairwise(binaries.VERSIONS[1:]))
 
 
-def one_cluster(tool: Tool, *, upgrades: bool) -> Iterator[tuple[str, float]]:
+def one_cluster(tool: Tool, old: str, new: str | None) -> Iterator[tuple[str, float]]:
     """Each clock runs until ansible-playbook has ended, every Node is Ready, and every API server is ready."""
-    with Lab(OLD if upgrades else binaries.NEWEST) as lab:
+    with Lab(old) as lab:
         nodes, controller = lab.nodes(*NAMES, kubeadm=True), Controller(lab)
         controller.admit(*nodes)
         controller.install()
-        controller.inventory({name: {} for name in NAMES}, ansible_pipelining=True, version=NEW)
+        controller.inventory({name: {} for name in NAMES}, ansible_pipelining=True, version=new)
         endpoint = load_balancer(lab, nodes[:3]).endpoint()
         config = init_config(lab, nodes[0], endpoint=endpoint, addons=True, cluster={"etcd": None})
 
@@ -38,24 +39,24 @@ def one_cluster(tool: Tool, *, upgrades: bool) -> Iterator[tuple[str, float]]:
             for node in nodes[:3]:
                 wait_for(f"{node.name} to serve", partial(cluster.kubectl, "get", "--raw=/readyz", via=node))
             say(f"{tool} {job}: {time.monotonic() - started:.1f} s, of which the play took {played.seconds:.1f} s")
-            return f"{job}, {lab.version}{f' to {NEW}' * (job == 'upgrade')}", time.monotonic() - started
+            return f"{job}, {lab.version}{f' to {new}' * (job == 'upgrade')}", time.monotonic() - started
 
         yield timed("build", config)
-        if upgrades:
-            kubelet_packages.serve(lab, (OLD, NEW), nodes)
-            together(lambda node: node.install(NEW, programs=["kubeadm"]), nodes)
+        if new:
+            kubelet_packages.serve(lab, (old, new), nodes)
+            together(lambda node: node.install(new, programs=["kubeadm"]), nodes)
             nodes[0].run("joinctl", "status", "--wait=5m")
-            yield timed("upgrade", config.replace(f"v{OLD}", f"v{NEW}"))
-            if OLD in nodes[0].run("joinctl", "status").stdout:
-                raise LabError(f"{tool}'s upgrade has left something at {OLD}")
+            yield timed("upgrade", config.replace(f"v{old}", f"v{new}"))
+            if old in nodes[0].run("joinctl", "status").stdout:
+                raise LabError(f"{tool}'s upgrade has left something at {old}")
 
 
 def rows(builds: int, upgrades: int, tools: Sequence[Tool]) -> Iterator[list[str]]:
     """Who goes first alternates."""
     times: dict[str, dict[Tool, list[float]]] = {}
-    for number in range(builds + upgrades):
+    for number, (old, new) in enumerate([(binaries.NEWEST, None)] * builds + sorted(UPGRADES * upgrades)):
         for tool in reversed(tools) if number % 2 else tools:
-            for job, seconds in one_cluster(tool, upgrades=number >= builds):
+            for job, seconds in one_cluster(tool, old, new):
                 times.setdefault(job, {}).setdefault(tool, []).append(seconds)
     for job, runs in times.items():
         means = {tool: statistics.mean(each) for tool, each in runs.items()}

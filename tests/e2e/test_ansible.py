@@ -155,9 +155,7 @@ def test_a_dead_worker_is_removed_and_secrets_get_encrypted_and_a_new_key(site):
     keys = []
     for name, arguments in (("cluster", ""), ("rotate", "-e joinctl_key=encryption")):
         controller.play(name, arguments)
-        keys += json.loads(first.run("joinctl", "encryption", "status", "-o", "json").stdout)["controlPlanes"]["cp1"][
-            "secrets"
-        ]
+        keys += json.loads(first.run("joinctl", "encryption", "status", "-o", "json").stdout)["controlPlanes"]["cp1"]
     assert (len(keys), len(set(keys)), changed(controller.play("cluster"))) == (2, 2, [])
 
 
