@@ -33,7 +33,6 @@ def _info(flags: InfoFlags, machine: Machine) -> None:
     is_member = bool(
         installed.is_control_plane or installed.name or installed.kubelet_user or installed.kubelet_has_run
     )
-    server = installed.pods.get(API_SERVER, {})
     facts: Json = {
         "name": installed.name or installed.issued_name or None,
         "role": "control-plane" if installed.is_control_plane else "worker" if is_member else None,
@@ -42,7 +41,7 @@ def _info(flags: InfoFlags, machine: Machine) -> None:
         "caCertHashes": sorted(installed.pins | installed.retired_pins),
         "version": installed.version and str(installed.version),
         "kubelet": kubelet and str(kubelet),
-        "encrypts": bool(reading.flag(server, API_SERVER, "encryption-provider-config")),
+        "encrypts": reading.encrypts(installed.pods.get(API_SERVER, {})),
         "busy": is_busy,
         **_unfinished(machine, installed),
     }

@@ -20,6 +20,7 @@ from joinctl.pki import checks, keys
 from joinctl.pki.contexts import access_in
 
 NO_ETCD = (NotYet, TrustError, PreflightError)  # It is silent, refuses this node, or this node has no credentials.
+_API_SECONDS = 10
 
 
 class NoApiServer(Unreachable):
@@ -50,6 +51,11 @@ def connect(machine: Machine, kubeconfig: Path | None = None) -> Api:
         except Unreachable:
             continue
     raise NoApiServer(reason)
+
+
+def connect_soon(machine: Machine, kubeconfig: Path | None) -> Api:
+    """Waits out an API server that is away for a moment."""
+    return machine.clock.until(lambda: connect(machine, kubeconfig), timeout=_API_SECONDS, interval=0.5)
 
 
 def reachable(machine: Machine, kubeconfig: Path | None = None) -> Api | None:

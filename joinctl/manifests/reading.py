@@ -21,6 +21,11 @@ def flag(pod: Json, name: str, flag_name: str) -> str:
     return flags.last(flags.parse(words), flag_name)
 
 
+def encrypts(server: Json) -> bool:
+    """Whether an API server has an encryption configuration."""
+    return bool(flag(server, "kube-apiserver", "encryption-provider-config"))
+
+
 def mounts(pod: Json, name: str) -> dict[PurePosixPath, PurePosixPath]:
     """The host's folder for each one in the container."""
     volumes = {volume["name"]: volume.get("hostPath") for volume in pod.get("spec", {}).get("volumes") or []}

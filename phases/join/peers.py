@@ -36,10 +36,10 @@ class Peers:
     def check_encryption(self) -> list[Problem]:
         """By what etcd holds, so it needs no upload, and an upload that is out of date does not mislead it."""
         file = named_files.in_pods(self.plan.pods).get(named_files.ENCRYPTION)
-        here, others = _encrypts(self._pod), set[bool]()
+        here, others = reading.encrypts(self._pod), set[bool]()
         with suppress(Forbidden):
             pods = self.admin.items(path("Pod", namespace="kube-system"), labelSelector=f"component={_SERVER}")
-            others = {_encrypts(pod) for pod in pods if pod["spec"].get("nodeName") != self.plan.name}
+            others = {reading.encrypts(pod) for pod in pods if pod["spec"].get("nodeName") != self.plan.name}
         if others == {not here}:
             return list(named_files.other_encryption(here=here, cluster=not here))
         content = self.changes.read(file) if file else None
@@ -116,10 +116,6 @@ class Peers:
             finally:
                 delete()
         return []
-
-
-def _encrypts(pod: Json) -> bool:
-    return bool(reading.flag(pod, _SERVER, "encryption-provider-config"))
 
 
 def _described(prefix: str) -> str:

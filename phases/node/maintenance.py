@@ -11,15 +11,13 @@ from joinctl.config.model import Taint
 from joinctl.engine.graph import Phase, Selection, Workflow
 from joinctl.engine.wants import Json
 from joinctl.errors import InputError, Problem
-from joinctl.inputs.cluster import connect
+from joinctl.inputs.cluster import connect_soon
 from joinctl.inputs.roster import pods_on
 from joinctl.kubelet import node as nodes
 from joinctl.machine import Machine
 from joinctl.objects import cordon
 from joinctl.phases.common.run import Run
 from joinctl.phases.node.drain import drain
-
-_API_SECONDS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,9 +41,7 @@ class MaintenanceRun(Run):
         self.request = request
 
     def start(self) -> None:
-        self.api = self.machine.clock.until(
-            partial(connect, self.machine, self.request.kubeconfig), timeout=_API_SECONDS, interval=0.5
-        )
+        self.api = connect_soon(self.machine, self.request.kubeconfig)
         self.nodes = {name: self.api.get(path("Node", name)) or {} for name in self.request.names}
         if unknown := [name for name, node in self.nodes.items() if not node]:
             cause, fix = f"the cluster has no Node called {', '.join(unknown)}", "`joinctl status` lists the names"

@@ -14,14 +14,12 @@ from joinctl.engine.graph import Selection
 from joinctl.errors import DeadlineError, PreflightError, Problem
 from joinctl.etcd import removal as etcd_removal
 from joinctl.inputs import observe
-from joinctl.inputs.cluster import connect, connect_etcd
+from joinctl.inputs.cluster import connect, connect_etcd, connect_soon
 from joinctl.inputs.roster import read_roster
 from joinctl.machine import Machine
 from joinctl.node.installed import Installed
 from joinctl.phases.change.lease import Lease
 from joinctl.phases.common.run import Run
-
-_API_SECONDS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,8 +45,7 @@ class RemovalRun(Run):
         """`confirm` shows the text, and raises unless the operator agrees."""
         super().__init__("node remove", selection, machine, dry_run=request.dry_run, ignored=request.ignored)
         self.request, self._confirm = request, confirm
-        self._connect = partial(connect, machine, request.kubeconfig)
-        self.lease = Lease(machine.clock, self._connect)
+        self.lease = Lease(machine.clock, partial(connect, machine, request.kubeconfig))
         self.changes.on_failure(self.lease.release)
 
     def start(self) -> None:
@@ -91,7 +88,7 @@ class RemovalRun(Run):
 
     def _decide(self) -> None:
         try:
-            self.api = self.machine.clock.until(self._connect, timeout=_API_SECONDS, interval=0.5)
+            self.api = connect_soon(self.machine, self.request.kubeconfig)
         except DeadlineError:
             if self.installed.etcd:  # The likeliest cause, with a machine down, is that etcd has no quorum.
                 etcd_removal.agreed_members(connect_etcd(self.machine, self.installed), self.machine.clock)
