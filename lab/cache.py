@@ -9,21 +9,21 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 # Not below /root, so that the tests which drop privileges can run what root fetched.
-_SYSTEM = Path("/var/cache/joinctl-lab")
+SYSTEM = Path("/var/cache/joinctl-lab")
 
 
 def folder() -> Path:
     if chosen := os.environ.get("JOINCTL_LAB_CACHE"):
         return Path(chosen).resolve()
     if os.geteuid() == 0:
-        return _SYSTEM
+        return SYSTEM
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "joinctl-lab"
 
 
 def cached(name: str, build: Callable[[Path], None], *, private: bool = False) -> Path:
     """The cache's entry `name`. `build` fills a draft, which gets the name only once it is whole."""
     entry = folder() / name
-    for ready in (entry,) if "JOINCTL_LAB_CACHE" in os.environ else (entry, _SYSTEM / name):
+    for ready in (entry,) if "JOINCTL_LAB_CACHE" in os.environ else (entry, SYSTEM / name):
         if os.access(ready, os.X_OK):
             return ready
     if not entry.parent.is_dir():

@@ -25,7 +25,7 @@ _MASKED = (
     *("apt-daily.timer", "apt-daily-upgrade.timer", "dpkg-db-backup.timer", "fstrim.timer"),
 )
 # What is mounted or started in here cannot outlive the command.
-_ISOLATED = ("unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc")
+ISOLATED = ("unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc")
 
 
 def root() -> Path:
@@ -41,7 +41,7 @@ def chroot(*command: Argument, mounts: Mapping[str, Path]) -> Result:
         exec chroot "$0" "$@"
     """
     pairs = [part for inside, outside in mounts.items() for part in (inside, str(outside))]
-    through: list[Argument] = [*_ISOLATED, "--net", "sh", "-ec", script, root(), *pairs, "--"]
+    through: list[Argument] = [*ISOLATED, "--net", "sh", "-ec", script, root(), *pairs, "--"]
     return run(*command, through=through, env={"PATH": f"{PATH}:/sbin:/bin"})
 
 
@@ -61,7 +61,7 @@ def _build(draft: Path) -> None:
         binaries.DEBIAN_SUITE,
         system,
         binaries.debian_mirror(),
-        through=_ISOLATED,
+        through=ISOLATED,
         timeout=1800,
     )
     run("chroot", system, "systemctl", "--root=/", "mask", *_MASKED)

@@ -12,6 +12,7 @@ from typing import TypeVar
 
 Argument = str | os.PathLike[str]
 T = TypeVar("T")
+SLOWDOWN = float(os.environ.get("JOINCTL_LAB_SLOWDOWN", "1"))  # It stretches each of the lab's own deadlines.
 
 
 class LabError(Exception):
@@ -55,6 +56,7 @@ def run(
 ) -> Result:
     """Runs `command`. `through` is a wrapper, such as nsenter, that messages leave out."""
     shown, started = shlex.join(map(str, command)), time.monotonic()
+    timeout *= SLOWDOWN
     data = input.encode() if isinstance(input, str) else input
     try:
         done = subprocess.run([*through, *command], input=data, env=env, capture_output=True, timeout=timeout)
@@ -75,6 +77,7 @@ def run(
 
 def wait_for(what: str, probe: Callable[[], T | None], *, timeout: float = 90, every: float = 0.2) -> T:
     """Returns the probe's first true value. A LabError from the probe counts as "not yet"."""
+    timeout *= SLOWDOWN
     deadline = time.monotonic() + timeout
     while True:
         reason = ""
@@ -85,7 +88,7 @@ def wait_for(what: str, probe: Callable[[], T | None], *, timeout: float = 90, e
             reason = f": {error}"
         if time.monotonic() > deadline:
             raise LabError(f"waited {timeout:g} s for {what}{reason}")
-        time.sleep(every)
+        time.sleep(every * SLOWDOWN)
 
 
 def say(message: str) -> None:

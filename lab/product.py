@@ -64,20 +64,24 @@ def _built(source: str | None) -> tuple["tempfile.TemporaryDirectory[str]", Path
     return folder, cached(f"dependencies-{digest(debian.PYTHON, needs, pins)}", install_dependencies) / "layer"
 
 
-def _build_checkout(target: Path) -> None:
-    """Builds from a copy, to keep build/ out of the checkout, and with a cached backend, to need no network."""
+def backend() -> Path:
+    """What builds the wheel. It is cached, so that a lab needs no network."""
 
-    def install_backend(draft: Path) -> None:
+    def install(draft: Path) -> None:
         run(*_PIP, "install", "--target", draft, "setuptools>=77")
 
-    backend = cached(f"setuptools-python{sys.version_info.major}.{sys.version_info.minor}", install_backend)
+    return cached(f"setuptools-python{sys.version_info.major}.{sys.version_info.minor}", install)
+
+
+def _build_checkout(target: Path) -> None:
+    """Builds from a copy, to keep build/ out of the checkout."""
     copy = target / "source"
     copy.mkdir()
     run("cp", "-a", *(CHECKOUT / name for name in _SOURCES), copy)
     for compiled in list(copy.rglob("__pycache__")):
         shutil.rmtree(compiled)
     build = "import sys, setuptools.build_meta as backend; backend.build_wheel(sys.argv[1])"
-    run(sys.executable, "-S", "-c", build, target, through=["env", f"--chdir={copy}", f"PYTHONPATH={backend}"])
+    run(sys.executable, "-S", "-c", build, target, through=["env", f"--chdir={copy}", f"PYTHONPATH={backend()}"])
 
 
 def _requirements(wheel: Path) -> list[str]:

@@ -29,6 +29,17 @@ def prepare() -> None:
     vm_disk.kernel_layer()
 
 
+def qemu(disk: Path) -> list[Argument]:
+    """The start of the command for a machine with that disk, its console on stdio, and no other device."""
+    (kernel,) = vm_disk.kernel_layer().glob("boot/vmlinuz-*")
+    return [
+        *("qemu-system-x86_64", "-accel", "tcg", "-kernel", kernel, "-append", _KERNEL_ARGUMENTS),
+        *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-serial", "stdio"),
+        # A write that the guest has issued outlives qemu anyway, so the host need not flush it.
+        *("-drive", f"file={disk},format=raw,if=none,id=disk,cache=unsafe", "-device", "nvme,drive=disk,serial=lab"),
+    ]
+
+
 def boot(lab: Lab, name: str) -> "VirtualNode":
     """Adds a virtual machine and boots it. The only image that it has is pause."""
     prepare()
@@ -88,21 +99,16 @@ class VirtualNode(Node):
     def start(self) -> None:
         if self.is_running:
             raise LabError(f"{self.name} is running already")
-        (kernel,) = vm_disk.kernel_layer().glob("boot/vmlinuz-*")
         self._port, far_end = socket.socketpair()
         self._answers = self._port.makefile("rb")
-        qemu: list[Argument] = [
-            *("qemu-system-x86_64", "-accel", "tcg", "-m", "1536", "-uuid", str(self._uuid)),
-            *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-serial", "stdio"),
-            *("-kernel", kernel, "-append", _KERNEL_ARGUMENTS),
-            # A write that the guest has issued outlives qemu anyway, so the host need not flush it.
-            *("-drive", "file=disk,format=raw,if=none,id=disk,cache=unsafe", "-device", "nvme,drive=disk,serial=lab"),
+        command: list[Argument] = [
+            *(*qemu(Path("disk")), "-m", "1536", "-uuid", str(self._uuid)),
             *("-chardev", f"socket,id=agent,fd={far_end.fileno()}"),
             *("-device", "virtio-serial", "-device", "virtserialport,chardev=agent"),
         ]
         with far_end, (self.folder / "console.log").open("wb") as console:
             self._qemu = subprocess.Popen(
-                self._plug_in(qemu),
+                self._plug_in(command),
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,
                 stdout=console,
@@ -132,7 +138,7 @@ class VirtualNode(Node):
         if text not in self.console:
             raise LabError(f"`{shlex.join(command)}` ended without printing {text!r}:\n{self.console}")
 
-    def _plug_in(self, qemu: list[Argument]) -> list[Argument]:
+    def _plug_in(self, command: list[Argument]) -> list[Argument]:
         """Makes its port on the switch. The command returned runs there, in cgroups that the lab's end empties."""
         family, number = self.machine.family, self.machine.number
         switch = ["nsenter", f"--target={self.machine.switch}", "--net"]
@@ -140,7 +146,7 @@ class VirtualNode(Node):
         tap = f"tap,id=cable,ifname=port{number},script=no,downscript=no"
         card = f"virtio-net-pci,netdev=cable,mac={network.mac(number)},romfile="
         procs = cgroups.make(Path(self.machine.cgroups[0])) / "cgroup.procs"
-        return ["sh", "-c", 'echo $$ >"$0" && exec "$@"', procs, *switch, *qemu, "-netdev", tap, "-device", card]
+        return ["sh", "-c", 'echo $$ >"$0" && exec "$@"', procs, *switch, *command, "-netdev", tap, "-device", card]
 
     def _exchange(self, request: str, what: str, timeout: float) -> Any:
         if not self.is_running:

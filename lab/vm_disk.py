@@ -1,12 +1,13 @@
 """What turns a node's files into a virtual machine's disk: Debian's cloud kernel, a unit or two, and an ext4 image."""
 
 import shutil
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from lab import binaries, debian, network
 from lab.cache import cached
 from lab.disk import Machine
-from lab.process import run
+from lab.process import Argument, run
 
 _SETUP = f"""[Unit]
 Before=containerd.service kubelet.service
@@ -25,8 +26,9 @@ _MASKED = (
 )
 _IMAGE = """
     mount -t overlay -o "ro,lowerdir=$0" lab root
-    mount --bind var root/var
-    mke2fs -q -t ext4 -E lazy_itable_init=0 -d root "$1" 3G
+    image=$1 size=$2; shift 2
+    while [ $# != 0 ]; do mount --bind "$2" "root/$1"; shift 2; done
+    mke2fs -q -t ext4 -E lazy_itable_init=0 -d root "$image" "$size"
 """
 
 
@@ -46,14 +48,28 @@ def kernel_layer() -> Path:
 def make(folder: Path, machine: Machine, image: Path) -> None:
     """`folder` is that of a node which has never started. Its images are left out: they are half of its size."""
     upper = folder / "upper"
-    units = upper / "etc/systemd/system"
     (upper / "etc/lab").mkdir()
     (upper / "etc/lab/network").write_text("\n".join(network.machine_setup(machine.family, machine.number)))
     shutil.copy(Path(__file__).with_name("vm_agent.py"), upper / "etc/lab/agent.py")
-    (units / "lab.service").write_text(_SETUP)
-    (units / "multi-user.target.wants/lab.service").symlink_to("../lab.service")
-    for unit in _MASKED:
-        (units / unit).symlink_to("/dev/null")
+    enable(upper, _SETUP)
     shutil.rmtree(folder / "var/lib/containerd")
-    layers = ":".join(map(str, [upper, kernel_layer(), *machine.layers]))
-    run("sh", "-ec", _IMAGE, layers, image, through=["env", f"--chdir={folder}", "unshare", "--mount"])
+    write(folder, machine.layers, {"var": folder / "var"}, image, "3G")
+
+
+def enable(upper: Path, service: str, masked: Sequence[str] = ()) -> None:
+    """Has the machine start that service at boot, and little else."""
+    units = upper / "etc/systemd/system"
+    (units / "multi-user.target.wants").mkdir(parents=True, exist_ok=True)
+    (units / "lab.service").write_text(service)
+    (units / "multi-user.target.wants/lab.service").symlink_to("../lab.service")
+    for unit in (*_MASKED, *masked):
+        (units / unit).symlink_to("/dev/null")
+
+
+def write(folder: Path, layers: Sequence[Argument], mounts: Mapping[str, Path], image: Path, size: str) -> None:
+    """Of `folder`'s `upper`, the kernel and the layers. `mounts` maps further folders to the host's."""
+    for inside in ("../root", *mounts):
+        (folder / "upper" / inside.lstrip("/")).mkdir(parents=True, exist_ok=True)
+    lower = ":".join(map(str, [folder / "upper", kernel_layer(), *layers]))
+    pairs = [part for pair in mounts.items() for part in map(str, pair)]
+    run("sh", "-ec", _IMAGE, lower, image, size, *pairs, through=["env", f"--chdir={folder}", "unshare", "--mount"])
