@@ -18,7 +18,7 @@ from joinctl.engine.wants import Directory, Reader
 from joinctl.errors import Problem
 from joinctl.etcd import snapshot, store
 from joinctl.etcd.client import Etcd
-from joinctl.host import checks, facts
+from joinctl.host import checks, deadlines, facts
 from joinctl.host.cri import Runtime
 from joinctl.host.kubelet_unit import KubeletUnitFiles
 from joinctl.host.systemd import Systemd
@@ -90,9 +90,15 @@ class Machine:
     def accepts(self, url: str) -> bool:
         """Whether something takes connections at that address."""
         parts = urlsplit(url)
-        with suppress(OSError), socket.create_connection((parts.hostname, parts.port or 0), 1):
+        with suppress(OSError), socket.create_connection((parts.hostname, parts.port or 0), deadlines.api(1)):
             return True
         return False
+
+    def accepts_at(self, path: Path) -> bool:
+        """The same for a socket in the file system."""
+        with socket.socket(socket.AF_UNIX) as client:
+            client.setblocking(False)
+            return client.connect_ex(str(path)) == 0
 
     def presented(self, url: str, *, server_name: str | None = None, client: tuple[Path, Path] | None = None) -> bytes:
         """The certificate that a server shows, in PEM, or nothing. No request is sent, so no chain is verified."""
@@ -102,7 +108,7 @@ class Machine:
             if client:
                 context.load_cert_chain(*client)
             with (
-                socket.create_connection((parts.hostname, parts.port or 0), _CONNECT_SECONDS) as plain,
+                socket.create_connection((parts.hostname, parts.port or 0), deadlines.api(_CONNECT_SECONDS)) as plain,
                 context.wrap_socket(plain, server_hostname=server_name) as tls,
             ):
                 return ssl.DER_cert_to_PEM_cert(tls.getpeercert(binary_form=True) or b"").encode()

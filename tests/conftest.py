@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from joinctl.host import deadlines
+
 UNIT = Path(__file__).parent / "unit"
 SYSTEM = ("/boot/", "/etc/", "/opt/", "/proc/sys/", "/run/", "/sys/", "/usr/", "/var/lib/", "/var/log/", "/var/run/")
 PROGRAMS = {"containerd", "crictl", "ctr", "journalctl", "kubeadm", "kubelet", "mount", "systemctl", "umount"}
@@ -62,6 +64,14 @@ def _audit(event, arguments):
 
 
 sys.addaudithook(_audit)
+
+
+@pytest.fixture(autouse=True)
+def _quick_machine(monkeypatch):
+    """No test's outcome depends on how busy its host is, or on an earlier test's timeouts."""
+    monkeypatch.setattr(deadlines, "slowness", lambda: 1)
+    for each in (deadlines.api, deadlines.etcd, deadlines.component, deadlines.kubelet):
+        monkeypatch.setattr(each, "configured", 0)
 
 
 @pytest.fixture(autouse=True)

@@ -19,6 +19,7 @@ from joinctl.engine import files
 from joinctl.engine.waiting import NotYet, until
 from joinctl.engine.wants import Json
 from joinctl.errors import DeadlineError, JoinctlError, PreflightError, Problem
+from joinctl.host import deadlines
 
 LOGS = (*ORDER, "supervisor")
 _FLOCK = struct.Struct("hhqqi4x")
@@ -187,4 +188,4 @@ def _wait(is_over: Callable[[], bool], meanwhile: str, seconds: float) -> None:
             raise NotYet(meanwhile)
 
     with suppress(DeadlineError):
-        until(probe, timeout=seconds, interval=0.01, cancellable=False)
+        until(probe, timeout=deadlines.component(seconds), interval=0.01, cancellable=False)

@@ -9,6 +9,7 @@ import typer
 from joinctl.cli.arguments import listed
 from joinctl.cli.config_options import Kubeconfig
 from joinctl.errors import InputError, PreflightError, Problem, Source
+from joinctl.inputs.cluster import connect_soon
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -24,7 +25,6 @@ def live_cluster(
 ) -> None:
     """Print the cluster's stored settings, as a file for `diff --config` and `apply --config`."""
     from joinctl.cluster.api import access_from, path
-    from joinctl.inputs.cluster import connect
     from joinctl.machine import Machine
     from joinctl.node import conflicts, settings_file
     from joinctl.node.settings import ClusterSettings
@@ -32,7 +32,7 @@ def live_cluster(
 
     machine = context.obj or Machine()
     access_from(kubeconfig or machine.layout.kubeconfig("admin"), machine.disk.read)  # A kubelet's reads only a part.
-    api = machine.clock.until(lambda: connect(machine, kubeconfig), timeout=10, interval=0.5)
+    api = connect_soon(machine, kubeconfig)
     stored = {name: api.get(path("ConfigMap", name, "kube-system")) for name in PLANNED_FROM}
     settings = ClusterSettings.stored(stored.get)
     if not (settings and settings.kubelet.value):

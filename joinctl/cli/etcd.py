@@ -18,6 +18,7 @@ from joinctl.errors import InputError, PreflightError, Problem
 from joinctl.etcd import peer_urls, space
 from joinctl.etcd import removal as etcd_removal
 from joinctl.etcd.removal import NO_QUORUM, PATIENCE, agreed_members
+from joinctl.host import deadlines
 from joinctl.inputs.installed import read_installed
 from joinctl.machine import Machine
 from joinctl.manifests import reading
@@ -31,7 +32,7 @@ app = typer.Typer(rich_markup_mode=None)
 def members(cert_dir: CertDir = CERTIFICATES, kubeconfig: Kubeconfig = ADMIN, format: Output = Format.text) -> None:
     """List the members, and whether each answers. Without a quorum it lists them too, and exits with 2."""
     etcd = connect(cert_dir, kubeconfig)
-    listed = until(lambda: etcd.members(agreed=False), timeout=PATIENCE, interval=0.5)
+    listed = until(lambda: etcd.members(agreed=False), timeout=deadlines.etcd(PATIENCE), interval=0.5)
     rows = [_describe(member, status) for member, status in etcd.statuses(listed).items()]
     rows.sort(key=lambda row: (not row["name"], row["name"]))
     needed = quorum(len(voters(listed)))
@@ -97,7 +98,9 @@ def set_peer_url(
         cause, fix = "etcd no longer has this machine's member", "run `joinctl reset`, and join again"
         raise PreflightError(Problem(code="EtcdMemberRemoved", cause=cause, fix=fix))
     if set(own.peer_urls) != set(urls):
-        update = partial(until, lambda: etcd.update_peer_urls(own, urls), timeout=PATIENCE, interval=0.5)
+        update = partial(
+            until, lambda: etcd.update_peer_urls(own, urls), timeout=deadlines.etcd(PATIENCE), interval=0.5
+        )
         changes.act(f"give {own} the peer URL {', '.join(urls)}", update)
     if format is Format.json:
         output.print_json(

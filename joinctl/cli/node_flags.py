@@ -17,7 +17,7 @@ from joinctl.documents.durations import parse_duration
 from joinctl.documents.text import decode
 from joinctl.engine import events, files
 from joinctl.errors import InputError, Problem, Source
-from joinctl.inputs.config_file import config_text
+from joinctl.inputs.config_file import config_text, in_force
 from joinctl.kubelet.flags import Flag
 
 Text = str | None
@@ -81,7 +81,7 @@ class SpecFlags(WorkflowFlags):
 
     def read(self) -> tuple[Configuration, tuple[Flag, ...]]:
         """The configuration under these flags, and the kubelet's flags, with templates filled in."""
-        configuration = load(*self._config_text, self.overrides())
+        configuration = in_force(load(*self._config_text, self.overrides()))
         discovery, joining = configuration.join.discovery, configuration.join.control_plane
         events.keep_secret(
             configuration.init.certificate_key,

@@ -13,6 +13,7 @@ from joinctl.engine import files
 from joinctl.engine.waiting import Clock, NotYet
 from joinctl.engine.wants import Json, Reader
 from joinctl.errors import InputError, JoinctlError, Problem, Source, TrustError
+from joinctl.host import deadlines
 
 _RBAC = "/apis/rbac.authorization.k8s.io/v1"
 _GROUPS = {
@@ -198,7 +199,7 @@ class Api:
                 down_at[:] = [self.clock.monotonic()]
                 raise
             except Forbidden as refusal:
-                if down_at and self.clock.monotonic() - down_at[0] < _LEARNS_ROLES:
+                if down_at and self.clock.monotonic() - down_at[0] < deadlines.api(_LEARNS_ROLES):
                     raise NotYet(str(refusal), code=refusal.code) from None
                 raise
 

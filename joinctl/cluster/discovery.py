@@ -19,6 +19,7 @@ from joinctl.engine import events, files
 from joinctl.engine.waiting import NotYet, pause, until
 from joinctl.engine.wants import Json
 from joinctl.errors import InputError, Problem, Source, TrustError
+from joinctl.host import deadlines
 from joinctl.objects import tokens
 from joinctl.pki import keys
 
@@ -164,7 +165,7 @@ def _signed_cluster_info(server: str, token: str, patience: Patience) -> Json:
         # The signature of a new token takes a moment to appear, so its absence is not final at once.
         cause = f"the cluster does not know token {token_id}: it has expired, or was never created"
         unknown_since.append(time.monotonic())
-        if not patience.for_token and unknown_since[-1] - unknown_since[0] >= _UNKNOWN_TOKEN_SECONDS:
+        if not patience.for_token and unknown_since[-1] - unknown_since[0] >= deadlines.api(_UNKNOWN_TOKEN_SECONDS):
             raise TrustError(Problem(code="UnknownToken", cause=cause, fix=NEW_TOKEN))
         raise NotYet(cause, code="UnknownToken", fix=NEW_TOKEN)
 

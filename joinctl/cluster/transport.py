@@ -22,6 +22,7 @@ from joinctl.config.kubeconfig import Access
 from joinctl.engine import events
 from joinctl.engine.waiting import NotYet
 from joinctl.errors import InputError, Problem, TrustError
+from joinctl.host import deadlines
 from joinctl.host.proxies import proxy_for
 
 _CONNECT_SECONDS = 3
@@ -151,7 +152,7 @@ class Transport:
         return other, other.server + path
 
     def _send(self, method: str, url: str, headers: dict[str, str], body: Any, timeout: float) -> Any:
-        limits = (min(_CONNECT_SECONDS, timeout), timeout)
+        limits = (deadlines.api(min(_CONNECT_SECONDS, timeout)), deadlines.api(timeout))
 
         def send(context: ssl.SSLContext) -> Any:
             with _unwrapped():

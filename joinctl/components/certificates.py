@@ -9,6 +9,7 @@ from joinctl.components.component import Component
 from joinctl.config.control_plane import API_SERVER
 from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import File, Json, Want
+from joinctl.host import deadlines
 from joinctl.machine import Machine
 from joinctl.manifests import health, reading
 from joinctl.pki import contexts, keys
@@ -27,7 +28,7 @@ def wait_until_presented(component: Component) -> None:
             if wanted and keys.certificates_in(machine.presented(url, client=(file, key) if key else None)) != wanted:
                 raise NotYet(f"{component.name} does not present {file}", code=component.code, fix="see its log")
 
-    machine.clock.until(probe, timeout=_RELOAD_SECONDS, interval=0.2)
+    machine.clock.until(probe, timeout=deadlines.component(_RELOAD_SECONDS), interval=0.2)
 
 
 def loopback(machine: Machine) -> x509.Certificate | None:

@@ -11,6 +11,7 @@ from joinctl.config.control_plane import API_SERVER
 from joinctl.config.kubeconfig import Access
 from joinctl.engine.wants import Json
 from joinctl.errors import InputError, Problem, TrustError
+from joinctl.host import deadlines
 from joinctl.machine import Machine
 from joinctl.manifests import health
 from joinctl.manifests.reading import pod_in
@@ -24,7 +25,7 @@ _LONG_RUN = 8.0
 class Component(ABC):
     """Its crashes count from the moment at which this object is made."""
 
-    settles = 0.0  # For how many seconds an instance has to serve. One may answer once, and end on its next step.
+    settles = 0.0  # For how long an instance has to serve on a quick machine. It may answer once, and then end.
     interval = 0.1
     code, fix = "ComponentUnhealthy", "see the logs under /var/log/pods, and `journalctl -u kubelet`"
 
@@ -55,7 +56,7 @@ class Component(ABC):
     def is_crash_loop(self, crashes: int, seconds: float) -> bool:
         """`seconds` is how long the last crash took to come. A first restart comes at once, so only a quick crash may
         be a passing fault."""
-        return crashes > self.spared or (0 < crashes == self.spared and seconds >= _LONG_RUN)
+        return crashes > self.spared or (0 < crashes == self.spared and seconds >= deadlines.component(_LONG_RUN))
 
     def manifest(self) -> Json:
         """As it is on disk now. Empty if it is missing or broken."""

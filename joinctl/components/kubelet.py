@@ -16,7 +16,8 @@ from joinctl.node.plan import KUBELET
 from joinctl.pki.contexts import access_in
 
 _STARTED = "ExecMainStartTimestampMonotonic"
-_SETTLES = 5.0  # It serves /healthz before it starts its container manager.
+_SETTLES = 1.0
+_DEVICE_PLUGINS = "device-plugins/kubelet.sock"
 
 
 class Kubelet(Component):
@@ -24,7 +25,7 @@ class Kubelet(Component):
 
     def __init__(self, machine: Machine, spared: int = FIRST_START) -> None:
         super().__init__(machine, KUBELET, spared)
-        self.settles, self.interval = (0.0, 0.05) if spared else (_SETTLES, 0.25)
+        self.settles, self.interval = (0.0, 0.05) if spared else (_SETTLES, 0.1)
         self.waiting_for = (
             "the kubelet does not answer on its health port" if spared else "the new kubelet is not healthy yet"
         )
@@ -39,6 +40,16 @@ class Kubelet(Component):
         self.machine.systemd.restart(KUBELET)
         if not self.spared:
             self._starts = {self.machine.systemd.show(KUBELET, _STARTED)[_STARTED]: self.machine.clock.monotonic()}
+
+    def serving_instance(self) -> str:
+        """A first start is asked for no more than its health, so that the next phases need not wait."""
+        return super().serving_instance() if self.spared or self.manages_containers() else ""
+
+    def manages_containers(self) -> bool:
+        """It serves /healthz before it starts its container manager, whose last step is to open this socket."""
+        root = flags.last(self.machine.kubelet_unit.effective_flags(), "root-dir")
+        folders = filter(None, (self.machine.layout.kubelet, root))
+        return any(self.machine.accepts_at(Path(folder, _DEVICE_PLUGINS)) for folder in folders)
 
     def stop(self) -> None:
         self.machine.systemd.stop(KUBELET)

@@ -12,7 +12,7 @@ from joinctl.config.kubeconfig import Access
 from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError, Problem
-from joinctl.host import logs
+from joinctl.host import deadlines, logs
 from joinctl.kubelet import flags
 from joinctl.machine import Machine
 from joinctl.manifests import reading
@@ -69,7 +69,7 @@ class Probes:
                 fix = _APPROVE * (name == _SERVES) + fix
                 if isinstance(error, Forbidden | Unauthorized) and name != _KUBELET_API:
                     denied.append(self.machine.clock.monotonic())
-                if denied and denied[-1] - denied[0] > _DENIED_SECONDS:
+                if denied and denied[-1] - denied[0] > deadlines.api(_DENIED_SECONDS):
                     raise JoinctlError(Problem(code=_code(name), cause=cause, fix=fix, detail=(str(error),))) from None
                 raise NotYet(cause, code=_code(name), fix=fix, detail=(str(error),)) from None
 

@@ -16,6 +16,7 @@ from joinctl.engine import events
 from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import File, parsed
 from joinctl.errors import DeadlineError, JoinctlError
+from joinctl.host import deadlines
 from joinctl.host.cri import Container, CriError, Exit, Runtime
 from joinctl.machine import Machine
 
@@ -76,12 +77,15 @@ class Replacement(StaticPod):
                 raise NotYet(f"the kubelet has not let go of the old {self.name} yet")
 
         with suppress(DeadlineError, FileNotFoundError):
-            clock.until(has_no_cgroup, timeout=_HANDOVER, interval=0.05)
+            clock.until(has_no_cgroup, timeout=deadlines.kubelet(_HANDOVER), interval=0.05)
         clock.pause(_RELIST)
 
     def wait_until_ended(self, timeout: float) -> None:
         """For the kubelet to stop the old container, once the manifest has changed."""
-        crashes, due = CrashWatch(self), self.machine.clock.time() + grace_period(self._old_pod) + _HANDOVER
+        crashes, due = (
+            CrashWatch(self),
+            self.machine.clock.time() + grace_period(self._old_pod) + deadlines.kubelet(_HANDOVER),
+        )
 
         def probe() -> None:
             if self._finds_kubelet_stuck(due):
@@ -124,7 +128,9 @@ class Replacement(StaticPod):
 
     def _free_the_kubelet(self, last: Container | None) -> None:
         """It deletes the old mirror pod first, and the local API server, with no etcd, holds that call for 34 s."""
-        if self.machine.clock.time() - self.since < _HANDOVER or (last and (last.running or self._is_new(last))):
+        if self.machine.clock.time() - self.since < deadlines.kubelet(_HANDOVER) or (
+            last and (last.running or self._is_new(last))
+        ):
             return
         server = StaticPod(self.machine, self.runtime, API_SERVER, self.node)
         if (container := server.running()) and container.created < self.since:
@@ -140,7 +146,7 @@ class Replacement(StaticPod):
     def _restart_stuck_kubelet(self) -> bool:
         """The new one knows only the new manifest. It would leave the old pod running, on the ports that both need."""
         self._awaited = self._awaited or self.machine.clock.time()
-        if not (self._may_restart_kubelet and self._finds_kubelet_stuck(self._awaited + _STUCK)):
+        if not (self._may_restart_kubelet and self._finds_kubelet_stuck(self._awaited + deadlines.kubelet(_STUCK))):
             return False
         events.note(f"restarting the kubelet, which has no API server and keeps the old {self.name}")
         self._may_restart_kubelet = False

@@ -8,6 +8,7 @@ from dataclasses import replace
 from joinctl.components.component import Component
 from joinctl.engine.waiting import NotYet
 from joinctl.errors import DeadlineError, JoinctlError, Problem
+from joinctl.host import deadlines
 
 _LOOK_EVERY = 1.0
 
@@ -39,6 +40,7 @@ def wait_until_serving(components: Sequence[Component], timeout: float, watch: C
         return
     clock, crashes = components[0].machine.clock, watch or CrashWatch(*components)
     pending = dict.fromkeys(components, ("", 0.0))  # The instance that serves, and since when.
+    settles = {each: deadlines.component(each.settles) for each in components}
 
     def probe() -> None:
         crashes.check()
@@ -47,13 +49,13 @@ def wait_until_serving(components: Sequence[Component], timeout: float, watch: C
         for component, instance in zip(list(pending), instances, strict=True):
             if instance != pending[component][0]:
                 pending[component] = (instance, clock.monotonic())
-            if instance and clock.monotonic() - pending[component][1] >= component.settles:
+            if instance and clock.monotonic() - pending[component][1] >= settles[component]:
                 del pending[component]
         for first in pending:
             cause = f"not healthy yet: {', '.join(each.name for each in pending)}"
             raise NotYet(cause if len(pending) > 1 else first.waiting_for, code=first.code, fix=first.fix)
 
     try:
-        clock.until(probe, timeout=timeout, interval=components[0].interval)
+        clock.until(probe, timeout=timeout + max(settles.values()), interval=components[0].interval)
     except DeadlineError as error:
         raise DeadlineError(replace(error.problems[0], detail=next(iter(pending)).last_words())) from None

@@ -13,6 +13,7 @@ from joinctl.cluster.transport import Unreachable
 from joinctl.config.kubeconfig import Access
 from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import Json
+from joinctl.host import deadlines
 
 if TYPE_CHECKING:
     from joinctl.host.rpc import Channel
@@ -51,11 +52,11 @@ class Endpoint:
     def call(self, method: str, fields: Json, timeout: float) -> Any:
         """Raises Refused, Unreachable or TrustError."""
         with self._connected(timeout) as channel:
-            return channel.call(method, fields, timeout)
+            return channel.call(method, fields, deadlines.etcd(timeout))
 
     def stream(self, method: str, timeout: float) -> Generator[Any, None, None]:
         with self._connected(timeout) as channel:
-            yield from channel.stream(method, {}, timeout)
+            yield from channel.stream(method, {}, deadlines.etcd(timeout))
 
     @contextmanager
     def _connected(self, timeout: float) -> Iterator["Channel"]:
@@ -63,7 +64,7 @@ class Endpoint:
 
         try:
             if not (self._channel and self._channel.connected):
-                self._channel = self._connect(min(timeout, _CONNECT_SECONDS))
+                self._channel = self._connect(deadlines.etcd(min(timeout, _CONNECT_SECONDS)))
             yield self._channel
         except (Failed, OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or str(error)

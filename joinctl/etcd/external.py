@@ -11,6 +11,7 @@ from joinctl.engine.waiting import NotYet, until
 from joinctl.engine.wants import Reader
 from joinctl.errors import JoinctlError, Problem, Source
 from joinctl.etcd.endpoint import Endpoint
+from joinctl.host import deadlines
 from joinctl.releases import etcd
 from joinctl.versions import Version
 
@@ -45,7 +46,7 @@ def _check(url: str, files: Mapping[str, bytes | None]) -> Problem | None:
     ca, certificate, key = (files[field] or b"" for field in ("caFile", "certFile", "keyFile"))
     access = Access(server=url.rstrip("/"), ca=ca, certificate=certificate, key=key)
     try:
-        said = until(lambda: _version(access), timeout=_PATIENCE, interval=1)
+        said = until(lambda: _version(access), timeout=deadlines.etcd(_PATIENCE), interval=1)
         version = Version.parse(said)
     except (JoinctlError, NotYet) as error:
         fix = "check etcd.external: the endpoints, and that etcd and these certificates trust each other"

@@ -14,6 +14,7 @@ from joinctl.engine import files
 from joinctl.engine.waiting import NotYet, until
 from joinctl.errors import JoinctlError, Problem
 from joinctl.etcd import wal
+from joinctl.host import deadlines
 from joinctl.host.one_off import Ended, NotInImage
 from joinctl.node.member import LocalMember
 
@@ -56,7 +57,7 @@ class Restorer:
     def run(self, bump: int, arguments: Sequence[str], folders: Sequence[Path]) -> tuple[int, tuple[str, ...]]:
         command = [self.program, "snapshot", "restore", f"--bump-revision={bump}", "--mark-compacted", *arguments]
         with self.runner.running(command, folders) as ended:
-            return until(lambda: ended() or _busy(self.program), timeout=_LONGEST)
+            return until(lambda: ended() or _busy(self.program), timeout=deadlines.etcd(_LONGEST))
 
 
 @dataclass(frozen=True)
@@ -137,7 +138,7 @@ class StagingArea:
             _busy("etcd")
 
         with self.runner.running(command, self._mounts()) as ended:
-            until(has_applied_all, timeout=_LONGEST)
+            until(has_applied_all, timeout=deadlines.etcd(_LONGEST))
 
     def _unreadable_log(self, words: tuple[str, ...]) -> JoinctlError:
         restore = f"joinctl etcd restore {self.local.folder}/snap/db --ignore-preflight-errors=SnapshotUnhashed"

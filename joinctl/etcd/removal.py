@@ -3,6 +3,7 @@
 from joinctl.engine.waiting import Clock
 from joinctl.errors import JoinctlError, PreflightError, Problem
 from joinctl.etcd.client import Etcd
+from joinctl.host import deadlines
 from joinctl.node.etcd_members import Member, removal_problem, voters
 
 # Long enough for an election, and for the 5 s after a join in which etcd removes nobody.
@@ -13,7 +14,7 @@ NO_QUORUM = "bring enough members back; if they are gone for good, run `joinctl 
 def agreed_members(etcd: Etcd, clock: Clock) -> list[Member]:
     """Raises PreflightError if a member answers, and there is no quorum."""
     try:
-        return clock.until(etcd.members, timeout=PATIENCE, interval=0.5)
+        return clock.until(etcd.members, timeout=deadlines.etcd(PATIENCE), interval=0.5)
     except JoinctlError:
         clock.until(lambda: etcd.members(agreed=False), timeout=0)
         raise PreflightError(Problem(code="EtcdNoQuorum", cause="etcd has no quorum", fix=NO_QUORUM)) from None
@@ -26,7 +27,7 @@ def check(etcd: Etcd, member: Member, members: list[Member]) -> None:
         raise PreflightError(problem)
 
 
-def remove(etcd: Etcd, member: Member, clock: Clock, timeout: float = PATIENCE) -> None:
+def remove(etcd: Etcd, member: Member, clock: Clock, timeout: float | None = None) -> None:
     """Every try checks anew, since other machines may be leaving too. A member that is already gone is a success."""
 
     def attempt() -> None:
@@ -41,4 +42,4 @@ def remove(etcd: Etcd, member: Member, clock: Clock, timeout: float = PATIENCE) 
                 etcd.hand_over(current, successor)
         etcd.remove(current)
 
-    clock.until(attempt, timeout=timeout, interval=0.25)
+    clock.until(attempt, timeout=deadlines.etcd(PATIENCE) if timeout is None else timeout, interval=0.25)

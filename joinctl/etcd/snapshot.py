@@ -15,6 +15,7 @@ from joinctl.engine.waiting import NotYet, until
 from joinctl.errors import DeadlineError, PreflightError, Problem, Source
 from joinctl.etcd.client import Etcd
 from joinctl.etcd.store import Database
+from joinctl.host import deadlines
 from joinctl.node.etcd_members import Member, Status, voters
 
 HASH_BYTES = 32
@@ -42,7 +43,7 @@ def save(etcd: Etcd, target: Path) -> Saved:
 def saving(etcd: Etcd, target: Path) -> Iterator[tuple[BinaryIO, Callable[[], Saved]]]:
     """The file that will become `target`, and a call that writes a snapshot at its position."""
     try:
-        member, status = until(lambda: source(etcd), timeout=_PATIENCE, interval=0.5)
+        member, status = until(lambda: source(etcd), timeout=deadlines.etcd(_PATIENCE), interval=0.5)
     except DeadlineError as error:
         raise (PreflightError(*error.problems) if error.code == "EtcdNoQuorum" else error) from None
     with files.explained("write", target), _alone_in(target.resolve().parent):

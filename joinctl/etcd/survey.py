@@ -12,6 +12,7 @@ from joinctl.config.kubeconfig import Access
 from joinctl.engine.waiting import NotYet, until
 from joinctl.errors import DeadlineError, Problem, TrustError
 from joinctl.etcd.client import Etcd
+from joinctl.host import deadlines
 from joinctl.manifests.etcd import CLIENT_PORT
 from joinctl.node.etcd_members import Member, Status, quorum, voters
 from joinctl.node.member import LocalMember
@@ -137,7 +138,7 @@ def _look(access: Access, url: str, patience: float) -> Sighting:
         if found.status:
             found = replace(found, members=tuple(Etcd(access, [url]).members(agreed=False)))
         if found.status and (patience or found.status.leader):
-            agreed = until(Etcd(access, [url]).members, timeout=patience, interval=0.5)
+            agreed = until(Etcd(access, [url]).members, timeout=deadlines.etcd(patience), interval=0.5)
             found = replace(found, members=tuple(agreed), has_quorum=True)
     return found
 
@@ -148,6 +149,6 @@ def _client_url(peer_url: str, client_urls: Iterable[str]) -> str:
 
 def _listens(peer_url: str) -> bool:
     peer = urlsplit(peer_url)
-    with suppress(OSError), socket.create_connection((peer.hostname, peer.port or 443), 1):
+    with suppress(OSError), socket.create_connection((peer.hostname, peer.port or 443), deadlines.etcd(1)):
         return True
     return False

@@ -3,10 +3,12 @@
 import subprocess
 
 from joinctl.errors import JoinctlError, Problem
+from joinctl.host import deadlines
 
 
 def run(*command: str, timeout: float = 60, check: bool = True) -> subprocess.CompletedProcess[str]:
     """Raises if the program is missing or hangs, and with `check` also if it fails."""
+    timeout = deadlines.kubelet(timeout)
     try:
         result = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=timeout

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from joinctl.engine import waiting
 from joinctl.engine.wants import Json
 from joinctl.errors import DeadlineError, InputError, JoinctlError, Problem
+from joinctl.host import deadlines
 
 if TYPE_CHECKING:
     from joinctl.host.rpc import Channel
@@ -204,7 +205,7 @@ class Runtime:
         from joinctl.host.rpc import Failed
 
         try:
-            return self._channel.call(method, fields, limit or self._timeout, cancellable=True)
+            return self._channel.call(method, fields, deadlines.kubelet(limit or self._timeout), cancellable=True)
         except Failed as error:
             reason = (error.status == "UNAVAILABLE" and _refusal(self.socket)) or str(error)
             raise CriError(self._problem(error.status, reason), error.status, reason) from None

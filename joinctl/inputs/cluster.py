@@ -11,6 +11,7 @@ from joinctl.config.kubeconfig import Access
 from joinctl.engine.waiting import NotYet
 from joinctl.errors import JoinctlError, PreflightError, Problem, TrustError
 from joinctl.etcd.client import Etcd, credentials, endpoints_of
+from joinctl.host import deadlines
 from joinctl.machine import Machine
 from joinctl.manifests.health import local_access
 from joinctl.manifests.reading import pod_in
@@ -55,7 +56,7 @@ def connect(machine: Machine, kubeconfig: Path | None = None) -> Api:
 
 def connect_soon(machine: Machine, kubeconfig: Path | None) -> Api:
     """Waits out an API server that is away for a moment."""
-    return machine.clock.until(lambda: connect(machine, kubeconfig), timeout=_API_SECONDS, interval=0.5)
+    return machine.clock.until(lambda: connect(machine, kubeconfig), timeout=deadlines.api(_API_SECONDS), interval=0.5)
 
 
 def reachable(machine: Machine, kubeconfig: Path | None = None) -> Api | None:

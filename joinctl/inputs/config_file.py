@@ -10,13 +10,20 @@ from joinctl.engine import files
 from joinctl.engine.disk import Disk
 from joinctl.engine.wants import File
 from joinctl.errors import InputError, Problem, Source
+from joinctl.host import deadlines
 
 STDIN = "-"
 
 
 def read_config(path: str | None, overrides: Sequence[Override] = ()) -> Configuration:
     """With no path, the defaults and the overrides alone."""
-    return load(*config_text(path), overrides)
+    return in_force(load(*config_text(path), overrides))
+
+
+def in_force(given: Configuration) -> Configuration:
+    """From here on, every wait heeds its timeouts."""
+    deadlines.allow(given.init.timeouts, given.join.timeouts, given.reset.timeouts, given.upgrade.timeouts)
+    return given
 
 
 def config_text(path: str | None) -> tuple[bytes | None, str]:

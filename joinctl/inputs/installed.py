@@ -14,6 +14,7 @@ from joinctl.engine import unfinished
 from joinctl.engine.journal_record import JournalRecord, Notes
 from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError, Problem, Source
+from joinctl.host import deadlines
 from joinctl.machine import Machine
 from joinctl.manifests import reading
 from joinctl.manifests.reading import pod_in
@@ -53,6 +54,8 @@ def read_installed(machine: Machine, certificates_dir: str | Path = DEFAULT_CERT
         remembered = Remembered.parse(data, layout.remembered) if (data := read(layout.remembered)) else None
     except JoinctlError as error:
         unreadable += error.problems
+    if remembered:
+        deadlines.allow(remembered.spec.timeouts)
     try:
         member = _member(machine, record, pki, remembered)
     except JoinctlError as error:

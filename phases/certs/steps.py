@@ -15,6 +15,7 @@ from joinctl.engine import events
 from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import File, Want
 from joinctl.errors import DeadlineError, Problem
+from joinctl.host import deadlines
 from joinctl.node.plan import KUBELET
 from joinctl.phases.change import kubelet_credentials
 from joinctl.phases.change.replan import wait_for_certificates
@@ -62,13 +63,15 @@ def revive(run: RenewRun) -> None:
             raise NotYet("the API server does not serve yet", code="ComponentUnhealthy", fix=fix)
 
     with suppress(DeadlineError):
-        return run.machine.clock.until(probe, timeout=_RELOAD_SECONDS, interval=0.25)
+        return run.machine.clock.until(probe, timeout=deadlines.component(_RELOAD_SECONDS), interval=0.25)
     # A new kubelet does not know of the back-off, of up to five minutes, that follows a container's crashes.
     is_new = any(step.component == KUBELET for step in run.journal.notes.steps or ())
     if not (is_new or rollout.files.static_pod(API_SERVER).running()):
         rollout.change(Step(KUBELET, restart=True))
     try:
-        run.machine.clock.until(probe, timeout=_PATIENCE if has_peers else rollout.timeout, interval=0.5)
+        run.machine.clock.until(
+            probe, timeout=deadlines.component(_PATIENCE) if has_peers else rollout.timeout, interval=0.5
+        )
     except DeadlineError:
         if not has_peers:
             raise

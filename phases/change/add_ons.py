@@ -9,6 +9,7 @@ from joinctl.engine import events
 from joinctl.engine.waiting import Clock, NotYet
 from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError, Problem
+from joinctl.host import deadlines
 from joinctl.objects.core import describe
 
 _SETTLED = 5  # kube-proxy has no probe, so it is ready until it ends.
@@ -54,10 +55,15 @@ class AddOnRollout:
             self._state = ((counts, is_seen), self.clock.monotonic())
         steady = self.clock.monotonic() - self._state[1] if is_seen else 0
         is_failing = available < wanted and self._refuse_failures(api)
-        if wanted == updated == present == available and steady >= _SETTLED:
+        if wanted == updated == present == available and steady >= deadlines.component(_SETTLED):
             return True
         had, _, _, had_available = _counts(self.before)
-        if had_available < had and available >= had_available and steady >= _STALLED and not is_failing:
+        if (
+            had_available < had
+            and available >= had_available
+            and steady >= deadlines.component(_STALLED)
+            and not is_failing
+        ):
             cause = f"{name} has {updated} of {wanted} pods updated, and waits for pods that were down before"
             fix = "bring back or delete the nodes that are not Ready; it then goes on by itself"
             events.warn([Problem(code="NotChecked", cause=cause, fix=fix)] if updated < wanted else [])
@@ -75,7 +81,9 @@ class AddOnRollout:
             pod for pod in _pods(self.before, api) if pod["metadata"]["uid"] not in self.old_pods
         )
         for each in found:
-            if self.clock.monotonic() - self._failing.setdefault(each.pods[0], self.clock.monotonic()) > _FAILING:
+            if self.clock.monotonic() - self._failing.setdefault(
+                each.pods[0], self.clock.monotonic()
+            ) > deadlines.component(_FAILING):
                 raise JoinctlError(components.problem(each, components.log(api, each)))
         return bool(found)
 

@@ -7,6 +7,7 @@ from joinctl.change.replan import Replan
 from joinctl.engine.graph import Condition, Phase
 from joinctl.engine.waiting import NotYet
 from joinctl.errors import DeadlineError, Problem
+from joinctl.host import deadlines
 from joinctl.inputs.cluster import connect_etcd
 from joinctl.manifests import reading
 from joinctl.phases.change.run import ChangeRun
@@ -45,7 +46,7 @@ def check(run: ChangeRun[Any, P]) -> None:
 
     patience = 0 if "EtcdVersion" in run.report.ignored or run.changes.dry_run else PATIENCE
     try:
-        found = run.machine.clock.until(probe, timeout=patience, interval=0.5)
+        found = run.machine.clock.until(probe, timeout=deadlines.component(patience), interval=0.5)
     except DeadlineError as error:
         cause = f"etcd goes to {target} only once every member has told its version: {error}"
         fix = "bring that member back, or remove it with `joinctl etcd remove`"

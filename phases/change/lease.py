@@ -9,6 +9,7 @@ from joinctl.engine import events
 from joinctl.engine.waiting import Clock, NotYet
 from joinctl.engine.wants import Json
 from joinctl.errors import DeadlineError, JoinctlError, Problem
+from joinctl.host import deadlines
 from joinctl.inputs.cluster import NoApiServer
 from joinctl.objects.core import resource
 
@@ -38,7 +39,7 @@ class Lease:
             events.warn([Problem(code="NoLease", cause=cause, fix="change one control plane at a time")])
             self._is_lost = False
             return False
-        self._clock.until(self._claim, timeout=_LONGEST_WAIT, interval=0.5)
+        self._clock.until(self._claim, timeout=deadlines.component(_LONGEST_WAIT), interval=0.5)
         self._stop_renewing = self._stop_renewing or self._clock.every(_RENEW_EVERY, self._renew)
         return True
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from joinctl.engine.waiting import NotYet
 from joinctl.errors import DeadlineError, PreflightError
 from joinctl.etcd.client import Etcd
+from joinctl.host import deadlines
 from joinctl.inputs.cluster import NO_ETCD, connect_etcd
 from joinctl.machine import Machine
 from joinctl.node.etcd_members import Member, quorum, voters
@@ -26,7 +27,7 @@ def hand_over(installed: Installed, machine: Machine) -> None:
     if not (etcd and own):
         return
     try:
-        machine.clock.until(lambda: _hand_over(etcd, own, members), timeout=_PATIENCE, interval=0.5)
+        machine.clock.until(lambda: _hand_over(etcd, own, members), timeout=deadlines.etcd(_PATIENCE), interval=0.5)
     except DeadlineError as error:
         raise PreflightError(*error.problems) from None
 

@@ -21,6 +21,7 @@ from joinctl.engine.journal import Journal
 from joinctl.engine.journal_record import NotedStep
 from joinctl.engine.wants import File, Want
 from joinctl.errors import JoinctlError, Problem
+from joinctl.host import deadlines
 from joinctl.inputs.component_files import ComponentFiles
 from joinctl.node.installed import Installed
 from joinctl.node.plan import KUBELET
@@ -213,7 +214,7 @@ class Rollout:
         for name in (name for name in step.dependants if name not in (*components, ENDPOINT)):
             self._probes.require(step.component, name)
         if pods := [name for name in step.dependants if name in components]:
-            self.machine.clock.pause(1 if step.component == KUBELET else 0)
+            self.machine.clock.pause(deadlines.kubelet(1) if step.component == KUBELET else 0)
             self.wait_until_serving(pods)
         if ENDPOINT in step.dependants:
             self._probes.require(step.component, ENDPOINT)

@@ -21,6 +21,7 @@ from joinctl.engine.graph import Selection, Workflow
 from joinctl.engine.journal import Journal
 from joinctl.engine.wants import File, Json, Want
 from joinctl.errors import DeadlineError, PreflightError
+from joinctl.host import deadlines
 from joinctl.inputs import observe
 from joinctl.inputs.cluster import connect, reachable
 from joinctl.inputs.observer import Observer
@@ -93,7 +94,9 @@ class ChangeRun(Run, Generic[R, C]):
             self.machine, self.kubeconfig, certificates_dir=self.request.given.cluster.certificates_dir
         )
         if self.workflow.waits_for_api:
-            patience = _COME_BACK_SECONDS if source.installed.changing else _API_SECONDS
+            patience = (
+                deadlines.component(_COME_BACK_SECONDS) if source.installed.changing else deadlines.api(_API_SECONDS)
+            )
             source = replace(source, ask=Observer(self.machine, source.installed, self.kubeconfig, patience))
         questions = asked or list(observe.for_planning(source) if self.workflow.plans else ())
 
@@ -230,7 +233,7 @@ class ChangeRun(Run, Generic[R, C]):
 
     def _report_keys(self, keys: key_reports.Report | None) -> None:
         if api := reachable(self.machine, self.kubeconfig):
-            api.timeout = _API_SECONDS
+            api.timeout = deadlines.api(_API_SECONDS)
             control_planes.report_keys(api, self.observed.installed.name, keys)
 
     def _undo(self) -> None:

@@ -115,12 +115,15 @@ class NodeObject:
 
         def reported() -> Json:
             kubelet.crashes.check()
-            if found := self._objects.connect().watch("Node", self.name, nodes.is_reporting):
+            found = self._objects.connect().watch("Node", self.name, nodes.is_reporting)
+            if found and kubelet.kubelet.manages_containers():  # It reports before that, and may still end.
                 return found
-            cause = f"the kubelet has not reported for Node {self.name}"
+            cause = (
+                f"the kubelet has not {'started its container manager' if found else 'reported'} for Node {self.name}"
+            )
             raise NotYet(cause, code="NodeNotReporting", fix="see `journalctl -u kubelet`")
 
-        node = until(reported, timeout=kubelet.timeouts.kubelet_health_check)
+        node = until(reported, timeout=kubelet.timeouts.kubelet_health_check, interval=0.02)
         if self.uid not in (None, node["metadata"]["uid"]):
             cause = f"Node {self.name} was deleted meanwhile, and registered again by its kubelet"
             fix = "check that the cloud controller knows this machine's provider ID, then run the same command again"

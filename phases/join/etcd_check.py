@@ -13,6 +13,7 @@ from joinctl.engine.waiting import NotYet, until
 from joinctl.errors import DeadlineError, PreflightError, Problem
 from joinctl.etcd import peer_urls
 from joinctl.etcd.client import Etcd, credentials, endpoints_of, pods_of, running_image
+from joinctl.host import deadlines
 from joinctl.machine import Machine
 from joinctl.node import compare, etcd_members
 from joinctl.node.etcd_members import Member, removal_command, voters
@@ -126,7 +127,7 @@ def wait_for_other_learner(members: Sequence[Member], own: Member | None) -> Non
 
 def refuse_dead(etcd: Etcd, members: Sequence[Member]) -> None:
     """etcd takes no new member while a voter is down."""
-    dead, since = voters(members), time.monotonic()
+    dead, since, patience = voters(members), time.monotonic(), deadlines.etcd(_DEAD_AFTER)
 
     def all_answer() -> None:
         nonlocal dead
@@ -134,12 +135,12 @@ def refuse_dead(etcd: Etcd, members: Sequence[Member]) -> None:
             return
         listed = etcd.members()
         if dead := [member for member in dead if member in listed]:
-            if time.monotonic() - since < _DEAD_AFTER:
+            if time.monotonic() - since < patience:
                 raise NotYet(f"no answer from the etcd member {', '.join(map(str, dead))}")
             reason = "does not answer, and etcd takes no new member until it is back or removed"
             raise PreflightError(*(_dead(member, listed, f"the etcd member {member} {reason}") for member in dead))
 
-    until(all_answer, timeout=4 * _DEAD_AFTER, interval=0.5)
+    until(all_answer, timeout=4 * patience, interval=0.5)
 
 
 def _dead(member: Member, members: Sequence[Member], cause: str) -> Problem:

@@ -13,7 +13,7 @@ from joinctl.engine.wants import Absent
 from joinctl.errors import JoinctlError, PreflightError, Problem, Source
 from joinctl.etcd.client import Etcd, Refused
 from joinctl.etcd.endpoint import Unhealthy
-from joinctl.host import mounts
+from joinctl.host import deadlines, mounts
 from joinctl.node import etcd_members
 from joinctl.node.etcd_members import Member
 from joinctl.node.plan import EtcdMembers
@@ -144,7 +144,7 @@ class _Learner:
         if record.get("etcd") not in (LEARNER, PROMOTING):
             return
         try:
-            left = until(leave, timeout=_UNDO_SECONDS, interval=0.25)
+            left = until(leave, timeout=deadlines.etcd(_UNDO_SECONDS), interval=0.25)
         except JoinctlError as error:
             cause = f"this machine may still be a member of etcd, and a learner keeps others from joining: {error}"
             events.warn([Problem(code="EtcdMemberRemains", cause=cause, fix="run this again, or `joinctl reset`")])

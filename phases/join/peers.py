@@ -14,6 +14,7 @@ from joinctl.engine.wants import File, Json
 from joinctl.errors import JoinctlError, Problem, Source
 from joinctl.etcd import values
 from joinctl.etcd.client import Etcd, endpoints_of
+from joinctl.host import deadlines
 from joinctl.manifests import reading
 from joinctl.manifests.program import Program
 from joinctl.node.plan import NodePlan
@@ -48,7 +49,7 @@ class Peers:
         source = Source(str(file)) if file else None
         try:
             entries = encryption.entries(content) if content is not None else []
-            causes = until(lambda: list(self._unreadable(entries)), timeout=self.patience, interval=0.5)
+            causes = until(lambda: list(self._unreadable(entries)), timeout=deadlines.etcd(self.patience), interval=0.5)
         except ValueError as error:
             causes = [f"it is {error}"]
         except JoinctlError as error:

@@ -15,7 +15,7 @@ from joinctl.engine.waiting import until
 from joinctl.errors import JoinctlError, PreflightError, Problem, Source
 from joinctl.etcd import removal as etcd_removal
 from joinctl.etcd.client import Etcd
-from joinctl.host import mounts
+from joinctl.host import deadlines, mounts
 from joinctl.host.cri import Runtime
 from joinctl.inputs import stored_settings as live
 from joinctl.inputs.cluster import connect_etcd
@@ -45,7 +45,7 @@ class Leaver:
     @property
     def patience(self) -> float:
         asked = self.timeouts.etcd_api_call
-        return etcd_removal.PATIENCE if asked == Timeouts.etcd_api_call else asked
+        return deadlines.etcd(etcd_removal.PATIENCE) if asked == Timeouts.etcd_api_call else asked
 
     @once
     def member(self) -> LocalMember | None:

@@ -10,6 +10,7 @@ from joinctl.change.rotation import progress
 from joinctl.components.kubelet import Kubelet
 from joinctl.engine import events
 from joinctl.errors import DeadlineError, Problem
+from joinctl.host import deadlines
 from joinctl.inputs import observe
 from joinctl.inputs.observer import Observer
 from joinctl.node.plan import KUBELET
@@ -40,7 +41,7 @@ def start(run: RotateRun) -> None:
     left = [] if run.changes.dry_run else _left(run)
     if not (left or run.changes.dry_run):
         with suppress(DeadlineError):
-            run.machine.clock.until(run.connect, timeout=_PATIENCE, interval=1)
+            run.machine.clock.until(run.connect, timeout=deadlines.component(_PATIENCE), interval=1)
             run.request = replace(run.request, within=None)
             return staging.start(run)
     run.change = replace(change, rotation=None)

@@ -15,6 +15,7 @@ from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import Json
 from joinctl.errors import JoinctlError, Problem
 from joinctl.etcd import space, values
+from joinctl.host import deadlines
 from joinctl.phases.rotate import proof, staging
 from joinctl.phases.rotate.staging import RotateRun
 
@@ -73,7 +74,10 @@ def _rewrite_all(api: Api, target: str, refused: list[str], threads: int) -> Non
             if len(refused) >= _MOST_REFUSALS:
                 return
             try:
-                api.clock.until(partial(api.once, "PATCH", each, {}, "application/merge-patch+json"), timeout=_PATIENCE)
+                api.clock.until(
+                    partial(api.once, "PATCH", each, {}, "application/merge-patch+json"),
+                    timeout=deadlines.api(_PATIENCE),
+                )
             except JoinctlError as error:
                 refused.append(str(error).partition(" answered PATCH ")[2] or f"{each}: {error}")
 

@@ -9,7 +9,7 @@ from joinctl.cluster.api import path
 from joinctl.engine.waiting import NotYet
 from joinctl.errors import DeadlineError, Problem
 from joinctl.etcd.client import check_external
-from joinctl.host import images
+from joinctl.host import deadlines, images
 from joinctl.inputs.cluster import connect_etcd
 from joinctl.node.etcd_members import Status
 from joinctl.node.plan import ADD_ONS
@@ -55,7 +55,7 @@ def _patiently(run: UpgradeRun, code: str, probe: Callable[[UpgradeRun], None]) 
     """A fault has a while to pass, unless it would not stop the run."""
     patience = 0 if code in run.report.ignored or run.changes.dry_run else etcd_series.PATIENCE
     try:
-        run.machine.clock.until(partial(probe, run), timeout=patience, interval=0.5)
+        run.machine.clock.until(partial(probe, run), timeout=deadlines.component(patience), interval=0.5)
     except DeadlineError as error:
         return [replace(error.problems[0], code=code)]
     return []

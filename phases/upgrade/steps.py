@@ -16,6 +16,7 @@ from joinctl.engine.journal_record import NotedUpgrade
 from joinctl.engine.waiting import NotYet
 from joinctl.engine.wants import Json
 from joinctl.errors import DeadlineError, Problem
+from joinctl.host import deadlines
 from joinctl.inputs.installed import read_installed
 from joinctl.node import compare
 from joinctl.objects import cluster_info, rbac, uploads, versions
@@ -135,7 +136,9 @@ def _wait_for_mirror(run: UpgradeRun) -> None:
             raise NotYet("the kubelet has not shown the new API server to the cluster yet")
 
     with suppress(DeadlineError):  # A patch may have given it an image whose tag says nothing.
-        run.machine.clock.until(probe, timeout=_MIRROR_SECONDS if run.journal.notes.steps else 0, interval=0.25)
+        run.machine.clock.until(
+            probe, timeout=deadlines.kubelet(_MIRROR_SECONDS) if run.journal.notes.steps else 0, interval=0.25
+        )
 
 
 def _next(run: UpgradeRun, left: list[Json]) -> Iterator[str]:

@@ -214,6 +214,9 @@ class SimulatedMachine(Machine):
     def accepts(self, url):
         return bool(self._listener(url))
 
+    def accepts_at(self, path):
+        return self.node.kubelet_is_up and self.node.manages_containers
+
     def presented(self, url, *, server_name=None, client=None):
         """A server takes up a new certificate at once."""
         if url.endswith(":10250"):

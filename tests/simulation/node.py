@@ -24,6 +24,7 @@ FATAL = {
 }
 FATAL_CPUS = "900-901"
 NEVER_READY = "--never-ready"  # Stands for any flag with which an API server listens, and no more.
+ENDS_LATE = "--ends-late"  # Stands for any flag with which a component is healthy, and ends on its next step.
 STARTS_IN = {"kube-apiserver": 2.0}
 _READ_AT_START = {
     *("encryption-provider-config", "kubeconfig", "tls-cert-file", "client-ca-file", "requestheader-client-ca-file"),
@@ -111,6 +112,12 @@ class Node:
     def kubelet_is_up(self):
         return self.state == "running" and self.world.now - self.started >= 0.5
 
+    @property
+    def manages_containers(self):
+        return (
+            self.world.now - self.started >= self.world.slowness and self.config.get("reservedSystemCPUs") != FATAL_CPUS
+        )
+
     def process(self, name):
         """The container that runs, if any."""
         last = (sandbox := self.sandboxes.get(name)) and sandbox.last
@@ -118,7 +125,11 @@ class Node:
 
     def listening(self, name):
         process = self.process(name)
-        is_up = process and not process.code and self.world.now - process.created >= STARTS_IN.get(name, 0.5)
+        is_up = (
+            process
+            and not process.code
+            and self.world.now - process.created >= STARTS_IN.get(name, 0.5) * self.world.slowness
+        )
         return process if is_up and not process.ends and name not in self.unreachable else None
 
     def end(self, name, code=0):
@@ -143,9 +154,16 @@ class Node:
     def tick(self):
         now = self.world.now
         for name in self.sandboxes:
-            if (process := self.process(name)) and process.ends and now >= process.ends:
+            if (process := self.process(name)) and ENDS_LATE in process.spec.get("command", ()):
+                if now - process.created >= 2 * self.world.slowness:
+                    self.end(name, 1)
+            elif process and process.ends and now >= process.ends:
                 self.end(name)
-        if self.state == "running" and self.config.get("reservedSystemCPUs") == FATAL_CPUS and now - self.started >= 1:
+        if (
+            self.state == "running"
+            and self.config.get("reservedSystemCPUs") == FATAL_CPUS
+            and now - self.started >= self.world.slowness
+        ):
             self.state = "auto-restart"
             self.log.append((now, 'E0101 00:00:00.000000 1 run.go:72] "command failed" err="reserved-cpus"'))
         elif self.state == "auto-restart" and now - self.started > _RESTART_SECONDS:

@@ -50,6 +50,7 @@ class World:
         self.nodes = {name: Node(self, name, f"10.0.0.{number}", version) for number, name in enumerate(names, 1)}
         self.control_planes = [node for name, node in self.nodes.items() if name.startswith("cp")]
         self.etcd, self.api = Etcd(self, self.control_planes), Api(self)
+        self.slowness = 1  # How many times longer programs take to start, and to fail.
         self.watchers = []  # Each may have `step`, `tick` and `write`.
 
     def __getitem__(self, name):

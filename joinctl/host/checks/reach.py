@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from joinctl.config.control_plane import https_url
 from joinctl.errors import Problem, Source
+from joinctl.host import deadlines
 from joinctl.host.checks.needs import Needs
 from joinctl.host.kubelet_unit import KubeletUnitFiles
 from joinctl.host.proxies import proxy_for, variable
@@ -30,7 +31,7 @@ def hostname(needs: Needs) -> Iterator[Problem]:
 
     lookup = threading.Thread(target=look_up, daemon=True)
     lookup.start()
-    lookup.join(_LOOKUP_SECONDS)
+    lookup.join(deadlines.api(_LOOKUP_SECONDS))
     if not found.is_set():
         cause = f"the node's name, {needs.node_name}, does not resolve on this machine"
         yield Problem(code="Hostname", cause=cause, fix="add it to /etc/hosts or to DNS", warning=True)

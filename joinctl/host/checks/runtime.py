@@ -7,6 +7,7 @@ from typing import Any
 from joinctl.engine.waiting import NotYet, until
 from joinctl.engine.wants import Json
 from joinctl.errors import Problem
+from joinctl.host import deadlines
 from joinctl.host.checks.needs import Needs
 from joinctl.host.checks.vacancy import room
 from joinctl.host.cri import CriError, Runtime
@@ -17,7 +18,7 @@ _STARTING_SECONDS = 10
 
 def check(needs: Needs) -> Iterator[Problem]:
     runtime = Runtime(needs.cri_socket)
-    config = until(lambda: _ready(runtime), timeout=_STARTING_SECONDS)
+    config = until(lambda: _ready(runtime), timeout=deadlines.kubelet(_STARTING_SECONDS))
     asks, told = needs.kubelet.kubelet_asks_cgroup_driver, runtime.cgroup_driver()
     if not told and needs.kubelet.wants_runtime_config:
         yield Problem(

@@ -55,6 +55,7 @@ def without_keeping_keys(patch):
 def without_settling(patch):
     """A kubelet counts as running once it has answered."""
     patch(kubelet, "_SETTLES", 0)
+    patch(kubelet.Kubelet, "manages_containers", lambda _: True)
 
 
 FAULTS = {
