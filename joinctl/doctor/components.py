@@ -14,8 +14,9 @@ from joinctl.errors import JoinctlError, Problem
 from joinctl.host import logs
 from joinctl.objects import slim
 
-_NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+_NO_IMAGE = ("ImagePullBackOff", *logs.PULL_FAILURES)
 _NOT_STARTING = ("CreateContainerConfigError", "CreateContainerError")
+_REBOOTED = ("Unknown", "ContainerStatusUnknown")  # CRI-O removes the containers of an earlier boot.
 _SAMPLE = 20
 
 
@@ -65,7 +66,7 @@ def failing(pods: Iterable[Json]) -> list[Failing]:
 
 def problem(found: Failing, log: Iterable[str]) -> Problem:
     name, reason = found.status["name"], found.waiting.get("reason")
-    who, said = f"{name} in {some(found.pods)}", (found.waiting.get("message") or reason or "",)
+    who, said = f"{name} in {some(found.pods)}", ((found.waiting.get("message") or reason or "").strip(),)
     if reason in _NO_IMAGE:
         cause = f"cannot pull {found.status.get('image')} for {who}"
         return Problem(code="ImagePull", cause=cause, fix=logs.pull_fix(f"{reason} {said[0]}"), detail=said)
@@ -100,8 +101,8 @@ def _failing_containers(pod: Json) -> Iterator[Json]:
     for container in [*(status.get("initContainerStatuses") or []), *(status.get("containerStatuses") or [])]:
         state = container.get("state") or {}
         stuck = state.get("waiting", {}).get("reason") in ("CrashLoopBackOff", *_NO_IMAGE, *_NOT_STARTING)
-        # Between two back-offs it shows as just ended, or as running again without being ready. A reboot is Unknown.
+        # Between two back-offs it shows as just ended, or as running again without being ready.
         end = state.get("terminated") or container.get("lastState", {}).get("terminated") or {}
-        crashed = end.get("exitCode") and end.get("reason") != "Unknown"
+        crashed = end.get("exitCode") and end.get("reason") not in _REBOOTED
         if state and (stuck or (crashed and container.get("restartCount", 0) >= 2 and not container.get("ready"))):
             yield container

@@ -67,7 +67,7 @@ def _state(pod: Json) -> str:
     for container in [*(status.get("initContainerStatuses") or []), *(status.get("containerStatuses") or [])]:
         state = container.get("state", {})
         if waiting := state.get("waiting"):
-            return "waits: " + ": ".join(filter(None, (waiting.get("reason"), waiting.get("message"))))
+            return "waits: " + ": ".join(filter(None, (waiting.get("reason"), waiting.get("message")))).strip()
         if code := state.get("terminated", {}).get("exitCode"):
             return f"ended with status {code}"
     return f"is {status.get('phase', 'Pending')}" + (f": {status['message']}" if status.get("message") else "")

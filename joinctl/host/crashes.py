@@ -12,9 +12,9 @@ from joinctl.host.cri import Container, Exit
 
 _LOG_BYTES = 256 << 10
 _PULL_FAILED = re.compile(
-    r"ErrImagePull|ErrImageNeverPull|InvalidImageName"
+    "|".join(logs.PULL_FAILURES)
     # The sandbox image is the runtime's business, so these are the words of containerd, CRI-O and cri-dockerd.
-    r"|failed to (get sandbox|pull) image|initializing source docker://|failed pulling image"
+    + r"|failed to (get sandbox|pull) image|initializing source docker://|failed pulling image"
 )
 # Under cgroup v1, systemd removes the empty `devices` groups of a slice while the kubelet is making one in it.
 NO_CGROUP = "cgroups exist and are correctly applied"

@@ -2,8 +2,10 @@
 
 import json
 import math
+import shutil
 import socket as sockets
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -72,13 +74,14 @@ class RuntimeStatus:
 
 
 def detect_socket() -> str:
-    """The one known socket that answers, or containerd's if none does."""
+    """The one known socket that answers, or else that of the first runtime that is installed, or containerd's."""
     found = [socket for socket in KNOWN_SOCKETS if not _refusal(socket)]
     if len(found) > 1:
         cause = f"this machine runs several container runtimes: {', '.join(found)}"
         fix = "choose one with --cri-socket, or with nodeRegistration.criSocket"
         raise InputError(Problem(code="SeveralRuntimes", cause=cause, fix=fix))
-    return found[0] if found else KNOWN_SOCKETS[0]
+    installed = (socket for socket in KNOWN_SOCKETS if shutil.which(Path(socket).stem))
+    return found[0] if found else next(installed, KNOWN_SOCKETS[0])
 
 
 def _refusal(socket: str) -> str:
@@ -175,6 +178,7 @@ class Runtime:
         def attempt() -> None:
             pods = [pod for pod in self._call("ListPodSandbox").items if name in (None, pod.metadata.name)]
             with ThreadPoolExecutor(8) as pool:
+                self._kill({pod.id for pod in pods}, pool)
                 failures = tuple(filter(None, pool.map(self._remove, pods)))
             if failures:
                 cause = f"the container runtime did not remove {len(failures)} of its pods"
@@ -185,6 +189,11 @@ class Runtime:
             waiting.until(attempt, timeout=math.inf, interval=0.5, tries=_REMOVE_TRIES)
         except DeadlineError as error:
             raise CriError(error.problems[0], "UNKNOWN", error.problems[0].detail[0]) from None
+
+    def _kill(self, sandboxes: set[str], pool: ThreadPoolExecutor) -> None:
+        """To stop a pod, containerd kills its containers, but CRI-O waits for them until the call's own deadline."""
+        with suppress(CriError):  # Stopping the pod will tell.
+            wait([pool.submit(self.stop, c, 0) for c in self.containers() if c.sandbox in sandboxes and not c.exited])
 
     def _remove(self, pod: Any) -> str:
         try:

@@ -10,6 +10,11 @@ from joinctl.errors import Problem
 
 NO_SPACE = "no space left on device"
 FREE_SPACE = "free some space, then run again"
+# The kubelet's reasons for a container whose image it has failed to get. CRI-O causes the last three.
+PULL_FAILURES = (
+    *("ErrImagePull", "ErrImageNeverPull", "InvalidImageName"),
+    *("RegistryUnavailable", "SignatureValidationFailed", "ImageInspectError"),
+)
 
 _FATAL = re.compile(
     r'^(F\d{4} |[Ee]rror: |panic: |fatal error: |exec )|"level":"(fatal|panic)"|"command failed"|Failed to start '
@@ -24,6 +29,8 @@ _LAST_SECONDS = 120  # Longer than a liveness probe takes to give up.
 _UNIT_START = re.compile(r"^(Started|Stopped|Failed to start) \S+\.service|^\S+\.service: Scheduled restart job")
 _LONGEST = 700
 _PULL_FIXES = {
+    "SignatureValidationFailed|image rejected": "use an image that the runtime's policy.json accepts, or change that",
+    "short[ -]name": "put the registry in the image's name, as in docker.io/library/busybox",
     "not found|manifest unknown|invalid reference|InvalidImageName": (
         "check the image's name and tag: imageRepository, imageTag, kubernetesVersion and any patch"
     ),

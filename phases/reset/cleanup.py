@@ -1,7 +1,7 @@
 """cleanup-node: stops the kubelet and its pods, and deletes what init or join wrote."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,7 @@ from joinctl.config.model import DEFAULT_CERTIFICATES_DIR, ResetConfiguration
 from joinctl.engine import events, files
 from joinctl.engine.changes import Changes
 from joinctl.engine.wants import Absent
-from joinctl.errors import InputError, Problem, Source
+from joinctl.errors import InputError, JoinctlError, Problem, Source
 from joinctl.host import cri, mounts
 from joinctl.inputs.installed import read_installed
 from joinctl.machine import Machine
@@ -46,12 +46,16 @@ class Cleanup:
 
     @once
     def runtime(self) -> cri.Runtime:
-        return cri.Runtime(self.config.cri_socket or cri.detect_socket())
+        """The kubelet's, which may be down, or run beside another such as Docker's containerd."""
+        socket = self.config.cri_socket
+        with suppress(JoinctlError):  # A damaged file must not keep a node from being reset.
+            socket = socket or self.machine.kubelet_unit.settings().get("containerRuntimeEndpoint", "")
+        return cri.Runtime(socket or cri.detect_socket())
 
 
 def check(cleanup: Cleanup) -> None:
     refuse_unsafe(*cleanup.folders)
-    _ = cleanup.runtime  # Several runtimes are a reason to stop.
+    _ = cleanup.runtime  # Several runtimes are a reason to stop, if the kubelet names none.
 
 
 def refuse_unsafe(*emptied: Path) -> None:

@@ -28,7 +28,7 @@ def check(needs: Needs) -> Iterator[Problem]:
             warning=True,
         )
     if not (asks and told):
-        yield from _other_driver(needs, told or _containerd_driver(config))
+        yield from _other_driver(needs, told, config)
     # containerd 2 does not tell its sandbox image, and a guess from its files could be wrong.
     if needs.pause_image and (pause := config.get("sandboxImage")) and pause != needs.pause_image:
         yield Problem(
@@ -46,19 +46,27 @@ def new_cgroup_driver(needs: Needs) -> Iterator[Problem]:
     """For a change of the setting. A kubelet that asks the runtime would pass over it, and so it is refused too."""
     if needs.cgroup_driver not in ("", KubeletUnitFiles().settings().get("cgroupDriver", "cgroupfs")):
         runtime = Runtime(needs.cri_socket)
-        yield from _other_driver(needs, runtime.cgroup_driver() or _containerd_driver(runtime.status().config))
+        yield from _other_driver(needs, runtime.cgroup_driver(), runtime.status().config)
 
 
-def _other_driver(needs: Needs, driver: str | None) -> Iterator[Problem]:
+def _other_driver(needs: Needs, told: str | None, config: Json) -> Iterator[Problem]:
+    driver = told or _containerd_driver(config)
     if driver and needs.cgroup_driver and driver != needs.cgroup_driver:
-        setting = f"SystemdCgroup = {str(needs.cgroup_driver == 'systemd').lower()}"
         yield Problem(
             code="CgroupDriver",
             cause=f"the container runtime uses the {driver} cgroup driver and the kubelet {needs.cgroup_driver}, "
             "so pods would fail or keep restarting",
-            fix=f"set {setting} in the runc options of /etc/containerd/config.toml and restart containerd, "
-            f"or give the kubelet cgroupDriver: {driver}",
+            fix=f"{_how_to_set(needs.cgroup_driver, config)}, or give the kubelet cgroupDriver: {driver}",
         )
+
+
+def _how_to_set(driver: str, config: Json) -> str:
+    if "crio" in config:
+        return f'set cgroup_manager = "{driver}" under [crio.runtime] in /etc/crio/crio.conf.d and restart crio'
+    if "containerd" in config:
+        setting = f"SystemdCgroup = {str(driver == 'systemd').lower()}"
+        return f"set {setting} in the runc options of /etc/containerd/config.toml and restart containerd"
+    return f"give the runtime the {driver} driver and restart it"
 
 
 def _ready(runtime: Runtime) -> Json:
