@@ -28,6 +28,7 @@ class Machine:
     shared: list[str]
     kubernetes: bool
     version: str
+    runtime: str = "containerd"  # The name of its unit.
 
     @classmethod
     def of(cls, folder: Path) -> "Machine":

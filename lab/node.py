@@ -102,12 +102,12 @@ class Node:
         return any(f"/{own}/" in f"{line}/" for line in groups.splitlines())
 
     def start(self) -> None:
-        """Returns when containerd answers. cloud-init may still be at work: `cloud-init status --wait` waits."""
+        """Returns when the runtime answers. cloud-init may still be at work: `cloud-init status --wait` waits."""
         if self.is_running:
             raise LabError(f"{self.name} is running already")
         booted = process.run(sys.executable, "-m", "lab.boot", self.folder, through=["env", f"--chdir={CHECKOUT}"])
         (self.folder / "pid").write_text(booted.stdout.strip())
-        unit = "containerd.service" if self.machine.kubernetes else "basic.target"
+        unit = f"{self.machine.runtime}.service" if self.machine.kubernetes else "basic.target"
         try:
             wait_for(f"{unit} on {self.name}", lambda: self.run("systemctl", "is-active", unit), every=0.1)
         except LabError as error:
@@ -161,6 +161,16 @@ class Node:
             self.install_kubeadm()
         wanted = release(version)
         for archive in wanted.archives:
-            self.run("ctr", "-n", "k8s.io", "images", "import", "-", input=archive.read_bytes())
+            self.load_image(archive)
         for program in programs:
             self.write(f"/usr/bin/{program}", (wanted.layer / "usr/bin" / program).read_bytes(), mode=0o755)
+
+    def load_image(self, archive: Path) -> None:
+        """From an archive in `docker save`'s format."""
+        if self.machine.runtime == "containerd":
+            self.run("ctr", "-n", "k8s.io", "images", "import", "-", input=archive.read_bytes())
+            return
+        (image,) = json.loads(process.run("tar", "-xOf", archive, "manifest.json").stdout)
+        for tag in image["RepoTags"]:
+            places = ("docker-archive:/dev/stdin", f"containers-storage:{tag}")
+            self.run("skopeo", "--insecure-policy", "copy", *places, input=archive.read_bytes())
