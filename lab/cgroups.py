@@ -10,6 +10,7 @@ from lab.process import LabError, wait_for
 
 TOP = Path("/sys/fs/cgroup")
 KUBELET_NEEDS = ("cpu", "cpuset", "memory", "pids")
+_PREFLIGHT_WANTS = ("hugetlb", "io")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +52,7 @@ def make(group: Path) -> Path:
     if (group.parent / "cgroup.controllers").exists():
         passed_on = group.parent / "cgroup.subtree_control"
         offered = (group.parent / "cgroup.controllers").read_text().split()
-        for name in set(KUBELET_NEEDS).intersection(offered).difference(passed_on.read_text().split()):
+        for name in {*KUBELET_NEEDS, *_PREFLIGHT_WANTS}.intersection(offered).difference(passed_on.read_text().split()):
             try:
                 passed_on.write_text(f"+{name}")
             except OSError as error:

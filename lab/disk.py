@@ -14,6 +14,7 @@ from lab.release import release
 FILES = Path(__file__).with_name("files")
 KUBEADM_DROP_IN = "usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf"
 _STORE = "var/lib/containerd"
+_KERNEL_CONFIGS = (Path(f"/boot/config-{os.uname().release}"), Path(f"/usr/lib/modules/{os.uname().release}/config"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +48,8 @@ def create(folder: Path, machine: Machine, *, kubeadm: bool) -> None:
     # Nothing answers there. A loopback address would send CoreDNS in a circle.
     _write(folder, "etc/resolv.conf", f"nameserver {gateway}\noptions timeout:1 attempts:1\n")
     _write(folder, "etc/cloud/cloud-init.disabled", "")
+    for config in filter(Path.exists, _KERNEL_CONFIGS):  # Debian's and Ubuntu's kernels have no /proc/config.gz.
+        _write(folder, str(_KERNEL_CONFIGS[0].relative_to("/")), config.read_text())
     renew_id(folder)
     place(folder, machine)
 

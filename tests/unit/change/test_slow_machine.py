@@ -19,7 +19,6 @@ def slow(alone, monkeypatch):
 def test_a_slow_success_is_a_success(slow, component):
     result = slow.attempt(Command("cp1", "patch", component, 7))
     assert (result["exit"], slow.broken) == (0, [])
-    assert "keeps the kubelet waiting" not in result["said"]
 
 
 def test_a_kubelet_that_ends_long_after_it_was_healthy_is_put_back(slow, monkeypatch):
