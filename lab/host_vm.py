@@ -19,7 +19,6 @@ from lab.release import release
 
 _DEFAULT = "sudo scripts/demo && sudo scripts/test --all -s tests/e2e/test_life.py"
 _CLONE = "root/joinctl"
-_SLOWDOWN = 15
 _UNIT = """[Unit]
 SuccessAction=reboot-immediate
 FailureAction=reboot-immediate
@@ -69,7 +68,6 @@ def _make_disk(folder: Path, command: str, disk: Path) -> None:
     run("git", "clone", "--no-hardlinks", CHECKOUT, upper / _CLONE)
     files = {
         "etc/lab/command": command,
-        "etc/environment": f"JOINCTL_LAB_SLOWDOWN={_SLOWDOWN}\n",
         "etc/hostname": "localhost\n",
         "etc/hosts": "127.0.0.1 localhost\n",
         "etc/cloud/cloud-init.disabled": "",

@@ -1,4 +1,4 @@
-"""Runs programs, and reports a failure with all that the program printed."""
+"""Runs programs, and reports a failure with all that the program printed. Deadlines grow on a slow host."""
 
 import os
 import shlex
@@ -10,9 +10,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
+from joinctl.host.deadlines import slowness
+
 Argument = str | os.PathLike[str]
 T = TypeVar("T")
-SLOWDOWN = float(os.environ.get("JOINCTL_LAB_SLOWDOWN", "1"))  # It stretches each of the lab's own deadlines.
 
 
 class LabError(Exception):
@@ -56,7 +57,7 @@ def run(
 ) -> Result:
     """Runs `command`. `through` is a wrapper, such as nsenter, that messages leave out."""
     shown, started = shlex.join(map(str, command)), time.monotonic()
-    timeout *= SLOWDOWN
+    timeout *= slowness()
     data = input.encode() if isinstance(input, str) else input
     try:
         done = subprocess.run([*through, *command], input=data, env=env, capture_output=True, timeout=timeout)
@@ -77,8 +78,7 @@ def run(
 
 def wait_for(what: str, probe: Callable[[], T | None], *, timeout: float = 90, every: float = 0.2) -> T:
     """Returns the probe's first true value. A LabError from the probe counts as "not yet"."""
-    timeout *= SLOWDOWN
-    deadline = time.monotonic() + timeout
+    started = time.monotonic()
     while True:
         reason = ""
         try:
@@ -86,9 +86,9 @@ def wait_for(what: str, probe: Callable[[], T | None], *, timeout: float = 90, e
                 return value
         except LabError as error:
             reason = f": {error}"
-        if time.monotonic() > deadline:
-            raise LabError(f"waited {timeout:g} s for {what}{reason}")
-        time.sleep(every * SLOWDOWN)
+        if (waited := time.monotonic() - started) > timeout * slowness():
+            raise LabError(f"waited {waited:.0f} s for {what}{reason}")
+        time.sleep(every * slowness())
 
 
 def say(message: str) -> None:
