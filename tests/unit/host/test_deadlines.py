@@ -11,8 +11,7 @@ import pytest
 
 from joinctl.cluster.transport import Transport, Unreachable
 from joinctl.config.kubeconfig import Access
-from joinctl.host import deadlines
-from joinctl.host.deadlines import slowness
+from joinctl.host import deadlines, pace
 from joinctl.inputs.config_file import read_config
 
 ROOT = Path(__file__).parents[3]
@@ -41,10 +40,10 @@ def test_a_wait_grows_with_the_machine_and_with_its_timeout(monkeypatch, slow, c
     ("job", "load", "expected"), [(0.0006, 0, 1), (0.0006, 6, 1), (0.0006, 24, 4), (0.006, 1, 5), (0.006, 12, 10)]
 )
 def test_a_slow_processor_and_a_busy_one_both_count(monkeypatch, job, load, expected):
-    monkeypatch.setattr(deadlines, "_job_seconds", lambda: job)
-    monkeypatch.setattr(deadlines.os, "getloadavg", lambda: (load, 0, 0))
-    monkeypatch.setattr(deadlines.os, "cpu_count", lambda: 2)
-    assert slowness() == pytest.approx(expected)
+    monkeypatch.setattr(pace, "_job_seconds", lambda: job)
+    monkeypatch.setattr(pace.os, "getloadavg", lambda: (load, 0, 0))
+    monkeypatch.setattr(pace.os, "cpu_count", lambda: 2)
+    assert pace.slowness() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("kind", ["Init", "Join", "Reset", "Upgrade"])
