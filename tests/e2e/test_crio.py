@@ -94,6 +94,9 @@ def test_every_node_is_upgraded(cluster):
     together(lambda node: node.install(NEW, programs=[]), nodes)
     for node in nodes:
         done(node, "upgrade", *(("apply", f"v{NEW}", "--yes") if node is cluster.first else ("node",)))
+    for node in nodes[:2]:
+        assert f'"v{NEW}"' in cluster.kubectl("get", "--raw=/version", via=node).stdout
+    assert all(map(is_settled, nodes))
     for node in nodes:
         node.install(NEW, programs=["kubelet"])
         node.run("systemctl", "restart", "kubelet")
@@ -102,9 +105,8 @@ def test_every_node_is_upgraded(cluster):
         return {node["status"]["nodeInfo"]["kubeletVersion"] for node in cluster.items("nodes")}
 
     wait_for("the new kubelets", lambda: kubelets() == {f"v{NEW}"})
-    for node in nodes[:2]:
-        assert f'"v{NEW}"' in cluster.kubectl("get", "--raw=/version", via=node).stdout
-    assert all(map(is_settled, nodes))
+    for node in nodes:  # A new kubelet may start its static pods again.
+        wait_for(f"{node.name} to be well", lambda node=node: node.run("joinctl", "doctor"), timeout=180, every=2)
 
 
 def test_a_lost_quorum_is_recovered_and_a_snapshot_restored(cluster):
