@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
-from joinctl.host.pace import slowness
+from joinctl.engine.pace import slowness
 
 Argument = str | os.PathLike[str]
 T = TypeVar("T")

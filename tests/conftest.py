@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from joinctl.engine import pace
 from joinctl.host import deadlines
 
 UNIT = Path(__file__).parent / "unit"
@@ -69,7 +70,7 @@ sys.addaudithook(_audit)
 @pytest.fixture(autouse=True)
 def _quick_machine(monkeypatch):
     """No test's outcome depends on how busy its host is, or on an earlier test's timeouts."""
-    monkeypatch.setattr(deadlines, "slowness", lambda: 1)
+    monkeypatch.setattr(pace, "slowness", lambda: 1)
     for each in (deadlines.api, deadlines.etcd, deadlines.component, deadlines.kubelet):
         monkeypatch.setattr(each, "configured", 0)
 

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from joinctl.components.component import Component
+from joinctl.engine import pace
 from joinctl.engine.waiting import NotYet
 from joinctl.errors import DeadlineError, JoinctlError, Problem
 from joinctl.host import deadlines
@@ -19,7 +20,7 @@ class CrashWatch:
     def __init__(self, first: Component, *others: Component) -> None:
         self.watched, self._clock = [first, *others], first.machine.clock
         self.at_each_look: Callable[[], None] = lambda: None
-        self._next_look = self._clock.monotonic() + _LOOK_EVERY
+        self._next_look = self._clock.monotonic() + _LOOK_EVERY * pace.slowness()
         self._found: Problem | None = None
         self._lock = threading.Lock()
 
@@ -29,7 +30,7 @@ class CrashWatch:
             if not self._found and self._clock.monotonic() >= self._next_look:
                 self._found = next(filter(None, (each.failure() for each in self.watched)), None)
                 self.at_each_look()
-                self._next_look = self._clock.monotonic() + _LOOK_EVERY
+                self._next_look = self._clock.monotonic() + _LOOK_EVERY * pace.slowness()
         if self._found:
             raise JoinctlError(self._found)
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type
 
-from joinctl.engine import events
+from joinctl.engine import events, pace
 from joinctl.errors import DeadlineError, JoinctlError, Problem
 
 T = TypeVar("T")
@@ -83,7 +83,8 @@ class Clock:
     ) -> T:
         """Calls `probe` until it stops raising NotYet. Polling starts at `interval`, and slows as the wait grows long.
 
-        `tries` also limits the calls. A wait that is part of cleaning up must not be `cancellable`.
+        A slow machine is polled less often, since it needs its processors for what is awaited. `tries` also limits the
+        calls. A wait that is part of cleaning up must not be `cancellable`.
         """
         started, said = self.monotonic(), ""
 
@@ -97,7 +98,7 @@ class Clock:
         def rest(state: RetryCallState) -> float:
             elapsed, reason = self.monotonic() - started, state.outcome and state.outcome.exception()
             asked = reason.retry_after if isinstance(reason, NotYet) else 0
-            return max(interval, min(_SLOWEST_POLL, elapsed / 50), min(asked, timeout - elapsed))
+            return max(interval * pace.slowness(), min(_SLOWEST_POLL, elapsed / 50), min(asked, timeout - elapsed))
 
         retrying = Retrying(
             retry=retry_if_exception_type(NotYet),

@@ -7,7 +7,7 @@ as the configured timeout, and in proportion to a timeout that is set above its 
 from dataclasses import dataclass
 
 from joinctl.config.model import Timeouts
-from joinctl.host.pace import slowness
+from joinctl.engine import pace
 
 
 @dataclass
@@ -18,7 +18,7 @@ class Deadline:
     def __call__(self, usual: float) -> float:
         default: float = getattr(Timeouts, self.setting)
         longest = max(default, self.configured)
-        return max(usual * longest / default, min(usual * slowness(), longest))
+        return max(usual * longest / default, min(usual * pace.slowness(), longest))
 
 
 api, etcd = Deadline("kubernetes_api_call"), Deadline("etcd_api_call")

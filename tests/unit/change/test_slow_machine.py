@@ -3,6 +3,7 @@
 import pytest
 import yaml
 
+from joinctl.engine import pace
 from joinctl.host import deadlines
 from tests.simulation.commands import Command
 from tests.simulation.node import ENDS_LATE
@@ -11,7 +12,7 @@ from tests.simulation.node import ENDS_LATE
 @pytest.fixture
 def slow(alone, monkeypatch):
     alone.world.slowness = 20
-    monkeypatch.setattr(deadlines, "slowness", lambda: 20)
+    monkeypatch.setattr(pace, "slowness", lambda: 20)
     return alone
 
 
@@ -22,7 +23,7 @@ def test_a_slow_success_is_a_success(slow, component):
 
 
 def test_a_kubelet_that_ends_long_after_it_was_healthy_is_put_back(slow, monkeypatch):
-    monkeypatch.setattr(deadlines, "slowness", lambda: 1)  # Its container manager is evidence enough.
+    monkeypatch.setattr(pace, "slowness", lambda: 1)  # Its container manager is evidence enough.
     state, result = slow.state("cp1"), slow.attempt(Command("cp1", "break", "kubelet"))
     assert (result["code"], result["rolledBack"], slow.state("cp1")) == ("KubeletCrashing", True, state)
 

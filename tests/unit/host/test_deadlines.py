@@ -11,7 +11,9 @@ import pytest
 
 from joinctl.cluster.transport import Transport, Unreachable
 from joinctl.config.kubeconfig import Access
-from joinctl.host import deadlines, pace
+from joinctl.engine import pace
+from joinctl.engine.pace import slowness
+from joinctl.host import deadlines
 from joinctl.inputs.config_file import read_config
 
 ROOT = Path(__file__).parents[3]
@@ -31,7 +33,7 @@ ROOT = Path(__file__).parents[3]
     ],
 )
 def test_a_wait_grows_with_the_machine_and_with_its_timeout(monkeypatch, slow, configured, usual, expected):
-    monkeypatch.setattr(deadlines, "slowness", lambda: slow)
+    monkeypatch.setattr(pace, "slowness", lambda: slow)
     deadlines.api.configured = configured
     assert deadlines.api(usual) == expected
 
@@ -43,7 +45,7 @@ def test_a_slow_processor_and_a_busy_one_both_count(monkeypatch, job, load, expe
     monkeypatch.setattr(pace, "_job_seconds", lambda: job)
     monkeypatch.setattr(pace.os, "getloadavg", lambda: (load, 0, 0))
     monkeypatch.setattr(pace.os, "cpu_count", lambda: 2)
-    assert pace.slowness() == pytest.approx(expected)
+    assert slowness() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("kind", ["Init", "Join", "Reset", "Upgrade"])
@@ -76,7 +78,7 @@ def test_a_slow_answer_counts_on_a_slow_machine(monkeypatch):
             with pytest.raises(Unreachable):
                 transport.request("GET", "/", timeout=0.05)
             gave_up.set()
-            monkeypatch.setattr(deadlines, "slowness", lambda: 1000)
+            monkeypatch.setattr(pace, "slowness", lambda: 1000)
             assert transport.request("GET", "/", timeout=0.05).status == 200
         finally:
             gave_up.set()
