@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from lab import binaries, cache, containerd2, debian, product, vm, vm_disk
+from lab import binaries, cache, containerd2, debian, product, turns, vm, vm_disk
 from lab.cache import CHECKOUT, cached, digest
 from lab.process import exit_on_failure, run, say
 from lab.release import release
@@ -88,9 +88,10 @@ def run_inside(command: str) -> int:
         disk = Path(f"/proc/{os.getpid()}/fd/{unnamed.fileno()}")
         with tempfile.TemporaryDirectory(dir=cache.folder()) as folder:
             _make_disk(Path(folder), command, disk)
-        say(f"booting the virtual machine, for: {command}")
         qemu = [*vm.qemu(disk), "-smp", "2", "-m", "8G", "-serial", f"file:{status.name}"]
-        subprocess.run(["setpriv", "--pdeathsig=KILL", *qemu], check=False)
+        with turns.take(cache.folder() / "queue"):  # Beside another lab, it would be too slow for etcd.
+            say(f"booting the virtual machine, for: {command}")
+            subprocess.run(["setpriv", "--pdeathsig=KILL", *qemu], check=False)
         return int(status.read() or 1)
 
 

@@ -20,7 +20,10 @@ from lab.process import Argument, LabError, Result, wait_for
 from lab.release import release
 
 _BOOT_SECONDS = 300
-_KERNEL_ARGUMENTS = "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet mitigations=off cryptomgr.notests no_timer_check"
+_KERNEL_ARGUMENTS = (
+    "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet no_timer_check tsc=reliable "
+    "mitigations=off cryptomgr.notests init_on_alloc=0 transparent_hugepage=never"  # These only cost an emulator time.
+)
 
 
 def prepare() -> None:
