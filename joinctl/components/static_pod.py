@@ -1,5 +1,6 @@
 """A static pod as it really runs. The runtime is asked, since it answers with the API server down too."""
 
+import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -31,7 +32,8 @@ class StaticPod(Component):
         super().__init__(machine, name, spared)
         self.runtime, self.node, self.pod_name = runtime, node, f"{name}-{node}"
         self.logged_since = self.since  # From when the kubelet's log counts.
-        self._journal_read = 0.0
+        self.needs: Component | None = None  # Until that serves, this one may well crash for want of it.
+        self._journal_read, self._provided_since = 0.0, math.inf
         self._exits: dict[Container, Exit] = {}
 
     @classmethod
@@ -132,6 +134,8 @@ class StaticPod(Component):
         for container in containers:
             if container.exited and container not in self._exits:
                 self._exits[container] = self.runtime.exit_of(container)
+        if self.needs and self._exits and self._provided_since == math.inf and self.needs.is_serving():
+            self._provided_since = self.machine.clock.time()
         if not containers or (self.spared == FIRST_START and not containers[-1].exited):
             return None
         own = (
@@ -141,6 +145,8 @@ class StaticPod(Component):
             return None
         # The kubelet removes dead containers between two looks, but numbers them.
         first, last, end = ended[0], ended[-1], self._exits[ended[-1]]
+        if self.needs and last.created < self._provided_since:
+            return None
         count = max(len(ended), last.attempt - first.attempt + 1)
         seconds = end.finished - (self._exits[first].finished if count > 1 else first.created)
         return crashes.crashed(self.name, last, end, count) if self.is_crash_loop(count, seconds) else None

@@ -11,7 +11,7 @@ from joinctl.components.kubelet import Kubelet
 from joinctl.components.replacement import Replacement
 from joinctl.components.static_pod import StaticPod
 from joinctl.components.waits import CrashWatch, wait_until_serving
-from joinctl.config.control_plane import API_SERVER, COMPONENTS, PODS
+from joinctl.config.control_plane import API_SERVER, COMPONENTS, MANAGER, PODS, SCHEDULER
 from joinctl.config.model import Timeouts
 from joinctl.engine.changes import Changes
 from joinctl.engine.graph import Condition
@@ -21,6 +21,7 @@ from joinctl.host.cri import CriError, Runtime
 from joinctl.machine import Machine
 from joinctl.node import extra_pods
 
+_NEEDS = {API_SERVER: "etcd", MANAGER: API_SERVER, SCHEDULER: API_SERVER}
 HAS_EXTRA_PODS = Condition[Any](
     "with such pods, unless the kubelet is not started",
     lambda run: run.has_node and bool(extra_pods.files(run.spec)) and "register" not in run.selection.skipped,
@@ -73,8 +74,10 @@ class KubeletService:
 
     def watch(self, *names: str) -> None:
         """Counts these static pods' crashes from now on."""
-        known = {each.name for each in self.crashes.watched}
-        self.crashes.watched += [self.pod(name) for name in names if name not in known]
+        known = {each.name: each for each in self.crashes.watched}
+        for pod in (self.pod(name) for name in names if name not in known):
+            known[pod.name], pod.needs = pod, known.get(_NEEDS.get(pod.name, ""))
+            self.crashes.watched.append(pod)
 
     def wait_for_pods(self, names: Sequence[str] = COMPONENTS) -> None:
         """The others fail when etcd does, so it is the first suspect."""

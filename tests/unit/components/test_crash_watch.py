@@ -31,8 +31,8 @@ class Machine:
         self.unit = {"SubState": state, "NRestarts": str(restarts), "ExecMainStatus": "1"}
         self.unit["ExecMainStartTimestampMonotonic"] = str(start)
 
-    def container(self, attempt, *, exited=True, name="etcd", uid="a", ago=0):
-        pod = {"pod": "etcd-cp1", "namespace": "kube-system", "pod_uid": uid, "created": self.now}
+    def container(self, attempt, *, exited=True, name="etcd", uid="a", ago=0, of="etcd"):
+        pod = {"pod": f"{of}-cp1", "namespace": "kube-system", "pod_uid": uid, "created": self.now}
         new = Container(id=f"{uid}{attempt}", name=name, attempt=attempt, running=not exited, exited=exited, **pod)
         self.listed = [*(old for old in self.listed if old.name != name), new]
         self.ends[new] = Exit(finished=self.now - ago, code=1, reason="Error", message="it broke", log=None)
@@ -67,6 +67,20 @@ def test_two_crashes_count_only_when_they_are_apart(machine, apart, ends):
     assert machine.after(apart) is None
     machine.container(1)
     assert bool(machine.after(1)) == ends
+
+
+@pytest.mark.parametrize(("needed", "name"), [("etcd", "kube-apiserver"), ("kube-apiserver", "kube-scheduler")])
+def test_crashes_end_the_wait_only_once_one_has_come_with_what_it_needs_serving(machine, needed, name):
+    machine.service.watch(needed, name)
+    slow = next(each for each in machine.service.crashes.watched if each.name == needed)
+    slow.is_serving = lambda: False
+    for attempt in range(4):
+        machine.container(attempt, name=name, of=name)
+        assert machine.after(20) is None
+    slow.is_serving = lambda: True
+    assert machine.after(20) is None
+    machine.container(4, name=name, of=name)
+    assert machine.after(1).cause.startswith(f"{name} has crashed 5 times")
 
 
 def test_a_pod_without_its_cgroup_is_stalled_once_no_other_is_starting(machine):
