@@ -17,7 +17,7 @@ from joinctl.pki.contexts import access_in
 
 _STARTED = "ExecMainStartTimestampMonotonic"
 _SETTLES = 1.0
-_DEVICE_PLUGINS = "device-plugins/kubelet.sock"
+_DEVICE_PLUGINS = Path("/var/lib/kubelet/device-plugins/kubelet.sock")  # Whatever its --root-dir.
 
 
 class Kubelet(Component):
@@ -47,9 +47,7 @@ class Kubelet(Component):
 
     def manages_containers(self) -> bool:
         """It serves /healthz before it starts its container manager, whose last step is to open this socket."""
-        root = flags.last(self.machine.kubelet_unit.effective_flags(), "root-dir")
-        folders = filter(None, (self.machine.layout.kubelet, root))
-        return any(self.machine.accepts_at(Path(folder, _DEVICE_PLUGINS)) for folder in folders)
+        return self.machine.accepts_at(_DEVICE_PLUGINS)
 
     def stop(self) -> None:
         self.machine.systemd.stop(KUBELET)

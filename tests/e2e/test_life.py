@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from joinctl.components import replacement
 from lab import binaries, containerd2
 from lab.cluster import CONTROL_PLANE, Cluster, taints
 from lab.config import init_config
@@ -36,6 +37,12 @@ def test_init_join_undone_apply_upgrade_renewal_and_restore(open_lab):
     cluster.wait_ready(first, second)
     assert cluster.get("node", "cp2")["status"]["nodeInfo"]["containerRuntimeVersion"].startswith("containerd://2.")
     assert [member.get("isLearner") for member in cluster.etcd_members()] == [None, None]
+
+    uid = cluster.get("pod", "etcd-cp1", namespace="kube-system")["metadata"]["annotations"][
+        "kubernetes.io/config.hash"
+    ]
+    patterns = " ".join(pattern.format(uid) for pattern in replacement._POD_CGROUPS)
+    assert first.sh(f"cd /sys/fs/cgroup; shopt -s nullglob; echo {patterns}").stdout.strip(), "apply would not find it"
 
     before, bad = files(second), patches(second, flag("kube-scheduler", "--leader-elect-lease-duration=1s"))
     assert step(second, "apply", "--yes", bad, code="ComponentCrashing")["rolledBack"]
