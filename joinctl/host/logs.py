@@ -10,11 +10,6 @@ from joinctl.errors import Problem
 
 NO_SPACE = "no space left on device"
 FREE_SPACE = "free some space, then run again"
-# The kubelet's reasons for a container whose image it has failed to get. CRI-O causes the last three.
-PULL_FAILURES = (
-    *("ErrImagePull", "ErrImageNeverPull", "InvalidImageName"),
-    *("RegistryUnavailable", "SignatureValidationFailed", "ImageInspectError"),
-)
 
 _FATAL = re.compile(
     r'^(F\d{4} |[Ee]rror: |panic: |fatal error: |exec )|"level":"(fatal|panic)"|"command failed"|Failed to start '
@@ -28,6 +23,11 @@ _MOMENT = re.compile(r"^(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.\d+)?(Z|[+-]\d\d:\d
 _LAST_SECONDS = 120  # Longer than a liveness probe takes to give up.
 _UNIT_START = re.compile(r"^(Started|Stopped|Failed to start) \S+\.service|^\S+\.service: Scheduled restart job")
 _LONGEST = 700
+# The kubelet's reasons for a container whose image it has failed to get. CRI-O causes the last three.
+PULL_FAILURES = (
+    *("ErrImagePull", "ErrImageNeverPull", "InvalidImageName"),
+    *("RegistryUnavailable", "SignatureValidationFailed", "ImageInspectError"),
+)
 _PULL_FIXES = {
     "SignatureValidationFailed|image rejected": "use an image that the runtime's policy.json accepts, or change that",
     "short[ -]name": "put the registry in the image's name, as in docker.io/library/busybox",
