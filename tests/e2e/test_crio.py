@@ -10,7 +10,7 @@ import pytest
 from lab import crio, images
 from lab.cluster import Cluster
 from lab.lab import Lab, together
-from lab.process import SLOWDOWN, wait_for
+from lab.process import wait_for
 from tests.e2e.changing import applied, files, flag, instances, is_settled, patches, restarted, running
 from tests.e2e.unattended import init_args, join_args, outcome, voters
 
@@ -131,7 +131,7 @@ def test_reset_leaves_no_container(cluster):
     cluster.lab["w1"].sh("systemctl unmask containerd; systemctl start containerd; pgrep -fx 'busybox sleep 9999'")
     for node in (cluster.lab[name] for name in reversed(NODES)):
         result = done(node, "reset", "--force", "--ignore-preflight-errors=EtcdMemberRemains")
-        assert next(phase["seconds"] for phase in result["phases"] if phase["name"] == "cleanup-node") < 45 * SLOWDOWN
+        assert next(phase["seconds"] for phase in result["phases"] if phase["name"] == "cleanup-node") < 60
         assert instances(node) == {}
         assert node.run("pgrep", "conmon|containerd-shim", check=False).stdout == ""
         assert "/var/lib/kubelet" not in node.read("/proc/mounts")
