@@ -24,7 +24,7 @@ COMPONENTS = {"etcd", "kube-apiserver", "kube-controller-manager", "kube-schedul
 
 def done(node, *args):
     started, result = time.monotonic(), outcome(node, *args)
-    assert result["ok"], result
+    assert result["ok"], str(result.get("error") or result)
     print(f"{node.name}: {' '.join(args[:2])} in {time.monotonic() - started:.0f} s")
     return result
 
