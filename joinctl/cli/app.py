@@ -121,4 +121,9 @@ def main() -> None:
 
         completion_init()
         build()(prog_name="joinctl")
+    leading, rest = arguments.split_global(sys.argv[1:])
+    if rest[:1] in (["init"], ["join"]) and "--rootfs" not in leading:
+        from joinctl.cli import head_start
+
+        head_start.begin(rest)
     sys.exit(run(sys.argv[1:]))

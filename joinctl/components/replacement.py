@@ -9,7 +9,7 @@ from joinctl.components import duplicates
 from joinctl.components.component import NO_CRASH, RESTART
 from joinctl.components.election import Election
 from joinctl.components.kubelet import Kubelet
-from joinctl.components.static_pod import GRACE, StaticPod, grace_period
+from joinctl.components.static_pod import GRACE, SETTLES, StaticPod, grace_period
 from joinctl.components.waits import CrashWatch
 from joinctl.config.control_plane import API_SERVER
 from joinctl.engine import events
@@ -33,7 +33,7 @@ class Replacement(StaticPod):
     `old_uid` is the pod that was there, if a killed run recorded that. The quorum misses etcd, so that may not crash.
     """
 
-    settles, interval = 2.0, 0.2
+    settles, interval = SETTLES, 0.2
 
     def __init__(self, machine: Machine, runtime: Runtime, name: str, node: str, old_uid: str = "") -> None:
         super().__init__(machine, runtime, name, node, NO_CRASH if name == "etcd" else RESTART)

@@ -19,6 +19,7 @@ from joinctl.node import merging
 from joinctl.node.merging import Difference
 
 GRACE = 3  # An API server that has stopped listening would wait for its watches for as long as the kubelet lets it.
+SETTLES = 2.0  # For how long a new pod has to stay up.
 _READ_JOURNAL_EVERY = 3.0
 
 

@@ -1,13 +1,25 @@
 """The one place that runs other programs. Arguments never pass through a shell."""
 
 import subprocess
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from joinctl.errors import JoinctlError, Problem
 from joinctl.host import deadlines
 
+_ahead: dict[tuple[str, ...], Future[subprocess.CompletedProcess[str]]] = {}
+
+
+def start_ahead(*command: str) -> None:
+    """For a program that only reads. The next `run` of the same words gives this one's result."""
+    _ahead[command] = ThreadPoolExecutor(1).submit(_run, command, 60, True)
+
 
 def run(*command: str, timeout: float = 60, check: bool = True) -> subprocess.CompletedProcess[str]:
     """Raises if the program is missing or hangs, and with `check` also if it fails."""
+    return started.result() if (started := _ahead.pop(command, None)) else _run(command, timeout, check)
+
+
+def _run(command: tuple[str, ...], timeout: float, check: bool) -> subprocess.CompletedProcess[str]:
     timeout = deadlines.kubelet(timeout)
     try:
         result = subprocess.run(

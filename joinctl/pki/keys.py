@@ -29,12 +29,15 @@ warnings.filterwarnings("ignore", message="Attribute's length must be")
 warnings.filterwarnings("ignore", message="Parsed a (negative )?serial number")
 
 
+NEEDED_BY = {"init": 16, "join": 10}  # How many keys a new control plane gets.
+
 _ahead: dict[str, deque[Key]] = {name: deque() for name in ALGORITHMS}
-_needed = threading.Event()
+_order: tuple[str, int] | None = None  # What is being made ahead. A later one takes its place.
 
 
 def new_key(algorithm: str = "ECDSA-P256") -> Key:
-    _needed.set()
+    global _order
+    _order = None
     try:
         return _ahead[algorithm].popleft()
     except IndexError:
@@ -43,13 +46,14 @@ def new_key(algorithm: str = "ECDSA-P256") -> Key:
 
 def make_ahead(algorithm: str, most: int) -> None:
     """Has another processor make keys until the first is needed. `new_key` gives each out once."""
+    global _order
 
     def make() -> None:
-        while len(_ahead[algorithm]) < most and not _needed.is_set() and threading.main_thread().is_alive():
+        while _order == (algorithm, most) and len(_ahead[algorithm]) < most and threading.main_thread().is_alive():
             _ahead[algorithm].append(ALGORITHMS[algorithm]())
 
-    if algorithm in ALGORITHMS:
-        _needed.clear()
+    earlier, _order = _order, (algorithm, most)
+    if algorithm in ALGORITHMS and _order != earlier:
         threading.Thread(target=make).start()
 
 

@@ -8,8 +8,7 @@ from typing import Any
 
 from joinctl.components.component import FIRST_START
 from joinctl.components.kubelet import Kubelet
-from joinctl.components.replacement import Replacement
-from joinctl.components.static_pod import StaticPod
+from joinctl.components.static_pod import SETTLES, StaticPod
 from joinctl.components.waits import CrashWatch, wait_until_serving
 from joinctl.config.control_plane import API_SERVER, COMPONENTS, MANAGER, PODS, SCHEDULER
 from joinctl.config.model import Timeouts
@@ -95,7 +94,7 @@ class KubeletService:
         pods = [self.pod(name) for name in names]
         for pod in pods:
             self.changes.need(self.layout.manifest(pod.name), "kubelet-config")
-            pod.settles = Replacement.settles
+            pod.settles = SETTLES
         self.changes.unless_dry_run(
             partial(wait_until_serving, pods, self.timeouts.control_plane_component_health_check)
         )

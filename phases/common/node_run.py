@@ -39,8 +39,6 @@ from joinctl.pki import keys
 from joinctl.releases.table import NEWEST
 from joinctl.versions import Version
 
-_KEYS = {"init": 16, "join": 10}  # That a new control plane needs.
-
 
 class NodeRun(Run):
     workflow: Workflow
@@ -70,7 +68,7 @@ class NodeRun(Run):
         is_control_plane = self.workflow == "init" or self.configuration.join.control_plane is not None
         if is_control_plane and self.selection.whole and not os.path.lexists(self.layout.kubeconfig("admin")):
             # A join has yet to learn the cluster's algorithm, so there this is the default, and a guess.
-            keys.make_ahead(self.configuration.cluster.encryption_algorithm, _KEYS[self.workflow])
+            keys.make_ahead(self.configuration.cluster.encryption_algorithm, keys.NEEDED_BY[self.workflow])
         self.check_input()
         self.unfinished.get("workflow")  # Refuses a record that it cannot read.
         if self.selection.whole:

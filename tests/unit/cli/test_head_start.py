@@ -1,0 +1,42 @@
+"""What init and join begin before their arguments are parsed."""
+
+import os
+
+import pytest
+
+from joinctl.cli import head_start
+from joinctl.errors import JoinctlError
+from joinctl.host import commands
+from joinctl.pki import keys
+
+
+@pytest.mark.parametrize(
+    ("line", "has_admin", "expected"),
+    [
+        ("init --upload-certs", False, ["--version", 16]),
+        ("init", True, ["--version"]),
+        ("join cp:6443 --control-plane", False, ["--version", 10]),
+        ("join cp:6443", False, ["--version"]),
+        ("init phase certs all", False, []),
+        ("join --help", False, []),
+    ],
+)
+def test_only_a_whole_job_gets_one_and_only_a_new_control_plane_gets_keys(monkeypatch, line, has_admin, expected):
+    begun = []
+    for module, name in ((commands, "start_ahead"), (keys, "make_ahead")):
+        monkeypatch.setattr(module, name, lambda _, last: begun.append(last))
+    monkeypatch.setattr(os.path, "lexists", lambda _: has_admin)
+    head_start.begin(line.split())
+    assert begun == expected
+
+
+def test_a_program_that_was_started_ahead_answers_once(tmp_path):
+    counting = ("sh", "-c", 'echo >>"$0"; wc -l <"$0"', str(tmp_path / "runs"))
+    commands.start_ahead(*counting)
+    assert [commands.run(*counting).stdout for _ in range(2)] == ["1\n", "2\n"]
+
+
+def test_its_failure_comes_when_it_is_asked_for(tmp_path):
+    commands.start_ahead(str(tmp_path / "absent"))
+    with pytest.raises(JoinctlError, match="cannot run"):
+        commands.run(str(tmp_path / "absent"))
