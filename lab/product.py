@@ -53,7 +53,11 @@ def _built(source: str | None) -> tuple["tempfile.TemporaryDirectory[str]", Path
     command.parent.mkdir(parents=True)
     command.write_text("#!/opt/joinctl/bin/python\n" + script[script.index("\nimport ") + 1 :])
     command.chmod(0o755)
+    return folder, pinned(needs)
 
+
+def pinned(needs: list[str]) -> Path:
+    """A layer with these libraries for the nodes' Python, in the tested versions. pip's options may be among them."""
     pins = _pins()
 
     def install_dependencies(draft: Path) -> None:
@@ -61,7 +65,7 @@ def _built(source: str | None) -> tuple["tempfile.TemporaryDirectory[str]", Path
         (draft / "constraints.txt").write_text("\n".join(pins))
         _install(draft / "layer", "--constraint", draft / "constraints.txt", *needs)
 
-    return folder, cached(f"dependencies-{digest(debian.PYTHON, needs, pins)}", install_dependencies) / "layer"
+    return cached(f"dependencies-{digest(debian.PYTHON, needs, pins)}", install_dependencies) / "layer"
 
 
 def backend() -> Path:

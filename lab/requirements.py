@@ -29,9 +29,14 @@ def provide_virtual_machines() -> None:
     """Few runs need an emulator, so it is installed here and not by the scripts' set-up."""
     if not Path("/dev/net/tun").exists():
         raise LabError("a virtual machine needs /dev/net/tun, from the kernel's tun driver")
-    if packages := [package for name, package in _FOR_VIRTUAL_MACHINES.items() if not shutil.which(name)]:
+    provide("a virtual machine", _FOR_VIRTUAL_MACHINES)
+
+
+def provide(what: str, programs: dict[str, str]) -> None:
+    """Takes programs with their Debian packages, and installs those that are missing."""
+    if packages := [package for name, package in programs.items() if not shutil.which(name)]:
         if not shutil.which("apt-get"):
-            raise LabError(f"a virtual machine needs these programs: {', '.join(_FOR_VIRTUAL_MACHINES)}")
+            raise LabError(f"{what} needs these programs: {', '.join(programs)}")
         say(f"installing {', '.join(packages)}")
         run("apt-get", "update")
         unasked = ["env", "DEBIAN_FRONTEND=noninteractive"]

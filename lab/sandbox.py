@@ -36,8 +36,10 @@ class Sandbox:
         version: str = binaries.NEWEST,
         hostname: str = "node1",
         addresses: Sequence[str] = ("10.77.0.11/24",),
+        python: Argument = sys.executable,
     ) -> None:
         self.root, self.version, self.hostname = root.resolve(), version, hostname
+        self._python = str(python)  # What runs joinctl.
         self._interfaces = [ipaddress.ip_interface(address) for address in addresses]
         self._holder: subprocess.Popen[str] | None = None
         self._pid = 0
@@ -133,7 +135,7 @@ class Sandbox:
         self.write("/etc/hosts", f"127.0.0.1 localhost\n::1 localhost\n{own}")
         self.write("/etc/hostname", f"{self.hostname}\n")
         self.write("/etc/resolv.conf", "nameserver 127.0.0.1\n")
-        python = f"PYTHONPATH={shlex.quote(str(CHECKOUT))} exec {shlex.quote(sys.executable)}"
+        python = f"PYTHONPATH={shlex.quote(str(CHECKOUT))} exec {shlex.quote(self._python)}"
         self.write("/bin/joinctl", f'#!/bin/sh\n{python} -m joinctl "$@"\n', mode=0o755)
 
     def _setup(self) -> str:

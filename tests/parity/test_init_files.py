@@ -87,12 +87,12 @@ def comparable(path):
     return readers.get(path.suffix, bytes.decode)(path.read_bytes())
 
 
-def written(tool, case, version, folder):
+def written(tool, case, version, folder, timeout=50, **options):
     """The content of each file that the tool makes, and the mode of each file and folder."""
-    with Sandbox(folder / tool, version=version, addresses=case.addresses) as box:
+    with Sandbox(folder / tool, version=version, addresses=case.addresses, **options) as box:
         arguments = case.arguments(box)
         before = set(box.root.rglob("*"))
-        box.run(tool, "init", *arguments, f"--skip-phases={SKIPPED[tool]}", env=case.env, timeout=50)
+        box.run(tool, "init", *arguments, f"--skip-phases={SKIPPED[tool]}", env=case.env, timeout=timeout)
     new = {str(path.relative_to(box.root)): path for path in set(box.root.rglob("*")) - before}
     new = {name: path for name, path in new.items() if not name.startswith("run/") and "joinctl" not in name}
     modes = {name: oct(stat.S_IMODE(path.stat().st_mode)) for name, path in new.items()}
