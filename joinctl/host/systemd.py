@@ -88,7 +88,9 @@ class Systemd:
 
     def journal(self, unit: str, since: float) -> list[str]:
         """The unit's latest lines from `since`, a Unix time, on. It only ever explains a fault, so it raises none."""
-        options = ("--no-pager", "--quiet", "--all", "--output=cat", f"--lines={_JOURNAL_LINES}", "--reverse")
+        options = ["--no-pager", "--quiet", "--all", "--output=cat", f"--lines={_JOURNAL_LINES}"]
+        # Without --until, systemd 239 first skips that many lines, and then goes further back.
+        options += ["--reverse", "--until=2200-01-01"]
         try:
             found = self.run("journalctl", f"--unit={unit}", f"--since=@{since:.6f}", *options, timeout=10, check=False)
         except JoinctlError:
