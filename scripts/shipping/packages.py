@@ -15,6 +15,7 @@ from shipping.tools import GLIBC, HERE, run
 
 _SUMMARY = "drop-in for kubeadm that looks after a node's whole life"
 _DESCRIPTION = "joinctl joins a machine to a Kubernetes cluster, and changes, upgrades and resets it."
+_RELEASE = 2  # rpm replaces a package only with one whose version or release is higher.
 _COMPLETIONS = {
     "bash": "usr/share/bash-completion/completions/joinctl",
     "fish": "usr/share/fish/vendor_completions.d/joinctl.fish",
@@ -41,9 +42,11 @@ def lay_out(bundle: Path, root: Path) -> None:
     for name, content in contents.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(content)
-    shutil.copytree(bundle, root / "usr/lib/joinctl")
-    (root / "usr/bin").mkdir()
-    (root / "usr/bin/joinctl").symlink_to("../lib/joinctl/joinctl")
+    # SELinux labels a file below /usr/lib as a library, and a service that starts from one stays in systemd's domain.
+    shutil.copytree(bundle, root / "usr/libexec/joinctl")
+    for link, up in (("usr/bin/joinctl", ".."), ("usr/lib/joinctl/joinctl", "../..")):  # The second is its old place.
+        (root / link).parent.mkdir()
+        (root / link).symlink_to(f"{up}/libexec/joinctl/joinctl")
     run("chmod", "-R", "u=rwX,go=rX", root)
 
 
@@ -85,7 +88,7 @@ def rpm(root: Path, scratch: Path, folder: Path) -> Path:
 %define _binary_payload w6.gzdio
 Name: joinctl
 Version: {__version__}
-Release: 1
+Release: {_RELEASE}
 Summary: {_SUMMARY}
 License: see /usr/share/doc/joinctl/copyright
 AutoReqProv: no
@@ -103,6 +106,7 @@ cp -a '{root}/.' '%{{buildroot}}'
 /usr/bin/joinctl
 /usr/lib/joinctl
 /usr/lib/systemd/system/*
+/usr/libexec/joinctl
 /usr/share/joinctl
 /usr/share/man/man1/*
 %dir /usr/share/doc/joinctl
