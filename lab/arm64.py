@@ -1,5 +1,6 @@
 """Debian's Python for arm64, under qemu's user mode. qemu is called directly, so the kernel is told nothing."""
 
+import shlex
 import shutil
 from importlib.metadata import requires
 from pathlib import Path
@@ -12,10 +13,9 @@ _QEMU = "qemu-aarch64-static"
 # With qemu's own -L, the program would also find that root's /etc and /var in place of the real ones.
 # Its default processor signs pointers, which is very slow to emulate.
 _START = f"""\
-#!/bin/sh
-lib=${{0%/*}}/../root/usr/lib/aarch64-linux-gnu
-exec /usr/bin/{_QEMU} -cpu cortex-a72 "$lib/ld-linux-aarch64.so.1" \\
-  --library-path "$lib" --argv0 "$0" "$lib/../../bin/python3" "$@"
+lib=$folder/root/usr/lib/aarch64-linux-gnu
+exec /usr/bin/{_QEMU} -cpu cortex-a72 "$lib/ld-linux-aarch64.so.1" --library-path "$lib" \\
+  --argv0 "$folder/bin/python" "$folder/root/usr/bin/python3" "$@"
 """
 _WHEELS = [f"--platform=manylinux{glibc}_aarch64" for glibc in ("_2_28", "_2_26", "2014")]
 _FOR_TESTS = ["hypothesis", "packaging", "pytest"]
@@ -43,5 +43,5 @@ def _build(draft: Path, final: Path, libraries: Path) -> None:
     (draft / "lib").symlink_to(libraries)
     (draft / "pyvenv.cfg").write_text(f"home = {final}/root/usr/bin\ninclude-system-site-packages = false\n")
     start.parent.mkdir()
-    start.write_text(_START)
+    start.write_text(f"#!/bin/sh\nfolder={shlex.quote(str(final))}\n{_START}")
     start.chmod(0o755)
