@@ -44,9 +44,8 @@ def lay_out(bundle: Path, root: Path) -> None:
         (root / name).write_bytes(content)
     # SELinux labels a file below /usr/lib as a library, and a service that starts from one stays in systemd's domain.
     shutil.copytree(bundle, root / "usr/libexec/joinctl")
-    for link, up in (("usr/bin/joinctl", ".."), ("usr/lib/joinctl/joinctl", "../..")):  # The second is its old place.
-        (root / link).parent.mkdir()
-        (root / link).symlink_to(f"{up}/libexec/joinctl/joinctl")
+    (root / "usr/bin").mkdir()
+    (root / "usr/bin/joinctl").symlink_to("../libexec/joinctl/joinctl")
     run("chmod", "-R", "u=rwX,go=rX", root)
 
 
@@ -104,7 +103,6 @@ cp -a '{root}/.' '%{{buildroot}}'
 %files
 %defattr(-,root,root)
 /usr/bin/joinctl
-/usr/lib/joinctl
 /usr/lib/systemd/system/*
 /usr/libexec/joinctl
 /usr/share/joinctl

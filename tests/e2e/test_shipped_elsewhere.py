@@ -82,8 +82,8 @@ def test_debian_11_runs_the_file_and_both_packages(built, debian11):
     rpm = ("rpm", "--root", debian11, "--dbpath", "/var/lib/rpm")
     run(*rpm, "--install", "--nodeps", built.rpm, through=ISOLATED)  # Its database does not know Debian's libraries.
     assert inside(debian11, "joinctl", "version").stdout == version
-    for link in ("/usr/bin/joinctl", "/usr/lib/joinctl/joinctl"):  # SELinux goes by where the file itself is.
-        assert inside(debian11, "realpath", link).stdout == "/usr/libexec/joinctl/joinctl\n"
+    # SELinux goes by where the file itself is.
+    assert inside(debian11, "realpath", "/usr/bin/joinctl").stdout == "/usr/libexec/joinctl/joinctl\n"
     run(*rpm, "--verify", "--nodeps", "joinctl", through=ISOLATED)
     run(*rpm, "--erase", "joinctl", through=ISOLATED)
     assert list(debian11.glob("usr/**/*joinctl*")) == []
