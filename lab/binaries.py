@@ -12,26 +12,46 @@ import tempfile
 import urllib.request
 from pathlib import Path
 
+from joinctl.versions import Version
 from lab.cache import cached
 from lab.process import LabError, run, say
 
 VERSIONS = ("1.31.4", "1.32.3", "1.33.4", "1.34.3")
 NEWEST = VERSIONS[-1]
 DEBIAN_SUITE = "trixie"
+ETCD = ("etcd", "etcdctl", "etcdutl")
 _KUBERNETES = ("kubeadm", "kubectl", "kubelet")
 _COMPONENTS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy")
 
 
-@functools.cache
-def given() -> dict[str, Path]:
-    """The folders in JOINCTL_LAB_BINARIES, by their kubeadm's version. Each stands in for conda-forge's programs."""
-    found = {}
+def _folders(program: str, needed: tuple[str, ...]) -> list[Path]:
+    """Those in JOINCTL_LAB_BINARIES that have `program`. Each has Kubernetes' programs, or etcd's, or both."""
+    found = []
     for name in filter(None, os.environ.get("JOINCTL_LAB_BINARIES", "").split(os.pathsep)):
         folder = Path(name).resolve()
-        if missing := [each for each in _KUBERNETES + _COMPONENTS if not os.access(folder / each, os.X_OK)]:
-            raise LabError(f"JOINCTL_LAB_BINARIES: {folder} has no executable {', '.join(missing)}")
-        found[run(folder / "kubeadm", "version", "--output=short").stdout.strip().removeprefix("v")] = folder
+        if (folder / program).exists() or not any((folder / each).exists() for each in ("kubeadm", "etcd")):
+            if missing := [each for each in needed if not os.access(folder / each, os.X_OK)]:
+                raise LabError(f"JOINCTL_LAB_BINARIES: {folder} has no executable {', '.join(missing)}")
+            found.append(folder)
     return found
+
+
+@functools.cache
+def given() -> dict[str, Path]:
+    """The given folders, by their kubeadm's version. Each stands in for conda-forge's programs."""
+    return {
+        run(folder / "kubeadm", "version", "--output=short").stdout.strip().removeprefix("v"): folder
+        for folder in _folders("kubeadm", _KUBERNETES + _COMPONENTS)
+    }
+
+
+@functools.cache
+def given_etcds() -> dict[Version, Path]:
+    return {etcd_version(folder): folder for folder in _folders("etcd", ETCD)}
+
+
+def etcd_version(folder: Path) -> Version:
+    return Version.find(run(folder / "etcd", "--version").stdout)
 
 
 def compared() -> tuple[str, ...]:
@@ -39,10 +59,12 @@ def compared() -> tuple[str, ...]:
     return tuple(given()) or VERSIONS
 
 
-def own_etcd(version: str) -> Path | None:
-    """The given folder of that Kubernetes version, if it has etcd and etcdctl too."""
-    folder = given().get(version)
-    return folder if folder and (folder / "etcd").exists() else None
+def own_etcd(version: str = NEWEST) -> Path | None:
+    """The given etcd for clusters of that version: the one beside its kubeadm, or for NEWEST the last that is alone."""
+    etcds = list(given_etcds().values())
+    if given().get(version) in etcds:
+        return given()[version]
+    return next((each for each in reversed(etcds) if version == NEWEST and each not in given().values()), None)
 
 
 def kubernetes(version: str = NEWEST) -> Path:

@@ -7,7 +7,7 @@ import yaml
 
 from joinctl.releases import release
 from joinctl.versions import Version
-from lab import binaries, images, network
+from lab import images, network
 from lab.lab import Lab
 from lab.node import Node
 
@@ -60,7 +60,7 @@ def init_config(
             "podSubnet": ",".join(plan.pods for plan in plans),
             "serviceSubnet": ",".join(plan.services for plan in plans),
         },
-        **({} if external or binaries.own_etcd(lab.version) else {"etcd": {"local": {"imageTag": images.ETCD_TAG}}}),
+        **({"etcd": {"local": {"imageTag": tag}}} if not external and (tag := images.etcd_tag(lab.version)) else {}),
         **({} if addons else {"dns": {"disabled": True}, "proxy": {"disabled": True}}),
     }
     for_kubelet = {

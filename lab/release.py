@@ -44,7 +44,7 @@ class Release:
 
 def release(version: str) -> Release:
     recipe = digest(debian.root().parent.name, Path(images.__file__).read_text(), late_etcd.STOP.tag, _IMPORT)
-    if folder := binaries.given().get(version):
+    for folder in filter(None, (binaries.given().get(version), *binaries.given_etcds().values())):
         recipe = digest(recipe, sorted((str(file), file.stat().st_mtime_ns) for file in folder.iterdir()))
     return Release(folder=cached(f"release-{version}-{recipe}", lambda draft: _build(version, draft), private=True))
 

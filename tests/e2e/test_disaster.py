@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from lab import etcdutl, images
+from lab import images
 from lab.cluster import Cluster
 from lab.process import wait_for
 from lab.services import load_balancer
@@ -47,7 +47,10 @@ PROXY_FILES = {"/etc/kubernetes/manifests/proxy.yaml": json.dumps(PROXY), "/etc/
 @pytest.fixture(scope="module")
 def cluster(module_lab):
     nodes = module_lab.nodes("cp1", "cp2", "cp3")
-    (tag,) = {etcdutl.load_unable(node) for node in nodes}
+    tag = "3.6.4-0"  # It has no program that restores.
+    archive = images.etcd_image(tag).archive(f"registry.k8s.io/etcd:{tag}")
+    for node in nodes:
+        node.run("ctr", "-n", "k8s.io", "images", "import", "-", input=archive)
     for node in nodes[:2]:
         for path, text in SERVER_FILES.items():
             node.write(path, text)

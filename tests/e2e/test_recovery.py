@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import etcdutl
+from lab import binaries
 from lab.cluster import Cluster
 from lab.lab import together
 from lab.process import wait_for
@@ -216,7 +216,8 @@ def test_a_control_plane_goes_back_to_its_snapshot(single):
 @pytest.mark.slow
 def test_a_restore_is_finished_after_each_kill_and_can_be_undone(lab):
     node, restore = lab.node("cp1"), ("etcd", "restore", "/root/etcd.db", "--yes")
-    single = Cluster.init(lab, node, tool="joinctl", cluster={"etcd": {"local": {"imageTag": etcdutl.load(node)}}})
+    with_etcdutl = {} if binaries.own_etcd() else {"etcd": None}
+    single = Cluster.init(lab, node, tool="joinctl", cluster=with_etcdutl)
     single.kubectl("create", "configmap", "before")
     etcdctl(node, "snapshot", "save", "/root/etcd.db")
     single.kubectl("create", "configmap", "after")

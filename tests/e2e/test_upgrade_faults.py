@@ -5,7 +5,6 @@ import yaml
 
 from lab import binaries
 from lab.cluster import Cluster
-from lab.late_etcd import STOP
 from lab.process import wait_for
 from tests.e2e.changing import MANIFESTS, files, flag, is_settled, patches
 from tests.e2e.unattended import kill, outcome, refusal
@@ -13,7 +12,6 @@ from tests.e2e.unattended import kill, outcome, refusal
 pytestmark = pytest.mark.slow
 
 APPLY = ("upgrade", "apply", "v1.34.3", "--yes")
-WITH_ETCD_3_6 = [version for version in binaries.given() if version.startswith("1.35.") and binaries.own_etcd(version)]
 
 
 def test_one_that_is_killed_is_undone_by_rollback_or_finished_by_the_same_command(open_lab):
@@ -60,17 +58,13 @@ def test_under_kubeadms_name_one_that_is_killed_still_keeps_the_audit_log_that_w
 
 
 def test_etcd_goes_back_with_the_rest_unless_its_data_has_moved_on(open_lab):
-    """Only an etcd 3.6 moves it, and the lab has one only from a given folder of 1.35."""
-    old, new = ("1.34.3", *WITH_ETCD_3_6) if WITH_ETCD_3_6 else ("1.33.4", "1.34.3")
-    lab, kept = open_lab(old), [f"{MANIFESTS}/etcd.yaml"] if WITH_ETCD_3_6 else None
+    """Only an etcd 3.6 moves it, and the lab has one only from JOINCTL_LAB_BINARIES."""
+    old, new = "1.33.4", "1.34.3"
+    kept = [f"{MANIFESTS}/etcd.yaml"] if any(has.series == (3, 6) for has in binaries.given_etcds()) else None
+    lab = open_lab(old)
     node = lab.node("cp1")
-    etcd = {"local": {"imageTag": STOP.tag}} if kept else None
-    cluster = Cluster.init(lab, node, tool="joinctl", cluster={"etcd": etcd}, kubelet={"failCgroupV1": False})
+    cluster = Cluster.init(lab, node, tool="joinctl", cluster={"etcd": None})
     node.install(new, programs=[])
-    stored = cluster.kubectl("-n", "kube-system", "get", "configmap", "kubeadm-config", "-o", "yaml").stdout
-    cluster.kubectl(
-        "replace", "-f", "-", input="".join(line for line in stored.splitlines(True) if "imageTag" not in line)
-    )
     upgrade = ("upgrade", "apply", f"v{new}", "--yes")
     result = outcome(node, *upgrade, patches(node, flag("kube-scheduler", "--leader-elect-resource-lock=endpoints")))
     assert (result["error"]["code"], result["rolledBack"], result.get("kept")) == ("ComponentCrashing", True, kept)

@@ -5,6 +5,8 @@ import time
 
 import pytest
 
+from joinctl.releases.etcd import STOPS
+from lab import binaries
 from lab.cluster import Cluster
 from lab.late_etcd import STOP
 from lab.process import wait_for
@@ -59,6 +61,21 @@ def test_three_control_planes_take_two_rounds_and_one_of_them_joins_in_between(o
     assert [(etcd_tag(node), is_settled(node)) for node in nodes] == [("3.6.5-0", True)] * 3
     assert check_writes(cluster, balancer, started) <= 5
     wait_for("the last word", lambda: not rounds_after(cp1, *NODE), timeout=90)
+    for later in (has for has in binaries.given_etcds() if has.series == (3, 7)):
+        go_on_to(cluster, balancer, nodes, f"3.7.{later.patch}-0")
+
+
+def go_on_to(cluster, balancer, nodes, tag):
+    """For a given etcd 3.7, which no Kubernetes of the lab's brings."""
+    first, started = nodes[0], time.time()
+    asked = config(first, {"kubernetesVersion": f"v{NEW}", "etcd": {"local": {"imageTag": tag}}})
+    done(first, "init", "phase", "upload-config", "kubeadm", asked)
+    assert rounds_after(first, *APPLY) == [(STOPS[1].tag, ["cp2", "cp3"]), (tag, ["cp1", "cp2", "cp3"])]
+    for node in (*nodes[1:], *nodes):
+        done(node, *NODE)
+    assert [(etcd_tag(node), is_settled(node)) for node in nodes] == [(tag, True)] * 3
+    assert {member["version"][:3] for member in outcome(first, "etcd", "members")["members"]} == {"3.7"}
+    assert check_writes(cluster, balancer, started) <= 5
 
 
 def test_a_lone_one_is_killed_at_its_stop_and_after_a_restore_goes_on_as_advised(open_lab):

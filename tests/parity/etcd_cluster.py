@@ -13,14 +13,30 @@ from joinctl.etcd.programs import BUMP, Restorer, StagingArea
 from joinctl.host.one_off import NotInImage
 from joinctl.machine import Machine
 from joinctl.node.member import LocalMember
-from lab import binaries, etcdutl
+from lab import binaries, late_etcd
 from tests.parity.loopback import free_ports
 
 PLAIN = Access(server="")
 
 
+def program(name):
+    """Of the etcd in JOINCTL_LAB_BINARIES, or else Debian's."""
+    if own := binaries.own_etcd():
+        return own / name
+    return late_etcd.program(name) if name == "etcdutl" else binaries.etcd() / name
+
+
+def version():
+    return binaries.etcd_version(program("etcd").parent)
+
+
+def plainest_tool():
+    """What restores in an image that has no more than it must."""
+    return "etcdctl" if version().series == (3, 5) else "etcdutl"
+
+
 def etcdctl(*words, input=b"", check=True):
-    return subprocess.run([binaries.etcd() / "etcdctl", *words], input=input, capture_output=True, check=check)
+    return subprocess.run([program("etcdctl"), *words], input=input, capture_output=True, check=check)
 
 
 @dataclass
@@ -30,14 +46,15 @@ class HostPrograms:
 
     @contextlib.contextmanager
     def running(self, command, folders):
-        program = etcdutl.program() if self.has_etcdutl and command[0] == "etcdutl" else binaries.etcd() / command[0]
-        if not program.exists():
+        if command[0] == "etcdutl" and not self.has_etcdutl:
             raise NotInImage(command[0])
         self.folder.mkdir(exist_ok=True)
         log = self.folder / "log"
         with (
             log.open("w") as output,
-            subprocess.Popen([program, *command[1:]], cwd=self.folder, stdout=output, stderr=output) as child,
+            subprocess.Popen(
+                [program(command[0]), *command[1:]], cwd=self.folder, stdout=output, stderr=output
+            ) as child,
         ):
             try:
                 yield lambda: None if child.poll() is None else (child.returncode, tuple(log.read_text().splitlines()))
@@ -57,7 +74,7 @@ class Member:
         own |= {"election-timeout": 500, "heartbeat-interval": 50}
         own |= dict.fromkeys(("listen-client-urls", "advertise-client-urls"), self.url)
         own |= dict.fromkeys(("listen-peer-urls", "initial-advertise-peer-urls"), self.peer)
-        command = [binaries.etcd() / "etcd", *(f"--{name}={value}" for name, value in own.items()), *flags]
+        command = [program("etcd"), *(f"--{name}={value}" for name, value in own.items()), *flags]
         self.process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
 
     def stop(self, *, gently=False):
@@ -86,7 +103,7 @@ class Member:
         return StagingArea(self.local, self.name, HostPrograms(self.folder.parent / "run", tool == "etcdutl"))
 
     def recover(self):
-        staging = self.staging("etcdctl")
+        staging = self.staging(plainest_tool())
         staging.recover(Restorer.find(staging.runner), BUMP)
 
     def start_on_new_data(self):

@@ -17,7 +17,7 @@ from joinctl.etcd.programs import BUMP, Restorer
 from joinctl.etcd.store import Database, contents_of
 from joinctl.etcd.survey import Survey
 from lab.process import wait_for
-from tests.parity.etcd_cluster import PLAIN, Member, etcdctl, running
+from tests.parity.etcd_cluster import PLAIN, Member, etcdctl, plainest_tool, running
 
 KEYS = {f"key{number}" for number in range(5)}
 UNSAVED = "--backend-batch-interval=1h"  # Writes stay in the log alone, as those of the last 100 ms always do.
@@ -128,8 +128,9 @@ def test_a_torn_write_is_dropped_and_other_damage_is_named(crashed, tmp_path, ta
         assert {key.decode() for key, _ in Database(file).current()} - {""} == expected
 
 
-@pytest.mark.parametrize(("tool", "wal_apart"), [("etcdctl", False), ("etcdutl", True)])
-def test_a_restore_bumps_compacts_and_makes_another_cluster(tmp_path, tool, wal_apart):
+@pytest.mark.parametrize("wal_apart", [False, True])
+def test_a_restore_bumps_compacts_and_makes_another_cluster(tmp_path, wal_apart):
+    tool = "etcdutl" if wal_apart else plainest_tool()
     with running(tmp_path, 1, wal_apart=wal_apart) as (member,):
         fill(member, member)
         before, staging = member.header(), member.staging(tool)

@@ -26,9 +26,8 @@ from joinctl.node.settings import ClusterSettings
 from joinctl.node.spec import NodeSpec
 from joinctl.pki import keys, signing
 from joinctl.versions import Version
-from lab import etcdutl
 from lab.sandbox import Sandbox
-from tests.parity.etcd_cluster import etcdctl, running
+from tests.parity.etcd_cluster import etcdctl, plainest_tool, program, running, version
 
 CA, OTHER_CA = (signing.self_signed(keys.new_key(), "kubernetes", 3600) for _ in range(2))
 ALL = "--ignore-preflight-errors=all"
@@ -50,9 +49,9 @@ def member(tmp_path_factory):
         yield member
 
 
-def codes(path, pins=PINS, version="3.5.16"):
+def codes(path, pins=PINS, etcd=None):
     try:
-        return [problem.code for problem in fitness.problems(backup.read(path), pins, Version.parse(version))]
+        return [problem.code for problem in fitness.problems(backup.read(path), pins, etcd or version())]
     except JoinctlError as error:
         return [error.code]
 
@@ -61,8 +60,9 @@ def test_etcds_own_tools_read_and_restore_a_snapshot(member, tmp_path):
     saved = snapshot.save(member.etcd, tmp_path / "a.db")
     assert [path.name for path in tmp_path.iterdir()] == ["a.db"]
     assert (stat.S_IMODE(saved.path.stat().st_mode), saved.path.stat().st_size) == (0o600, saved.size)
-    assert json.loads(etcdctl("snapshot", "status", "-wjson", saved.path).stdout)["revision"] == saved.revision == 6
-    subprocess.run([etcdutl.program(), "snapshot", "restore", saved.path, "--data-dir", tmp_path / "new"], check=True)
+    status = subprocess.check_output([program(plainest_tool()), "snapshot", "status", "-wjson", saved.path])
+    assert json.loads(status)["revision"] == saved.revision == 6
+    subprocess.run([program("etcdutl"), "snapshot", "restore", saved.path, "--data-dir", tmp_path / "new"], check=True)
 
 
 @pytest.mark.parametrize("fault", ["flipped", "short", "broken"])
@@ -87,7 +87,7 @@ def test_tar_unpacks_an_archive_and_what_it_packs_again_is_still_one(member, tmp
     saved = backup.save_archive(member.etcd, tmp_path / "a.tar", NODE, [KEY])
     assert (stat.S_IMODE(saved.path.stat().st_mode), saved.path.stat().st_size) == (0o600, saved.size)
     subprocess.run("mkdir out && tar -C out -xf a.tar && tar -C out -cf b.tar .", shell=True, cwd=tmp_path, check=True)
-    etcdctl("snapshot", "restore", tmp_path / "out/snapshot.db", "--data-dir", tmp_path / "restored")
+    subprocess.run([program(plainest_tool()), "snapshot", "restore", "out/snapshot.db"], cwd=tmp_path, check=True)
     for name in ("a.tar", "b.tar"):
         found = backup.read(tmp_path / name)
         assert (found.files, found.node.pins, found.sha256) == ((KEY,), PINS, saved.sha256)
@@ -180,9 +180,9 @@ def test_what_does_not_belong_here_is_named(member, tmp_path):
         changed.write_bytes(data + hashlib.sha256(data).digest())
         return changed
 
-    assert codes(path) == codes(path, version="3.6.5") == []
+    assert codes(path) == codes(path, etcd=Version(3, version().minor + 1)) == []
     assert codes(path, {keys.pin(OTHER_CA)}) == codes(edited(b"kube-root-ca", b"some-name-ca")) == ["SnapshotForeign"]
-    assert codes(edited(b"clusterVersion3.5.0", b"clusterVersion3.6.0")) == ["SnapshotTooNew"]
+    assert codes(path, etcd=Version(3, version().minor - 1)) == ["SnapshotTooNew"]
     assert codes(member.folder / "member/snap/db") == ["SnapshotUnhashed"]
     for content, said in ((gzip.compress(database), "gzip"), (b"", "empty"), (b"kind: Config\n" * 99, "neither")):
         changed.write_bytes(content)
