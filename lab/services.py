@@ -1,8 +1,10 @@
-"""What a cluster may have around it, each on a light machine: a load balancer, an external etcd, a file server."""
+"""What a cluster may have around it, each on a light machine: a load balancer, etcd, a file server, a registry."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from lab import debian
+from lab.cache import cached
 from lab.config import Fields
 from lab.lab import Lab
 from lab.node import Node
@@ -30,6 +32,12 @@ defaults
 listen files
   bind {endpoint} ssl crt /pki/server.pem
   server plain {plain}
+"""
+_REGISTRY = """
+version: 0.1
+storage: {{filesystem: {{rootdirectory: /var/lib/registry}}}}
+http: {{addr: "{endpoint}", tls: {{certificate: /pki/server.crt, key: /pki/server.key}}}}
+auth: {{htpasswd: {{realm: lab, path: /pki/users}}}}
 """
 _CERTIFICATES = """
     mkdir /pki; cd /pki
@@ -116,6 +124,19 @@ def file_server(lab: Lab, files: Mapping[str, str | bytes] | None = None, name: 
     for port in (80, 443):
         wait_for_port(host, port)
     return server
+
+
+def registry(lab: Lab, user: str, password: str, name: str = "registry") -> Node:
+    """Debian's docker-registry, empty, on port 5000. Its CA is /pki/ca.crt, and it serves only that user."""
+    package = cached("docker-registry", lambda draft: debian.unpack("docker-registry", draft))
+    host = _host_with_certificates(lab, name)
+    program = host.write("/usr/bin/docker-registry", (package / "usr/bin/docker-registry").read_bytes(), mode=0o755)
+    hashed = host.run("perl", "-e", "print crypt($ARGV[0], '$2y$04$' . '.' x 22)", password).stdout
+    host.write("/pki/users", f"{user}:{hashed}\n")
+    config = host.write("/etc/registry.yaml", _REGISTRY.format(endpoint=host.endpoint(5000)))
+    host.service("registry", program, "serve", config)
+    wait_for_port(host, 5000)
+    return host
 
 
 def _host_with_certificates(lab: Lab, name: str) -> Node:

@@ -14,6 +14,10 @@ from joinctl.host.cri import CriError, Runtime
 
 _TRIES = 3  # At first boot the network may be a moment late.
 _AT_ONCE = 8
+_KUBELETS_OWN = (
+    ". The kubelet's credentials serve only its own pulls: init, join and upgrade leave the images to it "
+    "with --ignore-preflight-errors=ImagePull"
+)
 
 
 def pull_missing(
@@ -61,6 +65,8 @@ def _pull(runtime: Runtime, image: str) -> Problem | None:
             runtime.pull(image)
         except CriError as error:
             cause, fix, detail = f"cannot pull {image}", logs.pull_fix(error.reason), (error.reason,)
+            if fix == logs.NEEDS_CREDENTIALS:
+                fix += _KUBELETS_OWN
             if logs.NO_SPACE in error.reason:
                 cause = f"no room for the image {image}"
                 raise JoinctlError(Problem(code="DiskFull", cause=cause, fix=logs.FREE_SPACE, detail=detail)) from None

@@ -10,6 +10,10 @@ from joinctl.errors import Problem
 
 NO_SPACE = "no space left on device"
 FREE_SPACE = "free some space, then run again"
+NEEDS_CREDENTIALS = (
+    "give the container runtime valid credentials for that registry or its mirror, and restart it: "
+    "registry.configs.\"HOST\".auth among containerd's CRI settings, or CRI-O's global_auth_file"
+)
 
 _FATAL = re.compile(
     r'^(F\d{4} |[Ee]rror: |panic: |fatal error: |exec )|"level":"(fatal|panic)"|"command failed"|Failed to start '
@@ -27,8 +31,19 @@ _PULL_FIXES = {
     "not found|manifest unknown|invalid reference|InvalidImageName": (
         "check the image's name and tag: imageRepository, imageTag, kubernetesVersion and any patch"
     ),
-    "unauthorized|forbidden|denied|authorization failed": "give the container runtime credentials for that registry",
-    "x509|HTTP response to HTTPS": "make the container runtime trust that registry",
+    "unauthorized|forbidden|denied|authorization failed": NEEDS_CREDENTIALS,
+    "x509: certificate has expired or is not yet valid": "check the clock, or renew the registry's certificate",
+    "x509: (certificate is (not )?valid for|cannot validate certificate for|certificate relies on)": (
+        "call the registry by a name that its certificate has, or give it a certificate for this one"
+    ),
+    "x509": (
+        "add the CA of that registry or its mirror to the system's (update-ca-certificates, or update-ca-trust) and "
+        "restart the container runtime; or name it as `ca` in containerd's hosts.toml"
+    ),
+    "HTTP response to HTTPS": (
+        "give the registry TLS; or allow plain HTTP, in containerd's hosts.toml or with `insecure` in CRI-O's "
+        "registries.conf"
+    ),
     "ErrImageNeverPull": "load the image into the container runtime, or change its imagePullPolicy",
 }
 

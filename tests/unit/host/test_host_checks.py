@@ -170,6 +170,25 @@ def test_missing_images_are_pulled_side_by_side_and_each_failure_is_named(serve)
     assert (sorted(pulled), changes.count) == (["a", "b"], 0)
 
 
+@pytest.mark.parametrize(
+    ("reason", "advice"),
+    [
+        ("tls: failed to verify certificate: x509: certificate signed by unknown authority", "update-ca-certificates"),
+        ("x509: certificate has expired or is not yet valid: current time is before", "clock"),
+        ("x509: certificate is valid for a.example, not b.example", "by a name that its certificate has"),
+        ("x509: cannot validate certificate for 10.0.0.1 because it doesn't contain any IP SANs", "by a name"),
+        ("http: server gave HTTP response to HTTPS client", "allow plain HTTP"),
+        ("pull access denied, repository does not exist or may require authorization", "leave the images to it"),
+        ("unexpected status from HEAD request to https://a.example/v2/: 401 Unauthorized", '"HOST".auth'),
+    ],
+)
+def test_each_refusal_of_a_registry_has_the_fix_that_mends_it(serve, monkeypatch, reason, advice):
+    monkeypatch.setattr(images, "_TRIES", 1)
+    runtime = Runtime(serve(PullImage=lambda _, context: context.abort(grpc.StatusCode.UNKNOWN, reason)))
+    (problem,) = images.pull_missing(runtime, ["a"], policy="Always", changes=Changes())
+    assert (problem.code, advice in problem.fix, problem.detail) == ("ImagePull", True, (reason,))
+
+
 def test_a_cancelled_run_ends_a_pull_that_hangs(serve):
     def pull(_, context):
         ended = threading.Event()
