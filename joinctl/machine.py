@@ -16,7 +16,7 @@ from joinctl.engine.disk import Disk
 from joinctl.engine.waiting import Clock
 from joinctl.engine.wants import Directory, Reader
 from joinctl.errors import Problem
-from joinctl.etcd import snapshot, store
+from joinctl.etcd import snapshot, store, wal
 from joinctl.etcd.client import Etcd
 from joinctl.host import checks, facts
 from joinctl.host.cri import Runtime
@@ -79,6 +79,9 @@ class Machine:
             identity=store.stored_identity(member.wal_dir or member.folder / "wal"),
             stored=None if stored is None and self.disk.exists(member.folder / "snap/db") else tuple(stored or ()),
         )
+
+    def etcd_replays_v2(self, member: LocalMember) -> bool:
+        return wal.replays_v2(member.wal_dir or member.folder / "wal")
 
     def check_room(self, folder: Path, size: int, what: str) -> None:
         snapshot.check_room(folder, size, what)

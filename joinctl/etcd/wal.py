@@ -4,8 +4,10 @@ etcd syncs an entry before the write is acknowledged, and stores only later that
 crash, acknowledged writes lie beyond the stored commit index, and a member without a quorum never applies them.
 """
 
+import math
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,11 +18,12 @@ from joinctl.host.rpc import Messages, Protocol
 
 _MESSAGES: Messages = {
     "Record": {"kind": (1, "int64"), "crc": (2, "uint32"), "data": (3, "bytes")},
-    "Entry": {"term": (2, "uint64"), "index": (3, "uint64")},
+    "Entry": {"kind": (1, "int32"), "term": (2, "uint64"), "index": (3, "uint64"), "data": (4, "bytes")},
     "State": {"term": (1, "uint64"), "vote": (2, "uint64"), "commit": (3, "uint64")},
     "Snapshot": {"index": (1, "uint64"), "term": (2, "uint64")},
+    "Request": {"v2": (2, "bytes")},  # A bare v2 request has its method there, and the newer kind a whole v2 request.
 }
-_Record, _Entry, _State, _Snapshot = map(Protocol("walpb", _MESSAGES, {}).classes.__getitem__, _MESSAGES)
+_Record, _Entry, _State, _Snapshot, _Request = map(Protocol("walpb", _MESSAGES, {}).classes.__getitem__, _MESSAGES)
 _ENTRY, _STATE, _CRC, _SNAPSHOT = 2, 3, 4, 5
 _FRAME, _SECTOR = 8, 512
 
@@ -53,6 +56,31 @@ def commit_all(folder: Path) -> int:
         file.write(_framed(_Record(kind=_STATE, crc=_crc32c(data, crc), data=data).SerializeToString()))
         file.truncate()
     return int(state.commit)
+
+
+def replays_v2(folder: Path) -> bool:
+    """Whether a request of the v2 API follows the last snapshot, so that etcd meets it at each start.
+
+    3.5 logs one whenever a member starts. The log may be in use. False if it cannot be read.
+    """
+    request = snapshot = 0
+    segments = sorted(folder.glob("*.wal"))
+    with suppress(OSError, Damaged):
+        for segment in reversed(segments):
+            lowest = math.inf
+            with segment.open("rb") as file:
+                for record in _records(file, may_be_torn=segment == segments[-1]):
+                    if record.kind == _SNAPSHOT:
+                        snapshot = max(snapshot, _parse(_Snapshot, record.data, file).index)
+                    elif record.kind == _ENTRY:
+                        entry = _parse(_Entry, record.data, file)
+                        lowest = min(lowest, entry.index)
+                        if not entry.kind and _parse(_Request, entry.data, file).v2:
+                            request = max(request, entry.index)
+            if lowest <= snapshot:
+                break
+        return request > snapshot
+    return False
 
 
 def _records(file: BinaryIO, *, may_be_torn: bool) -> Iterator[Any]:

@@ -70,6 +70,11 @@ def has_feature_gates(version: Version) -> bool:
     return version >= _3_6
 
 
+def reads_v2_log(version: Version) -> bool:
+    """One that does not panics as it starts, if a request of the v2 API is still in the log that it replays."""
+    return version < _3_7
+
+
 def has_livez(version: Version) -> bool:
     """And /readyz. Before them there was only /health."""
     return version >= _LIVEZ

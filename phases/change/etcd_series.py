@@ -1,5 +1,6 @@
 """What comes before etcd goes to a later series, in an upgrade and in an apply alike: the check, and the snapshot."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -9,9 +10,10 @@ from joinctl.engine.waiting import NotYet
 from joinctl.errors import DeadlineError, Problem
 from joinctl.inputs.cluster import connect_etcd
 from joinctl.manifests import reading
+from joinctl.node.member import LocalMember
 from joinctl.phases.change.run import ChangeRun
 from joinctl.releases import skew
-from joinctl.releases.etcd import in_image
+from joinctl.releases.etcd import in_image, reads_v2_log
 from joinctl.validation import upgrade
 from joinctl.versions import Version
 
@@ -50,7 +52,21 @@ def check(run: ChangeRun[Any, P]) -> None:
         cause = f"etcd goes to {target} only once every member has told its version: {error}"
         fix = "bring that member back, or remove it with `joinctl etcd remove`"
         found = [replace(error.problems[0], code="EtcdVersion", cause=cause, fix=fix)]
-    run.report.require(found)
+    run.report.require(found or _old_log(run, target))
+
+
+def _old_log(run: ChangeRun[Any, P], target: Version) -> list[Problem]:
+    cause = f"etcd {target} would crash on what 3.5 wrote to this member's log, which it still replays"
+    fix = (
+        "run this again after etcd's next raft snapshot, which comes within snapshot-count (10000) writes; or first "
+        "set snapshot-count to 100 in etcd.local.extraArgs, run `joinctl apply` on each control plane, and take it "
+        "out after the upgrade"
+    )
+    with suppress(ValueError):  # The pod names no data folder on the host.
+        member = LocalMember.of(run.observed.installed.pods["etcd"])
+        if not reads_v2_log(target) and run.machine.etcd_replays_v2(member):
+            return [Problem(code="EtcdVersion", cause=cause, fix=fix)]
+    return []
 
 
 def take_snapshot(run: ChangeRun[Any, P], *, of_release: bool) -> str | None:

@@ -68,7 +68,8 @@ def test_three_control_planes_take_two_rounds_and_one_of_them_joins_in_between(o
 def go_on_to(cluster, balancer, nodes, tag):
     """For a given etcd 3.7, which no Kubernetes of the lab's brings."""
     first, started = nodes[0], time.time()
-    asked = config(first, {"kubernetesVersion": f"v{NEW}", "etcd": {"local": {"imageTag": tag}}})
+    often = [{"name": "snapshot-count", "value": "100"}]  # Or 3.7 would meet what 3.5 wrote to this young log.
+    asked = config(first, {"kubernetesVersion": f"v{NEW}", "etcd": {"local": {"imageTag": tag, "extraArgs": often}}})
     done(first, "init", "phase", "upload-config", "kubeadm", asked)
     assert rounds_after(first, *APPLY) == [(STOPS[1].tag, ["cp2", "cp3"]), (tag, ["cp1", "cp2", "cp3"])]
     for node in (*nodes[1:], *nodes):

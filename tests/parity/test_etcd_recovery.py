@@ -12,12 +12,12 @@ import pytest
 
 from joinctl.engine.waiting import until
 from joinctl.errors import JoinctlError
-from joinctl.etcd import snapshot
+from joinctl.etcd import snapshot, wal
 from joinctl.etcd.programs import BUMP, Restorer
 from joinctl.etcd.store import Database, contents_of
 from joinctl.etcd.survey import Survey
 from lab.process import wait_for
-from tests.parity.etcd_cluster import PLAIN, Member, etcdctl, plainest_tool, running
+from tests.parity.etcd_cluster import PLAIN, Member, etcdctl, plainest_tool, running, version
 
 KEYS = {f"key{number}" for number in range(5)}
 UNSAVED = "--backend-batch-interval=1h"  # Writes stay in the log alone, as those of the last 100 ms always do.
@@ -180,3 +180,14 @@ def test_the_survey_sees_a_quorum_newer_data_and_a_member_that_has_restarted(tmp
         assert codes(survey().against_recovery(1)) == []
         ahead.start()
         wait_for("its ports", lambda: codes(survey().against_recovery(1)) == ["EtcdMemberStarting"])
+
+
+def test_the_v2_requests_of_3_5_are_replayed_until_a_snapshot_follows_them(tmp_path):
+    with running(tmp_path, 1) as (member,):
+        fill(member, member)
+        log = member.folder / "member/wal"
+        assert wal.replays_v2(log) == (version().series == (3, 5))
+        member.stop()
+        member.start("--snapshot-count=2")
+        wait_for("a snapshot", lambda: member.put("more") and not wal.replays_v2(log))
+    assert not wal.replays_v2(tmp_path / "absent")

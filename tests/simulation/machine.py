@@ -208,6 +208,9 @@ class SimulatedMachine(Machine):
         stored = tuple(Member(id=etcd.ids[name], name=name, peer_urls=(url,)) for name, url in etcd.peer_urls.items())
         return replace(member, has_data=True, identity=(CLUSTER_ID, etcd.ids[self.node.name]), stored=stored)
 
+    def etcd_replays_v2(self, member):
+        return False
+
     def save_snapshot(self, etcd, file):
         self.disk.make(File(path=file, content=b"%d members" % len(etcd.members())))
 

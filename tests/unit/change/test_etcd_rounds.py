@@ -12,6 +12,7 @@ from joinctl.objects import versions
 from joinctl.versions import Version
 from tests.simulation import node as nodes
 from tests.simulation.commands import Command
+from tests.simulation.machine import SimulatedMachine
 from tests.simulation.sequences import JOURNAL, Fault
 from tests.simulation.world import NEW, OLD
 
@@ -291,6 +292,17 @@ def test_the_fix_works_for_a_tag_that_was_set_in_the_config_map(one):
         assert one.run("cp1", "apply", "--yes")["code"] == code
     assert (one.run("cp1", "rollback", "--yes")["kept"], one.run("cp1", "diff")["code"]) == ([ETCD], None)
     assert one.world.etcd.has_run["cp1"] == WAY
+
+
+def test_a_log_that_3_7_would_crash_on_is_refused_until_it_is_gone(simulate, monkeypatch):
+    one = simulate("cp1", version=NEW, etcd_tag="3.5.33-0")
+    with monkeypatch.context() as patch:
+        patch.setattr(SimulatedMachine, "etcd_replays_v2", lambda *_: True)
+        done(one, "cp1", "apply", "--yes", tagged(one, "3.6.14-0"))
+        refused = one.run("cp1", "apply", "--yes", tagged(one, "3.7.0-0"))
+    assert (refused["code"], refused["changed"], "snapshot-count" in refused["said"]) == ("EtcdVersion", False, True)
+    done(one, "cp1", "apply", "--yes", tagged(one, "3.7.0-0"))
+    assert one.world.etcd.has_run["cp1"] == ["3.5.33", "3.6.14", "3.7.0"]
 
 
 def test_apply_checks_a_series_that_a_patch_or_a_removed_tag_brings(simulate):
