@@ -27,7 +27,14 @@ _MOMENT = re.compile(r"^(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.\d+)?(Z|[+-]\d\d:\d
 _LAST_SECONDS = 120  # Longer than a liveness probe takes to give up.
 _UNIT_START = re.compile(r"^(Started|Stopped|Failed to start) \S+\.service|^\S+\.service: Scheduled restart job")
 _LONGEST = 700
+# The kubelet's reasons for a container whose image it has failed to get. CRI-O causes the last three.
+PULL_FAILURES = (
+    *("ErrImagePull", "ErrImageNeverPull", "InvalidImageName"),
+    *("RegistryUnavailable", "SignatureValidationFailed", "ImageInspectError"),
+)
 _PULL_FIXES = {
+    "SignatureValidationFailed|image rejected": "use an image that the runtime's policy.json accepts, or change that",
+    "short[ -]name": "put the registry in the image's name, as in docker.io/library/busybox",
     "not found|manifest unknown|invalid reference|InvalidImageName": (
         "check the image's name and tag: imageRepository, imageTag, kubernetesVersion and any patch"
     ),
