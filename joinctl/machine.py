@@ -16,7 +16,7 @@ from joinctl.engine.disk import Disk
 from joinctl.engine.waiting import Clock
 from joinctl.engine.wants import Directory, Reader
 from joinctl.errors import Problem
-from joinctl.etcd import snapshot, store, wal
+from joinctl.etcd import snapshot, store
 from joinctl.etcd.client import Etcd
 from joinctl.host import checks, deadlines, facts
 from joinctl.host.cri import Runtime
@@ -81,6 +81,8 @@ class Machine:
         )
 
     def etcd_replays_v2(self, member: LocalMember) -> bool:
+        from joinctl.etcd import wal  # It loads gRPC.
+
         return wal.replays_v2(member.wal_dir or member.folder / "wal")
 
     def check_room(self, folder: Path, size: int, what: str) -> None:

@@ -52,7 +52,9 @@ def make(group: Path) -> Path:
     if (group.parent / "cgroup.controllers").exists():
         passed_on = group.parent / "cgroup.subtree_control"
         offered = (group.parent / "cgroup.controllers").read_text().split()
-        for name in {*KUBELET_NEEDS, *_PREFLIGHT_WANTS}.intersection(offered).difference(passed_on.read_text().split()):
+        # Beside v1, crun refuses a v2 hierarchy that has any controller.
+        wanted = {*KUBELET_NEEDS, *_PREFLIGHT_WANTS} if is_v2() else set()
+        for name in wanted.intersection(offered).difference(passed_on.read_text().split()):
             try:
                 passed_on.write_text(f"+{name}")
             except OSError as error:

@@ -9,7 +9,6 @@ import typer
 from joinctl.cli.arguments import listed
 from joinctl.cli.config_options import Kubeconfig
 from joinctl.errors import InputError, PreflightError, Problem, Source
-from joinctl.inputs.cluster import connect_soon
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -25,6 +24,7 @@ def live_cluster(
 ) -> None:
     """Print the cluster's stored settings, as a file for `diff --config` and `apply --config`."""
     from joinctl.cluster.api import access_from, path
+    from joinctl.inputs.cluster import connect_soon
     from joinctl.machine import Machine
     from joinctl.node import conflicts, settings_file
     from joinctl.node.settings import ClusterSettings
