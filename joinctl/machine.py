@@ -80,6 +80,11 @@ class Machine:
             stored=None if stored is None and self.disk.exists(member.folder / "snap/db") else tuple(stored or ()),
         )
 
+    def etcd_replays_v2(self, member: LocalMember) -> bool:
+        from joinctl.etcd import wal  # It loads gRPC.
+
+        return wal.replays_v2(member.wal_dir or member.folder / "wal")
+
     def check_room(self, folder: Path, size: int, what: str) -> None:
         snapshot.check_room(folder, size, what)
 
