@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from lab import binaries, cache, containerd2, debian, product, turns, vm, vm_disk
+from lab import binaries, cache, containerd2, debian, product, requirements, turns, vm, vm_disk
 from lab.cache import CHECKOUT, cached, digest
 from lab.process import exit_on_failure, run, say
 from lab.release import release
@@ -37,6 +37,7 @@ _SET_UP = f"""
     chroot root env -i PATH={debian.PATH} bash -ec '
         source /{_CLONE}/scripts/bootstrap.sh; python -c "import lab.product; lab.product.backend()"'
 """
+_TIED = ("setpriv", "--pdeathsig=KILL")  # The program ends with its parent.
 _AUTHORITIES = "/etc/ssl/certs/ca-certificates.crt"
 
 
@@ -80,9 +81,10 @@ def _make_disk(folder: Path, command: str, disk: Path) -> None:
     vm_disk.write(folder, [_set_up_layer(), debian.root()], mounts, disk, "30G")
 
 
-def run_inside(command: str) -> int:
+def run_inside(command: str, clock: float) -> int:
     """Gives the command's exit status. The disk has no name, so nothing is left whichever way this ends."""
     vm.prepare()
+    requirements.provide("the virtual machine's clock", {"faketime": "faketime"})
     os.umask(0o022)
     with tempfile.TemporaryFile(dir=cache.folder()) as unnamed, tempfile.NamedTemporaryFile() as status:
         disk = Path(f"/proc/{os.getpid()}/fd/{unnamed.fileno()}")
@@ -91,18 +93,21 @@ def run_inside(command: str) -> int:
         qemu = [*vm.qemu(disk), "-smp", "2", "-m", "8G", "-serial", f"file:{status.name}"]
         with turns.take(cache.folder() / "queue"):  # Beside another lab, it would be too slow for etcd.
             say(f"booting the virtual machine, for: {command}")
-            subprocess.run(["setpriv", "--pdeathsig=KILL", *qemu], check=False)
+            subprocess.run([*_TIED, "faketime", "-m", "-f", f"+0 x{clock}", *_TIED, *qemu], check=False)
         return int(status.read() or 1)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/vm", description=__doc__)
+    parser.add_argument(
+        "--clock", type=float, default=0.25, help="its rate; at 1, three control planes are too much for two cores"
+    )
     parser.add_argument("command", nargs=argparse.REMAINDER, metavar="COMMAND", help="such as bash, for a shell")
     options = parser.parse_args()
     if os.geteuid():
         sys.exit("vm: making the disk needs root: run this with sudo")
     with exit_on_failure("vm"):
-        sys.exit(run_inside(shlex.join(options.command) or _DEFAULT))
+        sys.exit(run_inside(shlex.join(options.command) or _DEFAULT, options.clock))
 
 
 if __name__ == "__main__":
