@@ -64,7 +64,7 @@ class Machine:
     def transport(self, access: Access, *, direct: bool = False) -> Transport:
         return Transport(access, direct=direct)
 
-    def api(self, access: Access, *, timeout: float = 60, direct: bool = False) -> Api:
+    def api(self, access: Access, *, timeout: float | None = None, direct: bool = False) -> Api:
         return Api(access, timeout=timeout, transport=self.transport(access, direct=direct), clock=self.clock)
 
     def etcd(self, access: Access, endpoints: Iterable[str]) -> Etcd:

@@ -76,16 +76,17 @@ class Api:
         self,
         access: Access,
         *,
-        timeout: float = 60,
+        timeout: float | None = None,
         direct: bool = False,
         transport: Transport | None = None,
         clock: Clock | None = None,
     ) -> None:
-        self.access, self.timeout, self.clock = access, timeout, clock or Clock()
+        self.access, self.clock = access, clock or Clock()
+        self.timeout = deadlines.api.longest if timeout is None else timeout
         self.transport = transport or Transport(access, direct=direct)
 
     @classmethod
-    def from_file(cls, file: Path, *, timeout: float = 60) -> "Api":
+    def from_file(cls, file: Path, *, timeout: float | None = None) -> "Api":
         return cls(access_from(file, files.read), timeout=timeout)
 
     def once(

@@ -15,10 +15,16 @@ class Deadline:
     setting: str
     configured: float = 0
 
+    @property
+    def default(self) -> float:
+        return float(getattr(Timeouts, self.setting))
+
+    @property
+    def longest(self) -> float:
+        return max(self.default, self.configured)
+
     def __call__(self, usual: float) -> float:
-        default: float = getattr(Timeouts, self.setting)
-        longest = max(default, self.configured)
-        return max(usual * longest / default, min(usual * pace.slowness(), longest))
+        return max(usual * self.longest / self.default, min(usual * pace.slowness(), self.longest))
 
 
 api, etcd = Deadline("kubernetes_api_call"), Deadline("etcd_api_call")

@@ -9,6 +9,8 @@ import struct
 import threading
 from contextlib import suppress
 
+from joinctl.host import deadlines
+
 _STALL_SECONDS = 60
 
 
@@ -21,7 +23,7 @@ class Relay:
         self._far, self._listener = far, socket.socket(socket.AF_UNIX)
         self._listener.bind(f"\0{self.name}")
         self._listener.listen()
-        self._listener.settimeout(_STALL_SECONDS)
+        self._listener.settimeout(deadlines.etcd(_STALL_SECONDS))
         threading.Thread(target=self._run, daemon=True).start()
 
     @property
@@ -48,7 +50,7 @@ class Relay:
     def _pass_on(self, source: socket.socket, target: socket.socket) -> bool:
         """False once the connection is over."""
         source.setblocking(False)
-        target.settimeout(_STALL_SECONDS)
+        target.settimeout(deadlines.etcd(_STALL_SECONDS))
         try:
             data = source.recv(1 << 16)  # More than a TLS record holds, so none stays where `select` cannot see it.
             target.sendall(data)

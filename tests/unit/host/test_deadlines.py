@@ -6,9 +6,11 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
+from joinctl.cluster.api import Api
 from joinctl.cluster.transport import Transport, Unreachable
 from joinctl.config.kubeconfig import Access
 from joinctl.engine import pace
@@ -48,6 +50,12 @@ def test_a_slow_processor_and_a_busy_one_both_count(monkeypatch, job, load, expe
     assert slowness() == pytest.approx(expected)
 
 
+def test_a_load_that_cannot_be_read_is_none(monkeypatch):
+    monkeypatch.setattr(pace, "_job_seconds", lambda: 0)
+    monkeypatch.setattr(pace.os, "getloadavg", Mock(side_effect=OSError))
+    assert slowness() == 1
+
+
 @pytest.mark.parametrize("kind", ["Init", "Join", "Reset", "Upgrade"])
 def test_the_timeouts_of_each_kind_of_file_count(tmp_path, kind):
     timeouts = (
@@ -58,6 +66,7 @@ def test_the_timeouts_of_each_kind_of_file_count(tmp_path, kind):
     )
     read_config(str(file))
     assert [each(1) for each in (deadlines.api, deadlines.etcd, deadlines.component, deadlines.kubelet)] == [2, 3, 4, 5]
+    assert Api(Access(server="https://127.0.0.1:1")).timeout == 120
 
 
 def test_a_slow_answer_counts_on_a_slow_machine(monkeypatch):
