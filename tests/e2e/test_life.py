@@ -20,7 +20,7 @@ def step(node, *words, code=None):
     ran = node.run("joinctl", *words, "--output=json", check=False)
     print(f"{node.name}: {ran.command} took {ran.seconds:.0f} s\n{ran.stderr}", flush=True)
     result = json.loads(ran.stdout)
-    assert (result["error"] or {}).get("code") == code
+    assert (ran.returncode != 0, (result.get("error") or {}).get("code")) == (bool(code), code)
     return result
 
 
