@@ -11,7 +11,8 @@ def begin(words: list[str]) -> None:
     if {"phase", "-h", "--help"} & {*words}:
         return
     commands.start_ahead("kubelet", "--version")
-    if (words[0] == "init" or "--control-plane" in words) and not os.path.lexists(Layout().kubeconfig("admin")):
+    if not os.path.lexists(Layout().kubeconfig("kubelet")):
         from joinctl.pki import keys
 
-        keys.make_ahead("RSA-2048", keys.NEEDED_BY[words[0]])
+        is_control_plane = words[0] == "init" or "--control-plane" in words
+        keys.make_ahead("RSA-2048", keys.NEEDED_BY[words[0]] if is_control_plane else 1)

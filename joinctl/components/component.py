@@ -1,7 +1,7 @@
 """What a static pod, the kubelet and a host process have in common, and the one rule for a crash loop."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from functools import cached_property
 from urllib.parse import urlsplit
@@ -27,6 +27,7 @@ class Component(ABC):
 
     settles = 0.0  # For how long an instance has to serve on a quick machine. It may answer once, and then end.
     interval = 0.1
+    statuses: Container[int] = (200,)  # The answers to its health check that count.
     code, fix = "ComponentUnhealthy", "see the logs under /var/log/pods, and `journalctl -u kubelet`"
 
     def __init__(self, machine: Machine, name: str, spared: int = RESTART) -> None:
@@ -78,7 +79,7 @@ class Component(ABC):
 
         def is_healthy() -> bool:
             with suppress(Unreachable):
-                return transport.request("GET", target, timeout=2).status == 200
+                return transport.request("GET", target, timeout=2).status in self.statuses
             return False
 
         return is_healthy

@@ -13,6 +13,7 @@ from joinctl.host import logs
 from joinctl.kubelet import flags
 from joinctl.machine import Machine
 from joinctl.node.plan import KUBELET
+from joinctl.pki import kubelet_serving
 from joinctl.pki.contexts import access_in
 
 _STARTED = "ExecMainStartTimestampMonotonic"
@@ -40,6 +41,16 @@ class Kubelet(Component):
         self.machine.systemd.restart(KUBELET)
         if not self.spared:
             self._starts = {self.machine.systemd.show(KUBELET, _STARTED)[_STARTED]: self.machine.clock.monotonic()}
+
+    def provide_serving_certificate(self, node: str) -> None:
+        """The one that it would sign itself. It would make two RSA keys for that, before it does anything else."""
+        settings, (certificate, key) = self.machine.kubelet_unit.settings(), self._serving_pair()
+        has_other = settings.get("serverTLSBootstrap", False) or settings.get("tlsCertFile", "")
+        if not (has_other or (self.machine.disk.read(certificate) and self.machine.disk.read(key))):
+            self.stop()  # One that systemd keeps restarting may be making its own.
+            self.machine.disk.make(Absent(path=certificate))  # It must never stand beside another's key.
+            for file in kubelet_serving.self_signed(node, certificate, key):
+                self.machine.disk.make(file)
 
     def serving_instance(self) -> str:
         """A first start is asked for no more than its health, so that the next phases need not wait."""

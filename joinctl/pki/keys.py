@@ -3,7 +3,7 @@
 import hashlib
 import threading
 import warnings
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 
 from cryptography import x509
@@ -29,32 +29,37 @@ warnings.filterwarnings("ignore", message="Attribute's length must be")
 warnings.filterwarnings("ignore", message="Parsed a (negative )?serial number")
 
 
-NEEDED_BY = {"init": 16, "join": 10}  # How many keys a new control plane gets.
+NEEDED_BY = {"init": 17, "join": 11}  # How many keys a new control plane gets, with its kubelet's.
 
 _ahead: dict[str, deque[Key]] = {name: deque() for name in ALGORITHMS}
 _order: tuple[str, int] | None = None  # What is being made ahead. A later one takes its place.
+_begun: Counter[str] = Counter()  # Since then, and by whichever thread.
 
 
 def new_key(algorithm: str = "ECDSA-P256") -> Key:
-    global _order
-    _order = None
     try:
         return _ahead[algorithm].popleft()
     except IndexError:
-        return ALGORITHMS[algorithm]()
+        return _make(algorithm)
 
 
-def make_ahead(algorithm: str, most: int) -> None:
-    """Has another processor make keys until the first is needed. `new_key` gives each out once."""
+def make_ahead(algorithm: str, count: int) -> None:
+    """Has another processor make keys, until there have been that many. `new_key` gives each out once."""
     global _order
 
     def make() -> None:
-        while _order == (algorithm, most) and len(_ahead[algorithm]) < most and threading.main_thread().is_alive():
-            _ahead[algorithm].append(ALGORITHMS[algorithm]())
+        while _order == (algorithm, count) and _begun[algorithm] < count and threading.main_thread().is_alive():
+            _ahead[algorithm].append(_make(algorithm))
 
-    earlier, _order = _order, (algorithm, most)
+    earlier, _order = _order, (algorithm, count)
     if algorithm in ALGORITHMS and _order != earlier:
+        _begun[algorithm] = len(_ahead[algorithm])
         threading.Thread(target=make).start()
+
+
+def _make(algorithm: str) -> Key:
+    _begun[algorithm] += 1
+    return ALGORITHMS[algorithm]()
 
 
 def algorithm_of(certificate: x509.Certificate) -> str:

@@ -14,6 +14,7 @@ from joinctl.node.installed import Installed
 from joinctl.node.plan import KUBELET, NodePlan
 from joinctl.phases.common.phase_record import PhaseRecord
 from joinctl.phases.common.report import Report
+from joinctl.phases.common.start_order import StartOrder
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class NodeFiles:
     report: Report
     reissue: Callable[[Path], bool]
     record: PhaseRecord | None = None  # For a phase that is run alone on a node that remembers.
+    order: StartOrder | None = None
 
     def write(self, *parts: str, plan: NodePlan | None = None) -> None:
         plan = plan or self.plan
@@ -37,7 +39,9 @@ class NodeFiles:
                 self.keep_keys(plan, running)
             if self.record and part in compare.components(plan):
                 self.record.note(plan, part)
-            self.changes.apply(*compare.wanted(plan, part, self.changes.read, self.reissue))
+            wants = compare.wanted(plan, part, self.changes.read, self.reissue)
+            if not (self.order and self.order.holds_back(part, wants)):
+                self.changes.apply(*wants)
             if part == KUBELET:
                 self.machine.kubelet_unit.reload(self.changes)
                 self.write(*plan.extra_pods, plan=plan)

@@ -19,6 +19,7 @@ from joinctl.host.crashes import NO_CGROUP
 from joinctl.host.cri import CriError, Runtime
 from joinctl.machine import Machine
 from joinctl.node import extra_pods
+from joinctl.phases.common.start_order import StartOrder
 
 _NEEDS = {API_SERVER: "etcd", MANAGER: API_SERVER, SCHEDULER: API_SERVER}
 HAS_EXTRA_PODS = Condition[Any](
@@ -38,9 +39,10 @@ class KubeletService:
         runtime: Runtime,
         timeouts: Timeouts,
         unfinished: UnfinishedRun | None = None,
+        order: StartOrder | None = None,
     ) -> None:
         self.machine, self.layout, self.changes, self.timeouts = machine, machine.layout, changes, timeouts
-        self._node, self._unfinished, self._runtime = node, unfinished, runtime
+        self._node, self._unfinished, self._runtime, self._order = node, unfinished, runtime, order
         self.kubelet = Kubelet(machine)
         self.crashes = CrashWatch(self.kubelet)
 
@@ -49,6 +51,7 @@ class KubeletService:
         self.changes.need(self.layout.kubelet_config, "kubelet-config")
 
         def start() -> None:
+            self.kubelet.provide_serving_certificate(self._node)
             self.kubelet.restart()
             if record:
                 record.set("kubeletStarted", self._start_mark())
@@ -78,15 +81,20 @@ class KubeletService:
             known[pod.name], pod.needs = pod, known.get(_NEEDS.get(pod.name, ""))
             self.crashes.watched.append(pod)
 
-    def wait_for_pods(self, names: Sequence[str] = COMPONENTS) -> None:
-        """The others fail when etcd does, so it is the first suspect."""
+    def wait_for_pods(self, names: Sequence[str] = COMPONENTS, *, ready: bool = True) -> None:
+        """The others fail when etcd does, so it is the first suspect. Unless they must be `ready`, any answer does."""
         present = [name for name in ("etcd", *names) if self.machine.disk.exists(self.layout.manifest(name))]
         self.watch(*present)
         pods = [self.pod(name) for name in present if name in names]
+        for pod in () if ready else pods:
+            pod.statuses = range(600)
         wait_until_serving(pods, self.timeouts.control_plane_component_health_check, self.crashes)
 
     def wait_for_control_plane(self, written_by: str) -> None:
         self.changes.need(self.layout.manifest(API_SERVER), written_by)
+        if self._order and self._order.held:
+            self.wait_for_pods([API_SERVER], ready=False)
+            self._order.release()
         self.changes.unless_dry_run(self.wait_for_pods)
 
     def wait_for_extra_pods(self, names: Collection[str]) -> None:

@@ -35,6 +35,7 @@ from joinctl.phases.common.node_object import NodeObject
 from joinctl.phases.common.phase_record import PhaseRecord
 from joinctl.phases.common.preflight import Preflight
 from joinctl.phases.common.run import Run, once
+from joinctl.phases.common.start_order import StartOrder
 from joinctl.pki import keys
 from joinctl.releases.table import NEWEST
 from joinctl.versions import Version
@@ -177,7 +178,14 @@ class NodeRun(Run):
         """A certificate that an unfinished try of this job issued may be for the name or address that it failed on."""
         resuming = self.selection.whole and self.installed.unfinished == self.workflow
         return NodeFiles(
-            self.machine, self.plan, self.installed, self.changes, self.report, lambda _: resuming, self._phase_record
+            self.machine,
+            self.plan,
+            self.installed,
+            self.changes,
+            self.report,
+            lambda _: resuming,
+            self._phase_record,
+            self._start_order,
         )
 
     @once
@@ -190,11 +198,17 @@ class NodeRun(Run):
             self.machine.runtime(self.node.cri_socket, timeout=3),
             self.spec.timeouts,
             unfinished,
+            self._start_order,
         )
 
     @once
     def node_object(self) -> NodeObject:
         return NodeObject(self.plan, self.installed, self.objects, self.report, self.unfinished)
+
+    @once
+    def _start_order(self) -> StartOrder | None:
+        waits = self.has_node and {"register", "wait-control-plane"} <= self.selection.chosen
+        return self.changes.unless_dry_run(partial(StartOrder, self.layout, self.changes)) if waits else None
 
     @once
     def _phase_record(self) -> PhaseRecord | None:

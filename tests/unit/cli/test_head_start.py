@@ -11,21 +11,21 @@ from joinctl.pki import keys
 
 
 @pytest.mark.parametrize(
-    ("line", "has_admin", "expected"),
+    ("line", "is_set_up", "expected"),
     [
-        ("init --upload-certs", False, ["--version", 16]),
+        ("init --upload-certs", False, ["--version", 17]),
         ("init", True, ["--version"]),
-        ("join cp:6443 --control-plane", False, ["--version", 10]),
-        ("join cp:6443", False, ["--version"]),
+        ("join cp:6443 --control-plane", False, ["--version", 11]),
+        ("join cp:6443", False, ["--version", 1]),
         ("init phase certs all", False, []),
         ("join --help", False, []),
     ],
 )
-def test_only_a_whole_job_gets_one_and_only_a_new_control_plane_gets_keys(monkeypatch, line, has_admin, expected):
+def test_only_a_whole_job_gets_one_and_only_a_new_node_gets_keys(monkeypatch, line, is_set_up, expected):
     begun = []
     for module, name in ((commands, "start_ahead"), (keys, "make_ahead")):
         monkeypatch.setattr(module, name, lambda _, last: begun.append(last))
-    monkeypatch.setattr(os.path, "lexists", lambda _: has_admin)
+    monkeypatch.setattr(os.path, "lexists", lambda _: is_set_up)
     head_start.begin(line.split())
     assert begun == expected
 
