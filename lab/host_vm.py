@@ -29,7 +29,7 @@ Environment=TERM=dumb
 ExecStart=bash -c 'bash /etc/lab/command; echo $? >/dev/ttyS1'
 StandardInput=tty-force
 """
-# An emulated pip would take a quarter of an hour and a network, so the scripts' set-up runs ahead, on this kernel.
+# An emulated pip would be slow and need a network, so the scripts' set-up runs ahead, on this kernel.
 _SET_UP = f"""
     mount -t overlay -o "lowerdir=$0,upperdir=upper,workdir=work" lab root
     mount -t proc proc root/proc; mount --rbind /dev root/dev

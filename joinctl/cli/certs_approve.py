@@ -12,7 +12,6 @@ from joinctl.cli import output
 from joinctl.cli.arguments import command_of
 from joinctl.cli.output import Format, Output
 from joinctl.errors import PreflightError
-from joinctl.host import deadlines
 from joinctl.machine import Machine
 from joinctl.node.conflicts import NOT_A_CONTROL_PLANE
 
@@ -38,12 +37,12 @@ def _approve(flags: ApproveFlags, machine: Machine) -> None:
     from joinctl.cluster.api import Conflict, path
     from joinctl.engine import events
     from joinctl.inputs import kubelet_certificates
-    from joinctl.inputs.cluster import connect
+    from joinctl.inputs.cluster import connect_soon
     from joinctl.inputs.installed import read_installed
 
     if not (installed := read_installed(machine)).is_control_plane:
         raise PreflightError(NOT_A_CONTROL_PLANE)
-    api = machine.clock.until(lambda: connect(machine, flags.kubeconfig), timeout=deadlines.api(5), interval=0.5)
+    api = connect_soon(machine, flags.kubeconfig)
     approved, left = list[str](), list[dict[str, str]]()
     for request, objection in kubelet_certificates.pending(machine, installed, api):
         name = request["metadata"]["name"]

@@ -82,10 +82,8 @@ class Replacement(StaticPod):
 
     def wait_until_ended(self, timeout: float) -> None:
         """For the kubelet to stop the old container, once the manifest has changed."""
-        crashes, due = (
-            CrashWatch(self),
-            self.machine.clock.time() + grace_period(self._old_pod) + deadlines.kubelet(_HANDOVER),
-        )
+        crashes = CrashWatch(self)
+        due = self.machine.clock.time() + grace_period(self._old_pod) + deadlines.kubelet(_HANDOVER)
 
         def probe() -> None:
             if self._finds_kubelet_stuck(due):
@@ -128,9 +126,8 @@ class Replacement(StaticPod):
 
     def _free_the_kubelet(self, last: Container | None) -> None:
         """It deletes the old mirror pod first, and the local API server, with no etcd, holds that call for 34 s."""
-        if self.machine.clock.time() - self.since < deadlines.kubelet(_HANDOVER) or (
-            last and (last.running or self._is_new(last))
-        ):
+        is_early = self.machine.clock.time() - self.since < deadlines.kubelet(_HANDOVER)
+        if is_early or (last and (last.running or self._is_new(last))):
             return
         server = StaticPod(self.machine, self.runtime, API_SERVER, self.node)
         if (container := server.running()) and container.created < self.since:

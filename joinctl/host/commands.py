@@ -6,17 +6,20 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from joinctl.errors import JoinctlError, Problem
 from joinctl.host import deadlines
 
-_ahead: dict[tuple[str, ...], Future[subprocess.CompletedProcess[str]]] = {}
+_SECONDS = 60
+_ahead: dict[tuple[tuple[str, ...], float, bool], Future[subprocess.CompletedProcess[str]]] = {}
 
 
 def start_ahead(*command: str) -> None:
-    """For a program that only reads. The next `run` of the same words gives this one's result."""
-    _ahead[command] = ThreadPoolExecutor(1).submit(_run, command, 60, True)
+    """For a program that only reads. The next plain `run` of the same words gives this one's result."""
+    call = (command, _SECONDS, True)
+    _ahead[call] = ThreadPoolExecutor(1).submit(_run, *call)
 
 
-def run(*command: str, timeout: float = 60, check: bool = True) -> subprocess.CompletedProcess[str]:
+def run(*command: str, timeout: float = _SECONDS, check: bool = True) -> subprocess.CompletedProcess[str]:
     """Raises if the program is missing or hangs, and with `check` also if it fails."""
-    return started.result() if (started := _ahead.pop(command, None)) else _run(command, timeout, check)
+    call = (command, timeout, check)
+    return started.result() if (started := _ahead.pop(call, None)) else _run(*call)
 
 
 def _run(command: tuple[str, ...], timeout: float, check: bool) -> subprocess.CompletedProcess[str]:

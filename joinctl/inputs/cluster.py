@@ -21,7 +21,7 @@ from joinctl.pki import checks, keys
 from joinctl.pki.contexts import access_in
 
 NO_ETCD = (NotYet, TrustError, PreflightError)  # It is silent, refuses this node, or this node has no credentials.
-_API_SECONDS = 10
+API_SECONDS = 10
 
 
 class NoApiServer(Unreachable):
@@ -56,7 +56,7 @@ def connect(machine: Machine, kubeconfig: Path | None = None) -> Api:
 
 def connect_soon(machine: Machine, kubeconfig: Path | None) -> Api:
     """Waits out an API server that is away for a moment."""
-    return machine.clock.until(lambda: connect(machine, kubeconfig), timeout=deadlines.api(_API_SECONDS), interval=0.5)
+    return machine.clock.until(lambda: connect(machine, kubeconfig), timeout=deadlines.api(API_SECONDS), interval=0.5)
 
 
 def reachable(machine: Machine, kubeconfig: Path | None = None) -> Api | None:

@@ -40,7 +40,11 @@ def report_jobs(jobs: Sequence[str], results: Mapping[tuple[str, Tool], list[Tim
     table(header, (row(job, tool) for job in jobs for tool in TOOLS))
     table(
         ("joinctl", "Phases over 0.2 s, by their means"),
-        ((job, slow_phases(results[job, "joinctl"], grouped=job in timing.JOBS)) for job in jobs),
+        (
+            (job, slow_phases(results[job, "joinctl"], grouped=job in timing.JOBS))
+            for job in jobs
+            if job != timing.JOINABLE
+        ),
     )
 
 
@@ -115,7 +119,7 @@ def run(parts: Sequence[str], options: argparse.Namespace) -> None:
             report_medians(medians)
             print(f"The applies restarted {restarted} components.\n", flush=True)
         if "jobs" in parts:
-            report_jobs(timing.JOBS, timing.pairs(lab, options.pairs, TOOLS))
+            report_jobs((*timing.JOBS, timing.JOINABLE), timing.pairs(lab, options.pairs, TOOLS))
         if "floor" in parts:
             floors = floor.rounds(lab, options.floor_rounds)
             table(("Job", "Floor: mean", "Median", "Range"), ((job, *spread(floors[job])) for job in timing.JOBS))

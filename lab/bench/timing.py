@@ -4,7 +4,7 @@ import json
 import statistics
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lab.cluster import Cluster, Tool
@@ -14,6 +14,7 @@ from lab.node import Node
 from lab.process import say
 
 JOBS = ("control-plane join", "init", "worker join")
+JOINABLE = "init, until a node can join"
 _SETTLE_SECONDS = 2
 _REPEAT = """
 import subprocess, sys, time
@@ -43,9 +44,11 @@ def one_cluster(lab: Lab, tool: Tool) -> Iterator[tuple[str, Timing]]:
     """The tool makes a cluster on three fresh nodes, add-ons included. Both tools get the same kind of node."""
     first, second, worker = nodes = lab.nodes("cp1", "cp2", "w1", kubeadm=True)
     config = first.write("/root/init.yaml", init_config(lab, first, addons=True))
-    yield "init", timed(first, tool, "init", "--config", config, "--upload-certs", control_plane=True)
-    cluster = Cluster(lab, first)
+    init = timed(first, tool, "init", "--config", config, "--upload-certs", control_plane=True)
+    ended, cluster = time.monotonic(), Cluster(lab, first)
+    yield "init", init
     cluster.wait_joinable()
+    yield JOINABLE, replace(init, seconds=init.seconds + time.monotonic() - ended)
     yield "worker join", timed(worker, tool, "join", *cluster.join_args(), control_plane=False)
     yield JOBS[0], timed(second, tool, "join", *cluster.join_args(control_plane=True), control_plane=True)
     lab.remove(*nodes)

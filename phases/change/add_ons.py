@@ -58,12 +58,8 @@ class AddOnRollout:
         if wanted == updated == present == available and steady >= deadlines.component(_SETTLED):
             return True
         had, _, _, had_available = _counts(self.before)
-        if (
-            had_available < had
-            and available >= had_available
-            and steady >= deadlines.component(_STALLED)
-            and not is_failing
-        ):
+        has_stalled = steady >= deadlines.component(_STALLED) and not is_failing
+        if had_available < had and available >= had_available and has_stalled:
             cause = f"{name} has {updated} of {wanted} pods updated, and waits for pods that were down before"
             fix = "bring back or delete the nodes that are not Ready; it then goes on by itself"
             events.warn([Problem(code="NotChecked", cause=cause, fix=fix)] if updated < wanted else [])
@@ -81,9 +77,8 @@ class AddOnRollout:
             pod for pod in _pods(self.before, api) if pod["metadata"]["uid"] not in self.old_pods
         )
         for each in found:
-            if self.clock.monotonic() - self._failing.setdefault(
-                each.pods[0], self.clock.monotonic()
-            ) > deadlines.component(_FAILING):
+            since = self._failing.setdefault(each.pods[0], self.clock.monotonic())
+            if self.clock.monotonic() - since > deadlines.component(_FAILING):
                 raise JoinctlError(components.problem(each, components.log(api, each)))
         return bool(found)
 

@@ -23,7 +23,7 @@ from joinctl.engine.wants import File, Json, Want
 from joinctl.errors import DeadlineError, PreflightError
 from joinctl.host import deadlines
 from joinctl.inputs import observe
-from joinctl.inputs.cluster import connect, reachable
+from joinctl.inputs.cluster import API_SECONDS, connect, reachable
 from joinctl.inputs.observer import Observer
 from joinctl.machine import Machine
 from joinctl.manifests.reading import pod_in
@@ -35,7 +35,7 @@ from joinctl.phases.change.way_back import take_back
 from joinctl.phases.common import reporting
 from joinctl.phases.common.run import Run
 
-_API_SECONDS, _COME_BACK_SECONDS = 10, 45  # The longer is for an API server that a killed run was replacing.
+_COME_BACK_SECONDS = 45  # For an API server that a killed run was replacing.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +95,7 @@ class ChangeRun(Run, Generic[R, C]):
         )
         if self.workflow.waits_for_api:
             patience = (
-                deadlines.component(_COME_BACK_SECONDS) if source.installed.changing else deadlines.api(_API_SECONDS)
+                deadlines.component(_COME_BACK_SECONDS) if source.installed.changing else deadlines.api(API_SECONDS)
             )
             source = replace(source, ask=Observer(self.machine, source.installed, self.kubeconfig, patience))
         questions = asked or list(observe.for_planning(source) if self.workflow.plans else ())
@@ -233,7 +233,7 @@ class ChangeRun(Run, Generic[R, C]):
 
     def _report_keys(self, keys: key_reports.Report | None) -> None:
         if api := reachable(self.machine, self.kubeconfig):
-            api.timeout = deadlines.api(_API_SECONDS)
+            api.timeout = deadlines.api(API_SECONDS)
             control_planes.report_keys(api, self.observed.installed.name, keys)
 
     def _undo(self) -> None:

@@ -208,7 +208,8 @@ class NodeRun(Run):
     @once
     def _start_order(self) -> StartOrder | None:
         waits = self.has_node and {"register", "wait-control-plane"} <= self.selection.chosen
-        return self.changes.unless_dry_run(partial(StartOrder, self.layout, self.changes)) if waits else None
+        order = partial(StartOrder, self.machine, self.changes, has_roles=self.workflow == "join")
+        return self.changes.unless_dry_run(order) if waits else None
 
     @once
     def _phase_record(self) -> PhaseRecord | None:

@@ -31,13 +31,19 @@ DATA = "/var/lib/etcd/member"
 
 @pytest.fixture(scope="module")
 def cluster(module_lab):
-    """Made by an init that was killed once its control plane was up, and run again."""
+    """Made by an init that was killed between its two starts, then once its control plane was up, and run again."""
     first, *_ = module_lab.nodes("cp1", "cp2", "w1")
+    assert interrupt(first, "manifests/kube-scheduler.yaml", *init_args(module_lab, first)).returncode == KILLED
+    assert manifests(first) == ["etcd", "kube-apiserver", "kube-scheduler"]
     assert interrupt(first, "[wait-control-plane] done", *init_args(module_lab, first)).returncode == KILLED
     first.run("joinctl", *init_args(module_lab, first))
     cluster = Cluster(module_lab, first)
     with writing(cluster):
         yield cluster
+
+
+def manifests(node):
+    return [name.removesuffix(".yaml") for name in node.run("ls", "/etc/kubernetes/manifests").stdout.split()]
 
 
 def processes(node):
@@ -121,7 +127,7 @@ def test_sigterm_takes_back_the_learner_and_the_node(cluster):
     assert voters(cluster) == ["cp1"]
     assert "cp2" not in node_names(cluster)
     assert not node.exists(DATA)
-    assert not node.exists("/etc/kubernetes/manifests/etcd.yaml")
+    assert manifests(node) == ["kube-apiserver", "kube-controller-manager", "kube-scheduler"]
 
 
 @pytest.mark.slow

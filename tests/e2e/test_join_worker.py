@@ -9,6 +9,7 @@ from lab.cluster import Cluster, taints
 from lab.process import wait_for
 
 CERTIFICATE = "/var/lib/kubelet/pki/kubelet-client-current.pem"
+SERVING = "/var/lib/kubelet/pki/kubelet"
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +49,33 @@ def test_the_client_certificate_rotates(cluster, worker):
     assert user == {"client-certificate": CERTIFICATE, "client-key": CERTIFICATE}
     assert name in worker.run("kubectl", "--kubeconfig=/etc/kubernetes/kubelet.conf", "auth", "whoami").stdout
     assert not worker.exists("/etc/kubernetes/bootstrap-kubelet.conf")
+
+
+def served(worker):
+    """What the kubelet presents, by all that a client or a scanner can ask of it."""
+    shown = worker.run("python3", "-c", "import ssl; print(ssl.get_server_certificate(('127.0.0.1', 10250)))").stdout
+    certificate, ca = x509.load_pem_x509_certificates(worker.read(f"{SERVING}.crt").encode())
+    assert x509.load_pem_x509_certificate(shown.encode()) == certificate
+    certificate.verify_directly_issued_by(ca)
+    return (
+        {each.oid: each.value for each in certificate.extensions if each.oid != x509.AuthorityKeyIdentifier.oid},
+        certificate.public_key().key_size,
+        (certificate.not_valid_after_utc - certificate.not_valid_before_utc).days,
+        worker.run("stat", "--format=%a %U", f"{SERVING}.crt", f"{SERVING}.key").stdout,
+    )
+
+
+def test_the_serving_certificate_is_what_the_kubelet_would_make(cluster, worker):
+    worker.run("systemctl", "stop", "kubelet")
+    worker.write(f"{SERVING}.key", "")  # As after a power cut.
+    worker.run("joinctl", "join", *cluster.join_args())
+    ours, first = served(worker), worker.read(f"{SERVING}.crt")
+    assert x509.load_pem_x509_certificate(first.encode()).subject.rfc4514_string() == f"CN={worker.name}"
+    worker.run("joinctl", "join", "phase", "register")
+    assert worker.read(f"{SERVING}.crt") == first
+    worker.sh(f"rm {SERVING}.crt {SERVING}.key; systemctl restart kubelet")
+    wait_for("the kubelet", lambda: "10250" in worker.run("ss", "-Hltn").stdout)
+    assert served(worker) == ours
 
 
 def test_discovery_from_a_file(cluster, cluster_info, worker):

@@ -36,6 +36,13 @@ def test_a_program_that_was_started_ahead_answers_once(tmp_path):
     assert [commands.run(*counting).stdout for _ in range(2)] == ["1\n", "2\n"]
 
 
+def test_a_call_with_other_terms_does_not_get_its_result():
+    commands.start_ahead("false")
+    assert commands.run("false", check=False).returncode == 1
+    with pytest.raises(JoinctlError, match="failed with status 1"):
+        commands.run("false")
+
+
 def test_its_failure_comes_when_it_is_asked_for(tmp_path):
     commands.start_ahead(str(tmp_path / "absent"))
     with pytest.raises(JoinctlError, match="cannot run"):

@@ -1,4 +1,6 @@
 import dataclasses
+import threading
+from collections import deque
 from datetime import datetime, timezone
 from pathlib import Path
 
@@ -172,3 +174,20 @@ def test_keys_that_were_made_ahead_are_each_given_out_once():
     wait_for("three keys", lambda: len(keys._ahead["ECDSA-P384"]) == 3, every=0.01)
     assert len({keys.key_pem(keys.new_key("ECDSA-P384")) for _ in range(5)}) == 5
     assert not keys._ahead["ECDSA-P384"]
+
+
+def test_keys_go_on_being_made_ahead_once_some_are_taken_and_no_more_than_are_needed(monkeypatch):
+    go, made = threading.Event(), []
+
+    def make():
+        made.append(threading.current_thread())
+        assert made[-1] is threading.main_thread() or go.wait(10)
+
+    monkeypatch.setitem(keys.ALGORITHMS, "RSA-3072", make)
+    monkeypatch.setitem(keys._ahead, "RSA-3072", deque())
+    keys.make_ahead("RSA-3072", 5)
+    wait_for("the first key to be begun", lambda: made, every=0.01)
+    keys.new_key("RSA-3072")
+    go.set()
+    made[0].join()
+    assert (len(made), len(keys._ahead["RSA-3072"])) == (5, 4)
