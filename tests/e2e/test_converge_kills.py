@@ -19,7 +19,8 @@ pytestmark = pytest.mark.slow
 
 def boundaries(workflow):
     """The line that ends each of the phases that kubeadm lists. A group ends with its last step."""
-    names = [phase.name for phase in workflow.phases if phase.name != "start-processes"]  # Only with --disable-agent.
+    optional = ("start-processes", "certs/encryption", "wait-static-pods")  # These runs do not ask for them.
+    names = [phase.name for phase in workflow.phases if phase.name not in optional]
     return list({name.partition("/")[0]: f"[{name}] done" for name in names}.values())
 
 
@@ -49,7 +50,8 @@ def batches(moments, size):
 
 WORKER = [f"[{name}] done" for name in ("preflight", "kubelet-config", "register")]
 WORKER += ["request a client certificate", "create Node", "write /etc/kubernetes/kubelet.conf", *seeded(1, 5)]
-CONTROL_PLANE = [*boundaries(JOIN)[:-1], "create Node", "to etcd as a learner", "manifests/etcd.yaml", *seeded(2, 4)]
+CONTROL_PLANE = [*boundaries(JOIN)[:-1], "create Node", "to etcd as a learner", "manifests/etcd.yaml"]
+CONTROL_PLANE += ["manifests/kube-scheduler.yaml", *seeded(2, 4)]
 
 
 def test_worker(lab):
@@ -81,7 +83,9 @@ def test_control_plane(lab, moments):
             assert_finished(cluster, node, control_plane=True)
 
 
-@pytest.mark.parametrize("moments", batches([*boundaries(INIT)[:-1], *seeded(3, 4)], 10))
+@pytest.mark.parametrize(
+    "moments", batches([*boundaries(INIT)[:-1], "manifests/kube-scheduler.yaml", *seeded(3, 4)], 11)
+)
 def test_init(lab, moments):
     """Two machines share the batch, each with clusters of its own."""
     nodes = lab.nodes("first", "second")
