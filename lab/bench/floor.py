@@ -1,4 +1,4 @@
-"""The floor under init and both joins: the same pods, started by a kubelet for which every file is ready."""
+"""The floor under init and both joins: etcd and the API server alone, and a kubelet for which every file is ready."""
 
 import re
 from collections.abc import Iterator
@@ -11,9 +11,15 @@ from lab.node import Node
 from lab.process import say
 
 _START = ("systemctl", "restart", "kubelet")
-_FILES = ("certs all", "kubeconfig all", "etcd local", "control-plane all", "kubelet-config")
+_FILES = ("certs all", "kubeconfig all", "etcd local", "control-plane apiserver", "kubelet-config")
 _PKI = "/etc/kubernetes/pki/etcd"
 _TLS = (f"--cacert={_PKI}/ca.crt", f"--cert={_PKI}/healthcheck-client.crt", f"--key={_PKI}/healthcheck-client.key")
+_SERVING_PAIR = """
+import socket
+from joinctl.components.kubelet import Kubelet
+from joinctl.machine import Machine
+Kubelet(Machine()).provide_serving_certificate(socket.gethostname())
+"""
 # A learner serves no API server, so someone has to promote it. Starting etcdctl again and again would load the machine.
 _PROMOTE = f"""
 import http.client, json, ssl, sys, time
@@ -55,6 +61,7 @@ def one_cluster(lab: Lab) -> Iterator[tuple[str, Timing]]:
     user = ("--client-name=system:node:w1", "--org=system:nodes", f"--config={config}")
     worker.write("/etc/kubernetes/kubelet.conf", first.run("joinctl", "kubeconfig", "user", *user).stdout)
     worker.write("/etc/kubernetes/pki/ca.crt", first.read("/etc/kubernetes/pki/ca.crt"))
+    worker.run("/opt/joinctl/bin/python", "-c", _SERVING_PAIR)
     yield "worker join", timed(worker, *_START, control_plane=False)
 
     download = ("control-plane-prepare", "download-certs", *cluster.join_args(control_plane=True))
@@ -76,4 +83,5 @@ def _write_files(lab: Lab, node: Node, endpoint: str | None = None, cluster: Fie
     node.run("systemctl", "stop", "kubelet")
     for phase in _FILES:
         node.run("joinctl", "init", "phase", *phase.split(), "--config", config)
+    node.run("/opt/joinctl/bin/python", "-c", _SERVING_PAIR)
     return config
