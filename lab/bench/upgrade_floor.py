@@ -13,13 +13,15 @@ from joinctl.machine import Machine
 
 
 def replace(*groups: tuple[str, ...]) -> None:
-    """All go at once, and they come back a group at a time."""
+    """They go and come back a group at a time. An API server that outlasts its etcd would hold the kubelet up."""
     layout, names = Layout(), [name for group in groups for name in group]
     old = {name: Replacement(Machine(), Runtime(KNOWN_SOCKETS[0]), name, socket.gethostname()) for name in names}
-    for name in names:
-        layout.manifest(name).rename(layout.kubernetes / name)
+    for group in reversed(groups):
+        for name in group:
+            layout.manifest(name).rename(layout.kubernetes / name)
+        for name in group:
+            old[name].wait_until_ended(60)
     for name in reversed(names):
-        old[name].wait_until_ended(60)
         old[name].wait_until_released()
     for group in groups:
         for name in group:

@@ -11,6 +11,8 @@ from lab.services import external_etcd, load_balancer
 from tests.e2e.unattended import files, fix_of, kill, outcome, refusal
 from tests.e2e.writer import writing
 
+pytestmark = pytest.mark.slow
+
 FLAG = "--apiserver-advertise-address"
 
 
@@ -65,7 +67,6 @@ def test_the_only_control_plane_is_down_at_a_new_address(lab):
     assert "--v=3" in node.read("/etc/kubernetes/manifests/kube-scheduler.yaml")
 
 
-@pytest.mark.slow
 def test_the_endpoint_moves_along_and_a_killed_move_is_finished(lab):
     node, worker, late = lab.nodes("cp1", "w1", "w2")
     args = ("--node-ip", node.address)
@@ -104,7 +105,6 @@ def test_the_endpoint_moves_along_and_a_killed_move_is_finished(lab):
     wait_for("doctor to find nothing", lambda: outcome(node, "doctor")["findings"] == [], every=2)
 
 
-@pytest.mark.slow
 def test_one_of_two_and_one_of_three(lab):
     cp1, cp2, cp3 = lab.nodes("cp1", "cp2", "cp3")
     balancer = load_balancer(lab, [cp1])
@@ -137,7 +137,6 @@ def test_one_of_two_and_one_of_three(lab):
         assert [each for each in outcome(node, "doctor")["findings"] if each["severity"] == "error"] == []
 
 
-@pytest.mark.slow
 def test_with_external_etcd(lab):
     node, etcd = lab.node("cp1"), external_etcd(lab)
     etcd.admit(node)
@@ -148,7 +147,6 @@ def test_with_external_etcd(lab):
     assert node.run("joinctl", "diff", check=False).returncode == 0
 
 
-@pytest.mark.slow
 def test_all_have_moved(lab):
     """The move comes first, as doctor advises, and finds no quorum."""
     cp1, cp2 = lab.nodes("cp1", "cp2")
