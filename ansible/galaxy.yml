@@ -1,7 +1,7 @@
 ---
 namespace: joinctl
 name: kubernetes
-version: 0.1.0
+version: 0.2.0
 description: Builds, changes and upgrades a whole Kubernetes cluster with joinctl
 readme: README.md
 authors:

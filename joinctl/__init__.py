@@ -1,3 +1,3 @@
-"""Puts a machine into a Kubernetes cluster, with its taints, labels and provider ID from the first moment."""
+"""Builds, changes, upgrades and repairs Kubernetes clusters, as a drop-in for kubeadm."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -1,4 +1,4 @@
-"""Writes the parts of the manual that follow from the code: the command reference, and the phases with their graph.
+"""Writes the parts of the manual that follow from the code: the commands, the phases, and the identifiers.
 
 Usage: python scripts/generate_docs.py
 """
@@ -11,6 +11,7 @@ from typing import Any
 
 import typer
 
+from joinctl.cli import explain, topics
 from joinctl.cli.app import build
 from joinctl.engine.graph import Workflow
 from joinctl.phases.apply import APPLY
@@ -24,7 +25,7 @@ from joinctl.phases.node.maintenance import DRAIN
 from joinctl.phases.reset import RESET
 from joinctl.phases.upgrade import UPGRADE_APPLY
 
-DOCS = Path(__file__).parent.parent / "docs"
+DOCS = Path(__file__).parent.parent / "docs/reference"
 MARKER = "<!-- What follows is written by scripts/generate_docs.py. -->\n"
 
 
@@ -32,6 +33,7 @@ def pages() -> dict[Path, str]:
     """Each page as it should be. The text above the marker is written by hand, and stays."""
     generated = {
         "commands.md": _commands(typer.main.get_command(build()), "joinctl"),
+        "errors.md": _identifiers(),
         "phases.md": (
             part
             for workflow in (JOIN, INIT, APPLY, ROLLBACK, RESTART, ADOPT, UPGRADE_APPLY, RESET, DRAIN, REMOVE)
@@ -49,11 +51,24 @@ def _commands(command: Any, name: str) -> Iterator[str]:
     arguments = [parameter.metavar or parameter.name.upper() for parameter in shown if parameter.opts[0][0] != "-"]
     yield f"## `{' '.join([name, *arguments])}`"
     yield " ".join((command.help or command.short_help or "").partition("\b")[0].split())
+    if not hasattr(command, "commands"):
+        (example,), (page,) = topics.examples(words := name.partition(" ")[2]), topics.pages(words)
+        yield f"Example: `{example}`. See {_link(page)}."
     if options := [parameter for parameter in shown if parameter.opts[0][0] == "-"]:
         yield _table(("Flag", "Meaning"), [_option(option) for option in options])
-    for word, subcommand in getattr(command, "commands", {}).items():
-        if not subcommand.hidden:
-            yield from _commands(subcommand, f"{name} {word}")
+    below = getattr(command, "commands", {})
+    for word in topics.COMMANDS if name == "joinctl" else below:
+        yield from _commands(below[word], f"{name} {word}")
+
+
+def _identifiers() -> Iterator[str]:
+    for group, entries in groupby(explain.entries(), lambda entry: entry.group):
+        rows = [(f"`{each.identifier}`", each.exit, each.means, each.do, _link(each.page)) for each in entries]
+        yield from (f"## {group}", _table(("Identifier", "Exit code", "Meaning", "What to do", "Page"), rows))
+
+
+def _link(page: str) -> str:
+    return f"[{Path(page).stem}](../{page})"
 
 
 def _option(option: Any) -> tuple[str, str]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from joinctl.change import sources
+from joinctl.config.kinds import CLUSTER
 from joinctl.engine.wants import Json
 from joinctl.errors import Problem
 from joinctl.kubelet import node as nodes
@@ -44,9 +46,9 @@ def problems(
         yield Problem(code="NotLive", cause=cause, fix=f"give {old}, as it is now; or first run `{move_command(new)}`")
         return
     if (stored := last.cp.cluster.version) > (given := plan.cp.cluster.version) and not upgrading:
-        cause = f"the cluster has been upgraded to {stored}, and this would set its kubernetesVersion back to {given}"
-        fix = f"{'run `joinctl upgrade node`, and ' * (installed.version != stored)}give {stored}"
-        yield Problem(code="NotLive", cause=cause, fix=fix)
+        cause = f"the cluster is at {stored}, and this would set its kubernetesVersion back to {given}"
+        fix = f"{'run `joinctl upgrade node`, and ' * _is_upgrade(installed.version, stored)}give {stored}"
+        yield Problem(code="NotLive", cause=cause, fix=fix, source=sources.shared(plan, CLUSTER, "kubernetesVersion"))
         return
     if not upgrading and (own := installed.version) and skew.goes_back(own, stored) and given in (own, stored):
         cause = f"this control plane runs {own}, and the cluster's configuration says {stored}"
@@ -73,9 +75,16 @@ def problems(
         fix = f"give {has[name] or 'none'}, as it is now"
         if name == "kubernetesVersion" and asked[name] == str(last.cp.cluster.version):  # The cluster has it already.
             fix = "run `joinctl upgrade node`"
-        elif name == "kubernetesVersion":
-            fix += f"; or run `joinctl upgrade apply {asked[name]}`"
+        elif name == "kubernetesVersion" and _is_upgrade(installed.version, given):
+            fix += f"; or run `joinctl upgrade apply {given}`"
+        elif name == "kubernetesVersion" and installed.version and skew.newer_series(given, installed.version):
+            fix += "; or upgrade one minor release at a time, for which `joinctl upgrade plan` names the first"
         yield Problem(code="NotLive", cause=f"{cause}: {_WHY[name]}", fix=fix)
+
+
+def _is_upgrade(own: Version | None, target: Version) -> bool:
+    """Whether an upgrade would take this node there. A worker has no version of its own."""
+    return not own or (skew.goes_back(target, own) and skew.same_or_next(own, target))
 
 
 def either_way(own: Version, stored: Version) -> str:

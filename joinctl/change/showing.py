@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from joinctl.change.model import ORDER
@@ -41,20 +41,55 @@ def _restarted(items: Sequence[Pending]) -> list[str]:
 
 
 def as_text(items: Sequence[Pending]) -> str:
-    lines = []
+    text = []
     for item in items:
-        lines.append(item.subject + (" (edited by hand)" if item.edited else ""))
-        lines += [f"  {line(found)}" + (f"   # {source}" if source else "") for found, source in item.differences]
-    return "\n".join([*lines, f"This restarts {', '.join(_restarted(items)) or 'nothing'}."])
+        text.append(item.subject + (" (edited by hand)" if item.edited else ""))
+        for found, source in item.differences:
+            text += [f"  {line}" + (f"   # {source}" if source and line[0] != "-" else "") for line in lines([found])]
+    return "\n".join([*text, f"This restarts {', '.join(_restarted(items)) or 'nothing'}."])
 
 
-def line(found: Difference) -> str:
-    old, new = (_shown(value, found.field) for value in (found.old, found.new))
-    old, new = (value if isinstance(value, str) and "\n" not in value else json.dumps(value) for value in (old, new))
-    lead = f"{found.field}=" if found.field.startswith("--") else f"{found.field}: "
-    if found.old is None or found.new is None:
-        return f"+ {lead}{new}" if found.old is None else f"- {lead}{old}"
-    return f"~ {lead}{old} -> {new}"
+def lines(differences: Iterable[Difference]) -> tuple[str, ...]:
+    """Each begins with +, - or ~."""
+    return tuple(line for found in differences for line in _lines(found))
+
+
+def _lines(found: Difference) -> Iterator[str]:
+    """Of a list, only the entries that come or go. They are compared before they are masked."""
+    field, shown = found.field, [_shown(value, found.field) for value in (found.old, found.new)]
+    if isinstance(found.old, list) and isinstance(found.new, list):
+        sides = (("-", found.old, found.new), ("+", found.new, found.old))
+        entries = [
+            f"{sign} {_lead(_entry_of(field, each))}{_text(masked)}"
+            for (sign, own, other), all_masked in zip(sides, shown, strict=True)
+            for each, masked in zip(own, all_masked, strict=True)
+            if each not in other
+        ]
+        if entries:  # Otherwise it is their order that changes.
+            yield from entries
+            return
+    lead, (old, new) = _lead(field), map(_text, shown)
+    yield (
+        f"+ {lead}{new}" if found.old is None else f"- {lead}{old}" if found.new is None else f"~ {lead}{old} -> {new}"
+    )
+
+
+def _entry_of(field: str, entry: Any) -> str:
+    return f"{field}[{entry['name']}]" if _is_setting(entry) else f"{field}[]"
+
+
+def _is_setting(value: Any) -> bool:
+    """An entry of `extraArgs` or `env`."""
+    return isinstance(value, dict) and value.keys() == {"name", "value"}
+
+
+def _lead(field: str) -> str:
+    return f"{field}=" if field.startswith("--") else re.sub(r"(?<=\])\.value$", "", field) + ": "
+
+
+def _text(value: Any) -> str:
+    value = value["value"] if _is_setting(value) else value
+    return value if isinstance(value, str) and "\n" not in value else json.dumps(value)
 
 
 def _shown(value: Any, field: str) -> Any:
@@ -68,5 +103,5 @@ def refusal(item: Pending) -> Problem:
     cause = "it was edited since joinctl wrote it, or is not what the cluster's settings give, and this would change it"
     keep = "run `joinctl adopt`" if item.part in (*ORDER, OBJECTS) else "give --patches with the pod as it is now"
     fix = f"{keep} to keep the edit, or add --overwrite to drop it"
-    detail = tuple(line(found) for found, _ in item.differences)
+    detail = lines(found for found, _ in item.differences)
     return Problem(code="HandEdit", cause=cause, fix=fix, source=Source(item.subject), detail=detail)

@@ -11,37 +11,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from joinctl.cli import arguments, output
+from joinctl.cli.topics import COMMANDS
 from joinctl.engine import events
 from joinctl.errors import InputError, JoinctlError, Problem
 
 if TYPE_CHECKING:
     from joinctl.machine import Machine
-
-# A command's module has the same name, and holds either a `command` function or an `app` of subcommands.
-COMMANDS = {
-    "init": "Make this machine the first control plane of a new cluster.",
-    "join": "Join this machine to a cluster, as a worker or a control plane.",
-    "status": "Show the whole cluster, and the next command to run.",
-    "diff": "Show what apply would change on this node.",
-    "apply": "Change this running node, and undo the change if it fails.",
-    "rollback": "Undo the last apply on this node.",
-    "restart": "Restart this node's components in turn.",
-    "adopt": "Take over a node that remembers nothing, or its hand edits.",
-    "upgrade": "Take this node, and with it the cluster, to a later release.",
-    "reset": "Take this machine out of its cluster.",
-    "node": "Describe this machine; drain, uncordon, taint or remove a node.",
-    "token": "Manage bootstrap tokens.",
-    "certs": "Check and renew certificates, rotate CAs, and make keys for a cluster.",
-    "encryption": "Encrypt Secrets at rest, and rotate the key.",
-    "kubeconfig": "Print a kubeconfig for another user.",
-    "config": "Print, validate and migrate configuration; list and pull images.",
-    "patches": "Preview a patch folder.",
-    "cloud-init": "Print user data that runs init or join at first boot.",
-    "doctor": "Look for faults on this node and in its cluster.",
-    "etcd": "List and remove the members of stacked etcd.",
-    "completion": "Print a shell completion script.",
-    "version": "Print joinctl's version.",
-}
 
 
 def _global_flags(
@@ -49,8 +24,9 @@ def _global_flags(
     vmodule: Annotated[str, typer.Option(hidden=True)] = "",
     rootfs: Annotated[Path | None, typer.Option(help="Work inside this root file system.")] = None,
 ) -> None:
-    """Puts a machine into a Kubernetes cluster, as kubeadm does, with its taints, labels and provider ID from the
-    first moment."""
+    """Builds, changes, upgrades and repairs Kubernetes clusters, as a drop-in for kubeadm.
+
+    `joinctl COMMAND --help` has a command's flags, an example and its page of the manual."""
     output.verbosity = verbosity
     if rootfs:
         from joinctl.host.rootfs import enter

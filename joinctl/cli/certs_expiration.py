@@ -1,23 +1,27 @@
 """`joinctl certs check-expiration`, with kubeadm's table and JSON, since scripts parse them."""
 
+import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from joinctl.cli import printing
+from joinctl.cli import printing, terminal
 from joinctl.cli.certs_target import DataDir, agentless_home
 from joinctl.cli.columns import aligned
 from joinctl.cli.config_options import CertDir, Config
 from joinctl.engine import events, files
 from joinctl.engine.wants import Json
 from joinctl.errors import Problem, Source
+from joinctl.host import called
 
 if TYPE_CHECKING:
     from joinctl.pki.renewal import Held
 
+_KUBEADM_COLUMNS = 110
 _MINUTE, _HOUR, _DAY, _YEAR = 60, 3600, 86400, 365 * 86400
 _SIZES = {"s": 1, "m": _MINUTE, "h": _HOUR, "d": _DAY, "y": _YEAR}
 # The units in which kubeadm gives a time that is shorter than each of these.
@@ -34,7 +38,10 @@ def command(
     missing_keys: printing.MissingKeys = True,
     _managed_fields: printing.ManagedFields = False,
 ) -> None:
-    """Show when this control plane's certificates expire. It needs no API server, and exits 0 for expired ones too."""
+    """Show when this node's certificates expire. It needs no API server, and exits 0 for expired ones too.
+
+    On a worker they are the kubelet's and the CA's.
+    """
     from joinctl.change.certificate_settings import files_of, settings_of
     from joinctl.inputs import observe
     from joinctl.inputs.config_file import read_config
@@ -50,6 +57,9 @@ def command(
         settings_of(observed, read_config(config), folder, Report(), asks_cluster=bool(kubeconfig)), observed.layout
     )
     leaves, authorities = renewal.leaves(cp, files.read), renewal.authorities(cp, files.read)
+    if installed.is_node and not (installed.is_control_plane or cert_dir or config or called.as_kubeadm()):
+        leaves = [replace(renewal.held(renewal.KUBELET_CONF, cp, files.read), external=False)]
+        authorities = [each for each in authorities if each.name == "ca"]
     renew = home.command("certs renew all") if home else "joinctl certs renew all"
     for each in (each for each in (*leaves, *authorities) if _is_early(each, now)):
         assert each.certificate
@@ -90,15 +100,20 @@ def _entry(held: "Held", now: datetime) -> Json:
 
 
 def _table(entries: Sequence["Held"], now: datetime) -> str:
+    """Under its own name, joinctl gives shorter words to a terminal that is too narrow for kubeadm's table."""
+    is_short = not called.as_kubeadm() and 0 < terminal.width(sys.stdout) < _KUBEADM_COLUMNS
+
     def row(held: "Held") -> list[str]:
         if held.certificate is None:
             return [f"!MISSING! {held.name}", "", "", "", ""]
         end = held.certificate.not_valid_after_utc
         left = "<invalid>" if _is_early(held, now) else residual_time(int((end - now).total_seconds()))
-        return [held.name, f"{end:%b %d, %Y %H:%M} UTC", left, held.ca, "yes" if held.external else "no"]
+        ends = f"{end:%Y-%m-%d}" if is_short else f"{end:%b %d, %Y %H:%M} UTC"
+        return [held.name, ends, left, held.ca, "yes" if held.external else "no"]
 
     rows = [["CERTIFICATE", "EXPIRES", "RESIDUAL TIME", "CERTIFICATE AUTHORITY", "EXTERNALLY MANAGED"]]
+    rows = [["CERTIFICATE", "EXPIRES", "LEFT", "CA", "EXTERNAL"]] if is_short else rows
     rows += map(row, entries)
     if not entries[0].ca:
         rows = [[rows[0][3], *rows[0][1:3], rows[0][4]], *([*cells[:3], cells[4]] for cells in rows[1:])]
-    return aligned(rows)
+    return aligned(rows, fitted=False)

@@ -14,6 +14,7 @@ from joinctl.doctor.report import Check, Outcome, outcome
 from joinctl.engine import events
 from joinctl.errors import InputError, PreflightError, Problem, errors_in
 
+_STATUSES = ("ok", "skipped", "warning", "error")
 _KUBECONFIG = "Default: the first that can be read of $KUBECONFIG, admin.conf, ~/.kube/config and kubelet.conf."
 
 
@@ -34,10 +35,13 @@ def command(
         findings = [{"check": each.name, **problem_json(problem)} for each in outcomes for problem in each.problems]
         print_json({"ok": not failed, "checks": checks, "findings": findings})
     else:
-        for each in outcomes:
-            row = f"{each.status:<8} {each.name}" + (f": {_reason(each)}" if each.skipped else "")
-            colour = {"error": "red", "warning": "yellow"}.get(each.status)
-            print(terminal.paint(terminal.wrapped(row, sys.stdout, " " * 11), sys.stdout, colour))
+        alike: dict[tuple[str, str], list[str]] = {}
+        for each in sorted(outcomes, key=lambda each: _STATUSES.index(each.status)):
+            alike.setdefault((each.status, _reason(each)), []).append(each.name)
+        for (status, reason), names in alike.items():
+            row = f"{status:<8} {', '.join(names)}" + (f": {reason}" if reason else "")
+            colour = {"error": "red", "warning": "yellow"}.get(status)
+            print(terminal.paint(terminal.wrapped(row, sys.stdout, " " * 9), sys.stdout, colour))
         for problem in problems:
             print(f"\n{problem_text(problem)}")
     if failed:

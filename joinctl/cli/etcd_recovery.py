@@ -38,7 +38,7 @@ class RecoverFlags:
     def ask(self, lost: Sequence[str]) -> None:
         if lost:
             output.say("This control plane becomes etcd's only member. Any data here is moved aside. Lost will be:")
-            output.say("\n".join(f"  - {line}" for line in lost))
+            output.say("\n".join(f"  - {line}" for line in lost), indent="    ")
         if lost and not (self.yes or self.dry_run):
             output.confirm("the loss", "--yes", needs_terminal=True)
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from joinctl.cli import terminal
+from joinctl.cli import terminal, topics
 
 _WIDEST_PAGE = 120
 
@@ -26,9 +26,14 @@ def text(context: Any) -> str:
         )
         if rows := [record for record in records if record and (record[1] or kind == "option")]:
             parts.append(_table(title, rows, columns))
-    if below := [(name, each) for name, each in getattr(command, "commands", {}).items() if not each.hidden]:
-        parts.append(_table("Commands:", [(name, each.get_short_help_str(200)) for name, each in below], columns))
-    return "\n\n".join(parts)
+    name = context.command_path.partition(" ")[2]
+    below = {word: each.get_short_help_str(200) for word, each in getattr(command, "commands", {}).items()}
+    for title, summaries in ({"Commands": below} if name else topics.TASKS).items():
+        parts += [_table(f"{title}:", list(summaries.items()), columns)] if summaries else []
+    if examples := topics.examples(name):
+        parts.append("\n  ".join(["Examples:" if examples[1:] else "Example:", *examples]))
+    pages = ", ".join(f"{topics.MANUAL}/{page}" for page in topics.pages(name))
+    return "\n\n".join([*parts, "\n".join(terminal.wrap(f"Manual: {pages}", columns, "  "))])
 
 
 def _table(title: str, rows: Sequence[tuple[str, str]], columns: int) -> str:

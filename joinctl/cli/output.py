@@ -95,9 +95,9 @@ def print_failure(error: JoinctlError, *, as_json: bool) -> None:
         print_json({"ok": False, "error": error_json(error)})
 
 
-def say(text: str) -> None:
+def say(text: str, indent: str = "") -> None:
     """Text that is coloured already has its line breaks."""
-    _write(text if "\x1b" in text else terminal.wrapped(text, sys.stderr, ""))
+    _write(text if "\x1b" in text else terminal.wrapped(text, sys.stderr, indent))
 
 
 def _write(text: str) -> None:
@@ -224,7 +224,7 @@ def _line(event: Event) -> str:
         return problem_text(event.problem, sys.stderr)
     text = {
         "started": "",
-        "finished": f"done in {event.seconds:.2f} s",
+        "finished": event.phase and f"done in {event.seconds:.2f} s",
         "failed": f"stopped after {event.seconds:.2f} s",
     }.get(event.kind, event.text)
     detail = "".join(f"\n    {terminal.diff(line, sys.stderr)}" for line in event.detail.splitlines())

@@ -25,7 +25,7 @@ class Log:
         self._warnings: list[Json] = []
 
     def __call__(self, event: events.Event) -> None:
-        if event.kind in ("finished", "failed"):
+        if event.kind in ("finished", "failed") and event.phase:
             self._phases.append(
                 {"name": event.phase, "ok": event.kind == "finished", "seconds": round(event.seconds, 3)}
             )

@@ -9,7 +9,7 @@ import typer
 
 # What one would copy stays whole: a command in backticks, a command that ends the line, and any word.
 _PROGRAMS = "joinctl|kubeadm|kubectl|systemctl|journalctl|crictl|etcdctl|export"
-_WHOLE = re.compile(rf"(\s*)((?<=: )(?:{_PROGRAMS}) (?!(?:is|has|cannot|does)\b).*|(?:`[^`]*`|\S)+)")
+_WHOLE = re.compile(rf"(\s*)((?<=: )(?:{_PROGRAMS}) (?!(?:is|has|cannot|does)\b).*|# \S+$|(?:`[^`]*`|\S)+)")
 _SIGNS = {"+": "green", "-": "red", "~": "yellow", "@": "cyan"}
 
 
@@ -46,7 +46,7 @@ def wrapped(text: str, stream: TextIO, indent: str = "    ") -> str:
 
 def prose(text: str, stream: TextIO) -> str:
     """Wraps only the sentences of a result. Its commands, keys and YAML keep their lines."""
-    return re.sub(r"(?m)^[A-Z].*", lambda sentence: wrapped(sentence[0], stream, ""), text)
+    return re.sub(r"(?m)^([A-Z].*|\S+ .*\.$)", lambda sentence: wrapped(sentence[0], stream, ""), text)
 
 
 def diff(text: str, stream: TextIO) -> str:

@@ -35,7 +35,7 @@ def table(tokens: Sequence[BootstrapToken], now: datetime) -> str:
         )
         for token in tokens
     ]
-    return aligned([("TOKEN", "TTL", "EXPIRES", "USAGES", "DESCRIPTION", "EXTRA GROUPS"), *rows])
+    return aligned([("TOKEN", "TTL", "EXPIRES", "USAGES", "DESCRIPTION", "EXTRA GROUPS"), *rows], fitted=False)
 
 
 def seconds_left(expires: str, now: datetime) -> int:

@@ -8,7 +8,7 @@ from joinctl.config.kubeconfig import Access
 from joinctl.config.model import ClusterConfiguration
 from joinctl.doctor import etcd_findings, etcd_members, leaders
 from joinctl.doctor.nodes import name_of
-from joinctl.doctor.report import Skipped
+from joinctl.doctor.report import NOT_A_CONTROL_PLANE, Skipped
 from joinctl.doctor.view import ClusterView
 from joinctl.engine.waiting import NotYet
 from joinctl.errors import PreflightError, Problem, TrustError
@@ -41,7 +41,7 @@ def access(machine: Machine, cluster: ClusterConfiguration, local: LocalMember |
             raise Skipped("the certificates for the external etcd are not on this machine")
         return Access(server="", ca=ca, certificate=certificate, key=key)
     if not local and not machine.disk.entries(Path(cluster.certificates_dir, "etcd")):
-        raise Skipped("only a control plane has etcd's certificates")
+        raise Skipped(NOT_A_CONTROL_PLANE)
     return credentials((local and local.certificates_dir) or cluster.certificates_dir, machine.disk.read)
 
 

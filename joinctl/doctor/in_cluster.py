@@ -73,7 +73,7 @@ class ClusterExamination:
         yield from nodes.shared_values(config)
 
     def followers(self) -> Iterator[Problem]:
-        return nodes.behind(self._view.nodes, self._view.shared)
+        return nodes.behind(self._view.readable_nodes, self._view.shared)
 
     def endpoint(self) -> Iterator[Problem]:
         if self._view.new_endpoint:
@@ -88,7 +88,7 @@ class ClusterExamination:
         yield from kubelet_serving.unverified(self._view)
 
     def node_states(self) -> Iterator[Problem]:
-        return nodes.states(self._view.nodes)
+        return nodes.states(self._view.readable_nodes)
 
     def control_planes(self) -> Iterator[Problem]:
         view = self._view

@@ -29,5 +29,5 @@ def findings(observed: Observed) -> Iterator[Problem]:
                 cause = f"the running {component} was not made from it"
                 source = Source(str(observed.layout.manifest(component)))
                 fix = f"if the kubelet is not replacing it just now, {_APPLY}"
-                detail = (showing.line(difference) for difference, _ in each.differences)
+                detail = showing.lines(difference for difference, _ in each.differences)
                 yield Problem(code="NotLoaded", cause=cause, fix=fix, source=source, detail=tuple(detail), warning=True)

@@ -13,7 +13,7 @@ from pathlib import Path
 from joinctl.cluster.api import Api
 from joinctl.config.control_plane import COMPONENTS
 from joinctl.doctor import expiry, loaded, serving
-from joinctl.doctor.report import Skipped
+from joinctl.doctor.report import NOT_A_CONTROL_PLANE, Skipped
 from joinctl.engine import files
 from joinctl.errors import InputError, JoinctlError, Problem, Source
 from joinctl.host import crashes, logs
@@ -99,7 +99,7 @@ class HostExamination:
         self._need_node()
         pod, access = self.installed.pods.get("kube-apiserver"), self.installed.credentials("admin")
         if not (pod and access):
-            raise Skipped("this machine has none, or no admin.conf that is valid")
+            raise Skipped("this machine has no admin.conf that is valid" if pod else NOT_A_CONTROL_PLANE)
         return serving.findings(Api(health.local_access(access, pod), timeout=2, direct=True), self.installed.name)
 
     def disks(self) -> Iterator[Problem]:

@@ -1,11 +1,15 @@
 """The outcome of each check. One that could not look says so, and never counts as passed."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from joinctl.cluster.api import Forbidden
 from joinctl.engine.waiting import NotYet
 from joinctl.errors import JoinctlError, Problem
+from joinctl.host import logs
 
+NOT_A_CONTROL_PLANE = "this machine is no control plane"
+_FORBIDDEN = "these credentials may not read that; run this on a control plane, or give --kubeconfig"
 Check = Callable[[], Iterable[Problem]]
 
 
@@ -27,11 +31,13 @@ class Outcome:
 
 
 def outcome(name: str, check: Check) -> Outcome:
-    """What a check found before it was stopped is kept."""
+    """What a check found before it was stopped is kept. A lost Lease only warns: `leaders` tells if nobody leads."""
     found: list[Problem] = []
     try:
         for problem in check():
-            found.append(problem)
+            found.append(replace(problem, warning=True) if logs.has_lost_lease(problem.detail) else problem)
+    except Forbidden:
+        return Outcome(name=name, problems=tuple(found), skipped=_FORBIDDEN)
     except (Skipped, JoinctlError, NotYet) as reason:
         return Outcome(name=name, problems=tuple(found), skipped=str(reason))
     return Outcome(name=name, problems=tuple(found))

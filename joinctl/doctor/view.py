@@ -8,7 +8,7 @@ from joinctl.change import node_reports, stages
 from joinctl.change.node_reports import NodeReport
 from joinctl.change.rotation import progress
 from joinctl.change.rotation.progress import Standing
-from joinctl.cluster.api import Api, path
+from joinctl.cluster.api import Api, Forbidden, path
 from joinctl.components.static_pod import StaticPod
 from joinctl.config.control_plane import API_SERVER
 from joinctl.config.load import stored_cluster
@@ -46,6 +46,16 @@ class ClusterView:
     @cached_property
     def nodes(self) -> list[Json]:
         return self.api.items(path("Node"), slim.node)
+
+    @property
+    def readable_nodes(self) -> list[Json]:
+        """With a kubelet's credentials, only its own."""
+        try:
+            return self.nodes
+        except Forbidden:
+            if not (self.installed.name and self.is_own and (own := self.api.get(path("Node", self.installed.name)))):
+                raise
+            return [own]
 
     @cached_property
     def control_planes(self) -> list[Json]:

@@ -64,6 +64,32 @@ def progress(text: str) -> None:
     emit("progress", text)
 
 
+@contextmanager
+def counting(
+    what: str, total: int, *, least: int = 1, shown: Callable[[int], str] = "{:,}".format
+) -> Iterator[Callable[[int], None]]:
+    """Progress through `total`, told at each tenth or each `least`. The call that it gives takes how much more is done.
+
+    Outside a phase it stands as one without a name, so a terminal has a live line for it too.
+    """
+    done, is_alone, step = 0, not current_phase.get(), max(total // 10, least, 1)
+
+    def advance(amount: int) -> None:
+        nonlocal done
+        before, done = done, min(done + amount, total)
+        if done // step > before // step:
+            progress(f"{what}: {shown(done)} of {shown(total)}")
+
+    if is_alone:
+        emit("started", what)
+    try:
+        progress(f"{what}: {shown(0)} of {shown(total)}")
+        yield advance
+    finally:
+        if is_alone:
+            emit("finished")
+
+
 def warn(problems: Iterable[Problem]) -> None:
     for problem in abridged(problems):
         emit("warning", problem=replace(problem, warning=True))

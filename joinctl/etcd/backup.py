@@ -52,7 +52,7 @@ class Backup:
 
     def copy_snapshot(self, target: Path) -> None:
         with _opened(self.path) as file, files.writing(target, 0o600) as copy:
-            copy.writelines(_parts(file, self.start, self.size))
+            copy.writelines(_counted("copying the snapshot", file, self.start, self.size))
 
 
 def save_archive(
@@ -101,7 +101,7 @@ def _snapshot(path: Path, file: BinaryIO, start: int, size: int) -> Backup:
     if size < needed or (size % 512 and not hashed):
         raise _invalid(path, "SnapshotCorrupt", f"it is cut short or was added to: it has {size:,} bytes", _ANOTHER)
     digest, length = hashlib.sha256(), size - HASH_BYTES * hashed
-    for part in _parts(file, start, length):
+    for part in _counted("checking the snapshot", file, start, length):
         digest.update(part)
     if hashed and file.read(HASH_BYTES) != digest.digest():
         raise _invalid(path, "SnapshotCorrupt", "it does not match its hash", _ANOTHER)
@@ -182,6 +182,13 @@ def _parts(file: BinaryIO, start: int, size: int) -> Iterator[bytes]:
     for offset in range(0, size, 1 << 20):
         waiting.pause(0)
         yield file.read(min(1 << 20, size - offset))
+
+
+def _counted(what: str, file: BinaryIO, start: int, size: int) -> Iterator[bytes]:
+    with snapshot.counting(what, size) as advance:
+        for part in _parts(file, start, size):
+            yield part
+            advance(len(part))
 
 
 def _header(name: str, size: int, mode: int) -> tarfile.TarInfo:

@@ -5,12 +5,12 @@ import hashlib
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from joinctl.engine import files, waiting
+from joinctl.engine import events, files, waiting
 from joinctl.engine.waiting import NotYet, until
 from joinctl.errors import DeadlineError, PreflightError, Problem, Source
 from joinctl.etcd.client import Etcd
@@ -20,6 +20,7 @@ from joinctl.node.etcd_members import Member, Status, voters
 
 HASH_BYTES = 32
 _PATIENCE = 15
+_NOTABLE_BYTES = 5_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,11 +68,12 @@ def source(etcd: Etcd) -> tuple[Member, Status]:
 def _stream(etcd: Etcd, member: Member, status: Status, file: BinaryIO, path: Path) -> Saved:
     start, digest, last = file.tell(), hashlib.sha256(), b""
     try:
-        with closing(etcd.snapshot(member)) as parts:
+        what = f"saving a snapshot from {member.name}"
+        with closing(etcd.snapshot(member)) as parts, counting(what, status.database_bytes) as advance:
             for part in parts:
                 waiting.pause(0)
                 digest.update(last)
-                file.write(last := part.blob)
+                advance(file.write(last := part.blob))
     except NotYet as error:
         cause = f"the snapshot from {member} broke off: {error}"
         raise DeadlineError(Problem(code="EtcdUnreachable", cause=cause, fix="run this again")) from None
@@ -103,6 +105,11 @@ def check_room(folder: Path, size: int, what: str) -> None:
 
 def megabytes(size: int) -> str:
     return f"{size / 1e6:,.1f} MB"
+
+
+def counting(what: str, size: int) -> AbstractContextManager[Callable[[int], None]]:
+    """Progress through that many bytes."""
+    return events.counting(what, size, least=_NOTABLE_BYTES, shown=megabytes)
 
 
 def _corrupt(member: Member, status: Status) -> bool:

@@ -27,6 +27,8 @@ _MOMENT = re.compile(r"^(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.\d+)?(Z|[+-]\d\d:\d
 _LAST_SECONDS = 120  # Longer than a liveness probe takes to give up.
 _UNIT_START = re.compile(r"^(Started|Stopped|Failed to start) \S+\.service|^\S+\.service: Scheduled restart job")
 _LONGEST = 700
+_LOST_LEASE = re.compile(r"leader ?election lost", re.IGNORECASE)
+_NO_ETCD = "error creating storage factory: context deadline exceeded"
 # The kubelet's reasons for a container whose image it has failed to get. CRI-O causes the last three.
 PULL_FAILURES = (
     *("ErrImagePull", "ErrImageNeverPull", "InvalidImageName"),
@@ -109,9 +111,23 @@ def crash(component: str, cause: str, detail: tuple[str, ...]) -> Problem:
     if component == "kubelet":
         fix = "correct its flags or its configuration; `journalctl -u kubelet` has the whole log"
         return Problem(code="KubeletCrashing", cause=cause, fix=fix, detail=detail)
+    if has_lost_lease(detail):
+        cause = f"{component} has ended, since no API server answered in time for it to renew its Lease"
+        fix = (
+            "the kubelet starts it again, as after each restart of the API server; if that keeps happening, "
+            "`joinctl doctor` shows whether the API server and etcd are well"
+        )
+        return Problem(code="ComponentCrashing", cause=cause, fix=fix, detail=detail[-2:])
     place = f"extraArgs or a patch for {component}" if component in PODS else f"the manifest of {component}"
     fix = f"correct what the log names, usually in {place}; its log is in /var/log/pods"
+    if any(_NO_ETCD in line for line in detail):
+        fix = "it has found no etcd: mend that first, or else correct the API server's flags --etcd-*"
     return Problem(code="ComponentCrashing", cause=cause, fix=fix, detail=detail)
+
+
+def has_lost_lease(detail: Sequence[str]) -> bool:
+    """Whether these last words are those of a leader that steps down, which is no fault of its own."""
+    return any(_LOST_LEASE.search(line) for line in detail[-1:])
 
 
 def pull_fix(reason: str) -> str:

@@ -6,13 +6,15 @@ resolved by those rules here, and the operation is then made by the standard.
 
 import json
 import re
+import textwrap
 from dataclasses import dataclass
 
 import jsonpatch
 
 from joinctl.documents.limits import MAX_ALIASED_VALUES, MAX_BYTES, MAX_DEPTH, too_large
+from joinctl.engine.redaction import hidden
 from joinctl.errors import Source
-from joinctl.patching.tree import Items, Leaf, Map, Node, plain, refuse, walk
+from joinctl.patching.tree import Items, Leaf, Map, Node, from_value, plain, refuse, walk
 
 
 @dataclass
@@ -38,7 +40,11 @@ def _apply_one(target: Map, operation: Map, copies: Copies) -> Map:
         found = _Place(target, operation, "path").value() if path else target
         # As JSON, because True == 1 in Python.
         if json.dumps(plain(found), sort_keys=True) != json.dumps(plain(value), sort_keys=True):
-            raise refuse(operation, f"the test of {path} failed", "`joinctl patches diff` shows what is there")
+            masked = from_value(hidden(plain(target)))  # As a whole, since a neighbour may tell that it is a secret.
+            assert isinstance(masked, Map)
+            there = json.dumps(plain(_Place(masked, operation, "path").value() if path else masked))
+            cause = f"the test of {path or 'the whole'} failed: it is {textwrap.shorten(there, 200)}"
+            raise refuse(operation, cause, "test for that value, or remove this operation")
         return target
     if not path:
         if verb != "replace" or not isinstance(value, Map):
@@ -74,8 +80,11 @@ class _Place:
             child = self.value()
             if isinstance(child, Leaf):
                 missing = "/".join(steps[: position + 1])
-                state = "does not exist" if child.value is None else "is neither a map nor a list"
-                fix = f"check the path, writing / inside a key as ~1; or first add {missing} with the value [] or {{}}"
+                state, fix = "is neither a map nor a list", "check the path, writing / inside a key as ~1"
+                if child.value is None:
+                    empty: object = [] if steps[position + 1] in ("-", "0") else {}
+                    state, adding = "does not exist", json.dumps({"op": "add", "path": missing, "value": empty})
+                    fix += f"; or put the operation `{adding}` before this one" if inserting else ""
                 raise refuse(operation, f"{self.pointer} cannot be reached: {missing} {state}", fix)
             self.parent = child
         raise refuse(operation, f"`{member}` must name a field", "start it with a slash, as in /spec/containers/0")

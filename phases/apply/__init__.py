@@ -27,7 +27,8 @@ def _check(run: ApplyRun) -> None:
     change, plan = run.change, run.change.plan
     if change.restarts:
         preflight = replan.preflight_of(run, plan)
-        preflight.check_host(plan, (), url=plan.cp.shared_url, own=True, own_data=True)
+        brought = [want.path for want in change.stage.files] if change.stage else []
+        preflight.check_host(plan, (), url=plan.cp.shared_url, own=True, own_data=True, checked=brought)
         preflight.pull(plan.images(*change.restarts))
     if not run.observed.ask.unreachable():
         run.objects.try_out([*node_deltas(run.observed, change), *change.objects])
@@ -60,6 +61,10 @@ def _finish(run: ApplyRun) -> None:
         cause = f"the files are changed, but the Node is not: {error}"
         fix = "run `joinctl apply` again once that is mended"
         raise type(error)(replace(error.problems[0], cause=cause, fix=fix))
+    if run.change.pending and run.selection.whole and not (run.changes.dry_run or run.report.text):
+        is_shared = any(delta.new["metadata"]["name"] in SHARED for delta in run.change.objects)
+        others = "\n`joinctl status` names the nodes that have yet to run `joinctl apply`." * is_shared
+        run.report.text = f"{run.observed.installed.name} is changed. `joinctl rollback` undoes that.{others}"
 
 
 APPLY = ChangeWorkflow[ApplyRequest, Apply](

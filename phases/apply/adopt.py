@@ -42,7 +42,7 @@ def _finish(run: AdoptRun) -> None:
     run.report.text = "\n".join(
         [
             "Every control plane has these edits. In the ClusterConfiguration, one that joins gets them too:",
-            *(f"  {showing.line(each)}" for each in offer.fields),
+            *(f"  {line}" for line in showing.lines(offer.fields)),
             f"To store them, which restarts {restarts if offer.restarts else 'nothing'}:",
             *(f"  {command}" for command in commands),
             "Then run `joinctl apply` on the other control planes.",

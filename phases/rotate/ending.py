@@ -105,4 +105,4 @@ def _afterwards(rotation: Rotation, away: Sequence[str]) -> Iterator[str]:
         yield "Saved join commands and user data need the new pin."
     if away:
         yield f"On the nodes that were away ({', '.join(away)}), run `{REJOIN}`."
-    yield "Take a new backup with `joinctl etcd snapshot --with-pki`."
+    yield "Take a new backup with `joinctl etcd snapshot FILE --with-pki`."

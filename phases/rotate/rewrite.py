@@ -20,7 +20,7 @@ from joinctl.phases.rotate import proof, staging
 from joinctl.phases.rotate.staging import RotateRun
 
 _METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
-_AT_ONCE, _MOST_REFUSALS, _EVERY = 8, 20, 1000
+_AT_ONCE, _MOST_REFUSALS, _EVERY = 8, 20, 500
 _KEPT = "OldRevisionsKept"
 _PATIENCE = 15  # For one object. A webhook that is down fails each alike.
 
@@ -81,11 +81,11 @@ def _rewrite_all(api: Api, target: str, refused: list[str], threads: int) -> Non
             except JoinctlError as error:
                 refused.append(str(error).partition(" answered PATCH ")[2] or f"{each}: {error}")
 
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(threads) as pool, events.counting(f"rewriting {plural}", len(paths)) as advance:
         for start in range(0, len(paths), _EVERY):
             batch = paths[start : start + _EVERY]
             list((pool.map if threads > 1 else map)(rewrite, [batch[each::threads] for each in range(threads)]))
-            events.progress(f"{start + len(batch):,} of {len(paths):,} {plural}")
+            advance(len(batch))
 
 
 def _count(run: RotateRun, resources: tuple[str, ...], final: bytes, refused: Sequence[str]) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import typer
 
 from joinctl import __version__
+from joinctl.cli import topics
 from joinctl.cli.app import build
 
 
@@ -48,6 +49,10 @@ def _body(context: Any) -> Iterator[str]:
         yield from (".nf", *lines, ".fi") if "\b" in paragraph else map(str.strip, lines)
     for flag, meaning in filter(None, (parameter.get_help_record(context) for parameter in context.command.params)):
         yield from (".TP", f"\\fB{_escaped(flag)}\\fR", _escaped(" ".join(meaning.split())))
+    name = context.command_path.partition(" ")[2]
+    if not hasattr(context.command, "commands"):
+        yield from (".PP", "Example:", ".nf", *map(_escaped, topics.examples(name)), ".fi")
+    yield from (".PP", _escaped(f"Manual: {', '.join(f'{topics.MANUAL}/{page}' for page in topics.pages(name))}"))
 
 
 def _usage(context: Any) -> str:

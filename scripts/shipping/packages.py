@@ -13,9 +13,9 @@ from lab.cache import CHECKOUT
 from shipping import man_pages
 from shipping.tools import GLIBC, HERE, run
 
-_SUMMARY = "drop-in for kubeadm that looks after a node's whole life"
-_DESCRIPTION = "joinctl joins a machine to a Kubernetes cluster, and changes, upgrades and resets it."
-_RELEASE = 2  # rpm replaces a package only with one whose version or release is higher.
+_SUMMARY = "drop-in for kubeadm that looks after a cluster's whole life"
+_DESCRIPTION = "joinctl builds, changes, upgrades, backs up and repairs Kubernetes clusters."
+_RELEASE = 1  # rpm replaces a package only with one whose version or release is higher.
 _COMPLETIONS = {
     "bash": "usr/share/bash-completion/completions/joinctl",
     "fish": "usr/share/fish/vendor_completions.d/joinctl.fish",

@@ -1,4 +1,4 @@
-"""Through a link named kubeadm, joinctl gets the calls that the tools in docs/kubeadm.md make, in their order, on
+"""Through a link named kubeadm, joinctl gets the calls that the tools in docs/reference/kubeadm.md make, in their order, on
 machines set up as they do it. Each output is read as they read it."""
 
 import json

@@ -38,5 +38,5 @@ def test_it_installs_whole_and_without_the_checkouts_link(tmp_path, way):
 
 def test_the_manual_has_every_variable_and_no_other():
     defaults = yaml.safe_load((SOURCE / "roles/joinctl/defaults/main.yml").read_text())
-    shown = set(re.findall(r"\bjoinctl_\w+", (CHECKOUT / "docs/ansible.md").read_text()))
+    shown = set(re.findall(r"\bjoinctl_\w+", (CHECKOUT / "docs/reference/ansible.md").read_text()))
     assert shown == {name for name in defaults if name.startswith("joinctl_")} | {"joinctl_kubelet_version"}

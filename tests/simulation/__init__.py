@@ -1,1 +1,1 @@
-"""A simulated cluster, on which joinctl's own commands run unchanged. See docs/lab.md."""
+"""A simulated cluster, on which joinctl's own commands run unchanged. See docs/contributing/lab.md."""

@@ -181,7 +181,7 @@ def _undone(observed: Observed, request: Request, change: Replan, before: NodePl
         followed = remembered.settings if is_known else replace(remembered.settings, proxy=observed.stored.proxy)
         for kind, lost in deltas.undone(change.plan, before, followed):
             cause = f"this would undo a change of the cluster's {kind} that this node has not applied yet"
-            detail = tuple(map(showing.line, lost))
+            detail = showing.lines(lost)
             yield Problem(code="NodeBehind", cause=cause, fix=fix, source=request.given.locate(kind), detail=detail)
     elif node := observed.node:
         changing = {each.new["metadata"]["name"] for each in change.objects}.intersection(revisions.SHARED)

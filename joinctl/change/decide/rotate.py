@@ -167,5 +167,5 @@ def _upgrading(observed: Observed) -> Iterator[Problem]:
 
 
 def _stages(rotation: Rotation, later: list[str]) -> Pending:
-    shown = [Difference("later stages, each once every node has reached the last", None, ", ".join(later))]
+    shown = [Difference("later stages", None, ", ".join(later))]
     return Pending.of(f"the rest of {progress.title(rotation)}", shown, API_SERVER, restarts=True)

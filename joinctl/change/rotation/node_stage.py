@@ -80,12 +80,18 @@ def pending(observed: Observed, stage: NodeStage, plan: NodePlan) -> Iterator[Pe
     for name in (name for name in ORDER if name in reads):
         own = [want for want in stage.files if want.path in reads[name] or (name == API_SERVER and want.path in unread)]
         if own:
-            shown = [Difference(str(each.path), "as it is", "new" if isinstance(each, File) else None) for each in own]
+            shown = [_replacement(observed, each) for each in own]
             restarts = any(want.path in reads[name] for want in own)
             yield Pending.of(f"the keys of {name}", shown, name, restarts=restarts, wants=own)
     if stage.renews_kubelet:
-        shown = [Difference("client certificate", "as it is", "new")]
+        shown = [Difference("client certificate", "old", "new")]
         yield Pending.of(f"the keys of {KUBELET}", shown, KUBELET, restarts=True)
+
+
+def _replacement(observed: Observed, want: Want) -> Difference:
+    """A key's file is only named."""
+    old, new = observed.read(want.path) is not None, isinstance(want, File)
+    return Difference(str(want.path), "old" if old else None, "new" if new else None)
 
 
 def arrival(observed: Observed, stage: NodeStage) -> Iterator[Pending]:

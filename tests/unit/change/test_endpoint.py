@@ -204,6 +204,6 @@ def test_after_a_kill_the_same_command_finishes(small, step):
 
 
 def test_the_manual_has_the_table_of_stages():
-    manual = (ROOT / "docs/endpoint.md").read_text()
+    manual = (ROOT / "docs/reference/changes.md").read_text()
     for stage in stages.ENDPOINT:
         assert f"| `{stage.name}` | {stage.where} | {stage.does}. | {stage.proof}. |" in manual

@@ -53,7 +53,7 @@ def test_a_name_that_joinctl_did_not_ask_for_stays_in_the_certificate(tmp_path):
     install(planned(tmp_path, "apiServer: {certSANs: [ours, theirs]}"), "certs/ca", "certs/apiserver")
     last = planned(tmp_path, "apiServer: {certSANs: [ours]}")
     (item,) = items(planned(tmp_path, "apiServer: {certSANs: [new]}"), last)
-    assert [showing.line(found) for found, _ in item.differences] == ["+ name: new", "- name: ours"]
+    assert showing.lines(found for found, _ in item.differences) == ("+ name: new", "- name: ours")
     (want,) = item.wants
     assert checks.names_in(keys.load_certificates(want.content)[0]) & {"ours", "theirs", "new"} == {"theirs", "new"}
     assert not item.restarts
@@ -124,7 +124,7 @@ def test_after_adopting_nothing_differs_and_later_changes_keep_the_edits(edited,
     assert items(same, same) == []
     assert same.all_problems() == []
     later = planned(tmp_path, AUDIT, {"kubeletconfiguration.yaml": "podPidsLimit: 999"}, adopted=adopted)
-    lines = [showing.line(found) for item in items(later, same) for found, _ in item.differences]
+    lines = [*showing.lines(found for item in items(later, same) for found, _ in item.differences)]
     assert lines == ["+ --audit-log-maxage=7", "+ podPidsLimit: 999"]
 
 

@@ -60,7 +60,7 @@ def test_a_flag_that_has_been_changed_again_is_named_and_stays(plan):
 )
 def test_a_file_that_lacks_a_change_which_the_node_has_not_applied_would_undo_it(plan, given, lost):
     found = deltas.undone(plan(**given), plan(scheduler={"v": "3"}), plan().settings)
-    assert [showing.line(each).partition(":")[0] for _, differences in found for each in differences] == lost
+    assert [line.partition(":")[0] for _, differences in found for line in showing.lines(differences)] == lost
 
 
 def test_a_node_may_take_back_a_change_that_it_has_applied(plan):

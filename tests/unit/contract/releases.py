@@ -97,7 +97,7 @@ def missing(promised, given):
 
 def identifiers(source):
     """Each identifier in the manual's tables, with its exit codes."""
-    rows = re.findall(r"(?m)^\| (`[A-Z][^|]+)\|([^|]+)\|", (source / "docs/errors.md").read_text())
+    rows = re.findall(r"(?m)^\| (`[A-Z][^|]+)\|([^|]+)\|", next(source.glob("docs/**/errors.md")).read_text())
     found = {}
     for names, codes in rows:
         for name in re.findall("`([^`]+)`", names):

@@ -1,5 +1,5 @@
 ---
-# docs/ansible.md in joinctl's repository explains each of these.
+# docs/reference/ansible.md in joinctl's repository explains each of these.
 joinctl_config: ""
 joinctl_patches: []
 joinctl_labels: {}
