@@ -69,9 +69,10 @@ def _lines(found: Difference) -> Iterator[str]:
             yield from entries
             return
     lead, (old, new) = _lead(field), map(_text, shown)
-    yield (
-        f"+ {lead}{new}" if found.old is None else f"- {lead}{old}" if found.new is None else f"~ {lead}{old} -> {new}"
-    )
+    if found.old is None or found.new is None:
+        yield f"+ {lead}{new}" if found.old is None else f"- {lead}{old}"
+    else:
+        yield f"~ {lead}{old} -> {new}"
 
 
 def _entry_of(field: str, entry: Any) -> str:

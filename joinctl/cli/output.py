@@ -144,7 +144,7 @@ class Printer:
     def __init__(self) -> None:
         self._on_terminal = bool(terminal.width(sys.stderr)) and os.environ.get("TERM") != "dumb"
         self._running: dict[str, _Running] = {}
-        self._last_progress = ""
+        self._last_progress, self._has_phases = "", False
         self._ended = threading.Event()
         self._reminder = threading.Thread(target=self._remind, daemon=True)
 
@@ -168,6 +168,8 @@ class Printer:
                 if event.kind == "progress":
                     Printer.display.refresh()
                 return
+            if self._on_terminal and self._has_phases and event.kind == "change":
+                return  # Such as the node's own record, after the last phase.
             line = _line(event)
             if event.kind == "progress" and line == self._last_progress:
                 return
@@ -194,6 +196,7 @@ class Printer:
         if event.kind == "started":
             purpose = event.text[:1].lower() + event.text[1:]
             self._running[event.phase] = _Running(now, purpose, purpose, now)
+            self._has_phases |= bool(event.phase)
             if not (self._on_terminal or self._reminder.ident):
                 self._reminder.start()
         elif event.kind in ("finished", "failed"):

@@ -1,4 +1,4 @@
-"""The commands by task, each with an example and its page of the manual. `--help`, the man pages and the manual show it."""
+"""The commands by task, each with an example and its page of the manual."""
 
 MANUAL = "docs"  # In joinctl's repository.
 

@@ -116,6 +116,8 @@ def execute(workflow: Workflow[R], flags: RunFlags, machine: Machine, prepare: C
         raise output.Reported(failure, unchanged=not result["changed"]) from failure
     if dry_run:
         output.say("Dry run: nothing was changed.")
+    elif run and not run.report.text and terminal.width(sys.stderr):  # There, each change was only a live line.
+        output.say("Done." if result["changed"] else "Nothing was changed.")
 
 
 def _run(workflow: Workflow[R], run: R) -> None:

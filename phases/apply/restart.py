@@ -28,8 +28,6 @@ def _restart(run: RestartRun) -> None:
     # No commit, which would take the place of the change that `rollback` undoes.
     run.changes.unless_dry_run(run.journal.close)
     run.changes.unless_dry_run(run.report_files)
-    if not run.changes.dry_run:
-        run.report.text = f"Restarted and serving: {', '.join(run.change.restarts)}."
 
 
 RESTART = ChangeWorkflow[RestartRequest, Restart](

@@ -21,16 +21,11 @@ def _start(run: RollbackRun) -> None:
     run.changes.before_first = reopen
 
 
-def _conclude(run: RollbackRun) -> None:
-    if run.selection.whole and not run.changes.dry_run:
-        run.report.text = f"{run.observed.installed.name} is rolled back."
-
-
 ROLLBACK = ChangeWorkflow[Request, WayBack](
     name="rollback",
     decide=decide,
     start=_start,
-    finish=_conclude,
+    finish=lambda run: None,
     phases=(
         Phase(
             name="lease",

@@ -1,30 +1,34 @@
-"""Runs the Ansible half of docs/walkthrough.md, with a client writing, a host that is unreachable, and killed runs.
+"""Runs docs/start/ansible.md, with a client writing, a host that is unreachable, and killed runs.
 
 The tests are the steps of one story, on three control planes and two workers.
 """
 
 import re
 import time
+from itertools import groupby
 from types import SimpleNamespace
 
 import pytest
 
 from lab import images, kubelet_packages
-from lab.cluster import Cluster
 from lab.controller import HOME, Controller, changed, recap, start_sshd
 from lab.lab import Lab, together
 from lab.process import wait_for
 from lab.services import load_balancer
+from tests import manual
 from tests.e2e.changing import JOURNAL, files, is_settled
-from tests.e2e.test_walkthrough import WITH_ANSIBLE, configuration
+from tests.e2e.test_manual_stories import configuration, directly
 from tests.e2e.writer import check_writes, hand_credentials, start_writer
 from tests.shipped import shipped
 
 pytestmark = pytest.mark.slow
 
 NAMES, VERSIONS = ("cp1", "cp2", "cp3", "w1", "w2"), ("1.32.3", "1.33.4", "1.34.3")
-BLOCKS = re.findall(r"```console\n(.*?)```", WITH_ANSIBLE, re.DOTALL)
-BUILD, CHANGE, UPGRADE, ROTATE, BACKUP = (re.findall(r"(?m)^controller\$ (.*)", block) for block in BLOCKS)
+PAGE = "start/ansible.md"
+STEPS = list(manual.steps(PAGE))
+BUILD, CHANGE, UPGRADE, ROTATE, BACKUP = (
+    [step.command for step in section] for _, section in groupby(STEPS, lambda step: step.heading)
+)
 WEB = f"""
 apiVersion: apps/v1
 kind: Deployment
@@ -52,11 +56,11 @@ def story(tmp_path_factory):
             together(lambda node, version=version: node.install(version, programs=()), nodes)
         controller.write("joinctl/dist/joinctl", file)
         controller.sh(f"cp -a {controller.source} joinctl/ansible")
-        controller.write("inventory.ini", re.search(r"```ini\n(.*?)```", WITH_ANSIBLE, re.DOTALL)[1])
-        controller.write("cluster.yaml", configuration(lab, own_etcd=False))
+        controller.write("inventory.ini", manual.block(PAGE, "ini"))
+        controller.write("cluster.yaml", configuration(lab, PAGE))
         found = SimpleNamespace(lab=lab, nodes=nodes, client=balancer, controller=controller)
-        run(found, *BUILD)
-        look_again(found)
+        found.built = run(found, *BUILD)
+        found.cluster = directly(lab)
         found.cluster.apply(WEB)
         found.cluster.kubectl("create", "pdb", "web", "--selector=app=web", "--min-available=1")
         start_writer(found.cluster, balancer, "lb.example:6443", 0.5)
@@ -78,12 +82,6 @@ def run(story, *commands, check=True):
     return done
 
 
-def look_again(story):
-    first = story.nodes[0]
-    first.sh(f"sed s/lb.example/{first.address}/ /etc/kubernetes/admin.conf >/root/direct.conf")
-    story.cluster = Cluster(story.lab, first, "/root/direct.conf")
-
-
 def killed(story, command, when):
     host = story.controller.host
     host.service("play", "env", "HOME=/root", "LANG=C.UTF-8", "sh", "-c", f"cd {HOME}; {command} 2>&1 | cat")
@@ -97,6 +95,7 @@ def killed(story, command, when):
 
 
 def test_five_empty_machines_are_a_cluster_and_no_secret_is_left(story):
+    assert STEPS[len(BUILD) - 1].lacking(story.built.stdout) == []
     story.cluster.wait_ready(*NAMES)
     assert [member.get("isLearner") for member in story.cluster.etcd_members()] == [None] * 3
     assert story.cluster.get("node", "w1")["metadata"]["labels"]["example.com/pool"] == "general"
@@ -146,7 +145,7 @@ def test_the_ca_is_rotated_and_the_old_admin_conf_is_refused(story, undisturbed)
     run(story, begin)
     assert changed(run(story, begin)) == []
     story.nodes[0].run("kubectl", f"--kubeconfig={old}", "get", "nodes")
-    look_again(story)
+    story.cluster = directly(story.lab)
     hand_credentials(story.cluster, story.client)
     run(story, finish)
     refused = story.nodes[0].run(

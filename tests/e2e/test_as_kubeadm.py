@@ -1,5 +1,5 @@
-"""Through a link named kubeadm, joinctl gets the calls that the tools in docs/reference/kubeadm.md make, in their order, on
-machines set up as they do it. Each output is read as they read it."""
+"""Through a link named kubeadm, joinctl gets the calls that the tools in docs/reference/kubeadm.md make, in their
+order, on machines set up as they do it. Each output is read as they read it."""
 
 import json
 import re

@@ -1,5 +1,6 @@
 """A kubeadm cluster with no endpoint grows to three control planes and loses its first, with a client writing."""
 
+import json
 import time
 
 import pytest
@@ -9,6 +10,7 @@ from lab import virtual_ip
 from lab.cluster import Cluster, is_ready
 from lab.process import wait_for
 from tests.e2e.changing import applied, findings, is_settled
+from tests.e2e.reader import reading
 from tests.e2e.unattended import outcome, refusal
 from tests.e2e.writer import check_writes, start_writer
 
@@ -83,28 +85,27 @@ def test_the_cluster_grows_to_three_and_outlives_its_first_machine(small):
     _, code, problem = refusal(cp2, "join", *small.join_args(control_plane=True))
     assert (code, "joinctl apply --config" in problem["fix"]) == ("NoControlPlaneEndpoint", True)
 
-    result = applied(cp1, with_endpoint(cp1, ENDPOINT), f"--patches={virtual_ip.prepare(lab, cp1)}")
-    assert result["endpointChange"]["nodesLeft"] == ["w1"]
-    assert findings(cp1)["EndpointUnfinished"]["fix"] == "run `joinctl apply` on w1"
-    assert called_by(w1, "kube-proxy") == {cp1.endpoint()}
-    applied(w1)
-    wait_until_calling(w1, ENDPOINT)
-    client.write("/etc/hosts", f"{virtual_ip.ADDRESS} kubernetes\n")
-
+    for node in (cp1, cp2, cp3):
+        virtual_ip.prepare(lab, node, "CHANGE-ME")
+    with reading(lab, "operate/high-availability.md") as page:
+        page.follow("Choose the address", "Add the endpoint")
+        assert json.loads(cp1.read("/run/joinctl/apply.json"))["endpointChange"]["nodesLeft"] == ["w1"]
+        assert findings(cp1)["EndpointUnfinished"]["fix"] == "run `joinctl apply` on w1"
+        assert called_by(w1, "kube-proxy") == {cp1.endpoint()}
+        page.follow("Let every node follow")
+        wait_until_calling(w1, ENDPOINT)
+        client.write("/etc/hosts", f"{virtual_ip.ADDRESS} kubernetes\n")
+        page.follow()
     cluster = Cluster(lab, cp1)
     assert cluster.endpoint == ENDPOINT
-    for node in (cp2, cp3):
-        cluster.join(node, f"--patches={virtual_ip.prepare(lab, node)}", control_plane=True)
-    print(cp2.run("joinctl", "status", "--wait=2m").stdout)
     assert [virtual_ip.is_held_by(node) for node in (cp1, cp2, cp3)] == [True, False, False]
 
     readiness = cluster.get("node", "w1")["status"]["conditions"][-1]
     lab.remove(cp1)
     wait_for("the address to fail over", lambda: cluster.kubectl("get", "nodes", "--request-timeout=2s"))
-    cp2.run("joinctl", "node", "remove", "cp1", "--yes")
-    cp4 = lab.node("cp4")
-    cluster.join(cp4, f"--patches={virtual_ip.prepare(lab, cp4)}", control_plane=True)
-    print(cp4.run("joinctl", "status", "--wait=2m").stdout)
+    virtual_ip.prepare(lab, cp4 := lab.node("cp4"))
+    with reading(lab, "repair/dead-control-plane.md") as page:
+        page.follow()
 
     nodes = {node["metadata"]["name"]: node for node in cluster.items("nodes")}
     assert {name: is_ready(node) for name, node in nodes.items()} == dict.fromkeys(("cp2", "cp3", "cp4", "w1"), True)

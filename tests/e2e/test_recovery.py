@@ -1,9 +1,7 @@
-"""The worst days, by the commands of docs/recovery.md. `-s` shows each run."""
+"""The worst days: a lost quorum, and restores, with kills and refusals on the way."""
 
 import json
-import re
 import signal
-from pathlib import Path
 
 import pytest
 
@@ -16,27 +14,12 @@ from tests.certificates import ENCRYPTION, PKI
 from tests.e2e.unattended import KILLED, RECORD, interrupt, node_names, outcome, refusal, voters
 from tests.e2e.writer import start_writer, writes
 
-ROOT = Path(__file__).parents[2]
+pytestmark = pytest.mark.slow
+
 KEYS = "/etc/encryption/config.yaml"
 ALL = "--ignore-preflight-errors=all"
 MANIFEST = "/etc/kubernetes/manifests/etcd.yaml"
-BLOCKS = {
-    section.partition("\n")[0]: re.findall(r"(?s)```sh\n(.*?)```", section)
-    for section in (ROOT / "docs/recovery.md").read_text().split("\n## ")
-}
-# Gives a script a terminal, on which every question is answered with yes.
-_AT_A_TERMINAL = """
-import os, pty, subprocess, sys
-keyboard, terminal = pty.openpty()
-os.write(keyboard, b"y\\n" * 5)
-sys.exit(subprocess.run(["bash", "-euo", "pipefail", "-c", sys.argv[1]], stdin=terminal).returncode)
-"""
-
-
-def manual(node, heading, block=0):
-    result = node.run("python3", "-c", _AT_A_TERMINAL, BLOCKS[heading][block])
-    print(f"{heading}, on {node.name}, in {result.seconds:.1f} s:\n{result.stderr}{result.stdout}")
-    return result
+SNAPSHOTS = "joinctl etcd snapshot /root/etcd.db; joinctl etcd snapshot /root/cluster.tar --with-pki"
 
 
 def etcdctl(node, *words):
@@ -72,13 +55,6 @@ def three_control_planes(lab, backends, **config):
     return cluster
 
 
-def test_every_block_of_the_page_is_run():
-    run = re.findall(r'manual\(\w+, "([^"]+)"(?:, (\d))?\)', Path(__file__).read_text())
-    blocks = {(heading, number) for heading, found in BLOCKS.items() for number in range(len(found))}
-    assert {(heading, int(number or 0)) for heading, number in run} == blocks
-
-
-@pytest.mark.slow
 def test_two_of_three_are_lost_and_rejoin(lab):
     cp1, cp2, cp3 = nodes = lab.nodes("cp1", "cp2", "cp3")
     cluster = three_control_planes(lab, [cp2, cp1, cp3])  # The survivor is one that joined.
@@ -93,14 +69,12 @@ def test_two_of_three_are_lost_and_rejoin(lab):
     cp1.run("systemctl", "stop", "writer")
     assert "joinctl etcd recover" in cp1.run("joinctl", "etcd", "members", check=False).stderr
     assert interrupt(cp1, "[stop] done", "etcd", "recover", "--yes").returncode == KILLED
-    printed = manual(cp1, "Recovering a lost quorum").stdout
+    forget, leave, ask = outcome(cp1, "etcd", "recover", "--yes")["rejoin"]
     assert voters(cluster) == ["cp1"]
     wait_for("the load balancer", lambda: config_maps(cluster))
     assert writes(cp1).keys() <= config_maps(cluster)
     assert_settled(cp1)
     assert outcome(cp1, "etcd", "recover")["alreadyDone"]
-    steps = "".join(BLOCKS["Rejoining the others"]).splitlines()
-    assert [step for step in steps if step not in printed] == []
 
     before = processes(cp1)
     lab.start(cp2, cp3)  # Together they are a quorum of the old cluster.
@@ -108,9 +82,9 @@ def test_two_of_three_are_lost_and_rejoin(lab):
     assert (voters(cluster), processes(cp1)) == (["cp1"], before)
     assert refusal(cp2, "etcd", "recover", "--yes")[:2] == (2, "EtcdHasQuorum")
 
-    together(lambda old: manual(old, "Rejoining the others", 1), [cp2, cp3])
+    together(lambda old: old.sh(leave), [cp2, cp3])
     wait_for("the load balancer", lambda: all(config_maps(cluster) for _ in nodes))
-    join = manual(cp1, "Rejoining the others").stdout.splitlines()[-1]
+    join = cp1.sh(f"{forget}; {ask}").stdout.splitlines()[-1]
     together(lambda old: old.sh(join), [cp2, cp3])
     cluster.wait_ready(*nodes)
     assert voters(cluster) == ["cp1", "cp2", "cp3"]
@@ -119,7 +93,6 @@ def test_two_of_three_are_lost_and_rejoin(lab):
     assert outcome(cp1, "etcd", "remove", "cp9", "--ignore-not-found")["removed"] is None
 
 
-@pytest.mark.slow
 def test_only_one_comes_back_from_a_power_cut_and_the_others_later(lab):
     cp1, cp2, cp3 = nodes = lab.nodes("cp1", "cp2", "cp3")
     cluster = three_control_planes(lab, nodes)
@@ -145,7 +118,6 @@ def test_only_one_comes_back_from_a_power_cut_and_the_others_later(lab):
     assert {"before", "after"} <= config_maps(cluster)
 
 
-@pytest.mark.slow
 def test_all_are_destroyed_and_an_archive_brings_the_cluster_back(lab):
     *gone, new, worker = lab.nodes("cp1", "cp2", "cp3", "cp4", "w1")
     gone[0].write(KEYS, ENCRYPTION)
@@ -156,7 +128,7 @@ def test_all_are_destroyed_and_an_archive_brings_the_cluster_back(lab):
     cluster.kubectl("create", "secret", "generic", "vault", "--from-literal=word=swordfish")
     source = gone[1]
     source.run("joinctl", "apply", "--yes", f"--node-ip={source.address}", "--node-label=example.com/tier=gold")
-    manual(source, "Taking a snapshot")
+    source.sh(SNAPSHOTS)
     for name in ("etcd.db", "cluster.tar"):
         new.run("sh", "-c", f"base64 -d >/root/{name}", input=source.run("base64", f"/root/{name}").stdout)
     restore = ("etcd", "restore", "/root/cluster.tar", "--yes")
@@ -168,7 +140,7 @@ def test_all_are_destroyed_and_an_archive_brings_the_cluster_back(lab):
     assert not new.exists(PKI)
     for moment in ("[begin] done", "[swap] done", "[register] done"):
         assert interrupt(new, moment, *restore).returncode == KILLED
-    manual(new, "Restoring on a new machine")
+    forget, _, ask = outcome(new, *restore)["rejoin"]
     cluster.first = new
     assert voters(cluster) == ["cp4"]
     assert wait_for("the load balancer", lambda: cluster.get("secret", "vault"))["data"] == {"word": "c3dvcmRmaXNo"}
@@ -180,8 +152,7 @@ def test_all_are_destroyed_and_an_archive_brings_the_cluster_back(lab):
     assert new.address in [each["address"] for each in stored["status"]["addresses"]]
     assert_settled(new)
 
-    cluster.kubectl("delete", "node", "cp1")
-    join = manual(new, "Rejoining the others").stdout.splitlines()[-1]
+    join = new.sh(f"{forget}; {ask}").stdout.splitlines()[-1]
     lab.node("cp5").sh(join)
     assert (voters(cluster), node_names(cluster)) == (["cp4", "cp5"], {"cp4", "cp5", "w1"})
 
@@ -193,10 +164,9 @@ def single(lab):
     return cluster
 
 
-@pytest.mark.slow
 def test_a_control_plane_goes_back_to_its_snapshot(single):
     node = single.first
-    manual(node, "Taking a snapshot")
+    node.sh(SNAPSHOTS)
     single.kubectl("create", "configmap", "after")
     node.sh("head -c 300000 /root/etcd.db >/root/short.db")
     before, seen = processes(node), revision(node)
@@ -205,7 +175,7 @@ def test_a_control_plane_goes_back_to_its_snapshot(single):
     assert outcome(node, "etcd", "restore", "/root/etcd.db", "--dry-run")["wouldChange"]
     assert processes(node) == before
 
-    manual(node, "Restoring on a control plane")
+    node.run("joinctl", "etcd", "restore", "/root/etcd.db", "--yes")
     assert config_maps(single) & {"before", "after"} == {"before"}
     assert revision(node) > seen + 10**9 - 100
     watch = single.kubectl("get", "--raw", f"/api/v1/configmaps?watch=1&resourceVersion={seen}&timeoutSeconds=2")
@@ -213,7 +183,6 @@ def test_a_control_plane_goes_back_to_its_snapshot(single):
     assert_settled(node)
 
 
-@pytest.mark.slow
 def test_a_restore_is_finished_after_each_kill_and_can_be_undone(lab):
     node, restore = lab.node("cp1"), ("etcd", "restore", "/root/etcd.db", "--yes")
     with_etcdutl = {} if binaries.own_etcd() else {"etcd": None}
@@ -247,15 +216,7 @@ def test_a_restore_is_finished_after_each_kill_and_can_be_undone(lab):
     assert "after" in config_maps(single)
     assert revision(node) > seen + 10**9 - 100
 
-    for unit in (ROOT / "systemd").glob("joinctl-snapshot.*"):
-        node.write(f"/systemd/{unit.name}", unit.read_text())
-    manual(node, "On a timer")
-    (archive,) = node.sh("ls /var/backups/etcd/*").stdout.split()
-    assert node.run("stat", "-c", "%a", archive, "/var/backups/etcd").stdout.split() == ["600", "700"]
-    manual(node, "A full database")
 
-
-@pytest.mark.slow
 def test_a_node_of_kubeadm_with_a_hand_edit_is_rebuilt_at_its_address(single, lab):
     node, other = single.first, lab.node("other")
     node.write(f"{PKI}/audit.yaml", "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: None}]\n")

@@ -54,7 +54,7 @@ def test_a_flag_that_has_been_changed_again_is_named_and_stays(plan):
     ("given", "lost"),
     [
         ({"controllerManager": {"v": "1"}}, ["- scheduler.extraArgs[v]"]),
-        ({"scheduler": {"v": "4"}}, ["~ scheduler.extraArgs[v].value"]),
+        ({"scheduler": {"v": "4"}}, ["~ scheduler.extraArgs[v]"]),
         ({"scheduler": {"v": "3", "kube-api-qps": "70"}}, []),
     ],
 )

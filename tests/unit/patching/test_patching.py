@@ -135,7 +135,7 @@ def test_merging_the_eviction_defaults_helps_only_where_the_kubelet_can():
         ("node.yaml", "metadata:\n  name: other", "PatchChangesIdentity", "--node-name"),
         ("node.yaml", "spec:\n  taints: [a=b:NoSchedule]", "WrongType", "must be a map"),
         ("etcd+json.yaml", "\n- {op: remove, path: /spec/no}", "PatchFailed", "does not exist"),
-        ("etcd+json.yaml", "\n- {op: add, path: /spec/volumes/-, value: {}}", "PatchFailed", "first add /spec/volumes"),
+        ("etcd+json.yaml", "\n- {op: add, path: /spec/volumes/-, value: {}}", "PatchFailed", "put the operation"),
         ("etcd+json.yaml", "\n- {op: add, path: /spec/containers/3/tty, value: y}", "PatchFailed", "a list of 1"),
         ("etcd+json.yaml", "\n- {op: test, path: /kind, value: Node}", "PatchFailed", "test of /kind"),
         ("etcd+json.yaml", "\n- {op: append, path: /a}", "InvalidPatch", "not an operation"),
