@@ -3,6 +3,9 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import PurePath
 from typing import Any
 
 from joinctl.change.model import ORDER
@@ -41,12 +44,23 @@ def _restarted(items: Sequence[Pending]) -> list[str]:
 
 
 def as_text(items: Sequence[Pending]) -> str:
-    text = []
-    for item in items:
-        text.append(item.subject + (" (edited by hand)" if item.edited else ""))
-        for found, source in item.differences:
-            text += [f"  {line}" + (f"   # {source}" if source and line[0] != "-" else "") for line in lines([found])]
+    """Neighbours that change alike, such as renewed certificates, share their lines."""
+    text: list[str] = []
+    for body, alike in groupby(items, lambda item: list(_body(item))):
+        text += [*(item.subject + " (edited by hand)" * item.edited for item in alike), *body]
     return "\n".join([*text, f"This restarts {', '.join(_restarted(items)) or 'nothing'}."])
+
+
+def _body(item: Pending) -> Iterator[str]:
+    """What every line would repeat is left out: the path to the subject's own container, and a stored source."""
+    name, told = re.escape(PurePath(item.subject).stem), set[Source]()
+    for found, source in item.differences:
+        field = re.sub(rf"^spec\.(template\.spec\.)?containers\[{name}\]\.", "", found.field)
+        for line in _lines(replace(found, field=field)):
+            if source and line[0] != "-" and (source.line or source not in told):
+                told.add(source)
+                line += f"   # {str(source).removeprefix('ConfigMap kube-system/')}"
+            yield f"  {line}"
 
 
 def lines(differences: Iterable[Difference]) -> tuple[str, ...]:
@@ -72,7 +86,7 @@ def _lines(found: Difference) -> Iterator[str]:
     if found.old is None or found.new is None:
         yield f"+ {lead}{new}" if found.old is None else f"- {lead}{old}"
     else:
-        yield f"~ {lead}{old} -> {new}"
+        yield f"~ {lead}{old} -> {new.removeprefix(old[: old.rfind(':') + 1]) if field.endswith('image') else new}"
 
 
 def _entry_of(field: str, entry: Any) -> str:
@@ -90,7 +104,7 @@ def _lead(field: str) -> str:
 
 def _text(value: Any) -> str:
     value = value["value"] if _is_setting(value) else value
-    return value if isinstance(value, str) and "\n" not in value else json.dumps(value)
+    return value if isinstance(value, str) and value and "\n" not in value else json.dumps(value)
 
 
 def _shown(value: Any, field: str) -> Any:

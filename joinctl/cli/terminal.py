@@ -46,7 +46,9 @@ def wrapped(text: str, stream: TextIO, indent: str = "    ") -> str:
 
 def prose(text: str, stream: TextIO) -> str:
     """Wraps only the sentences of a result. Its commands, keys and YAML keep their lines."""
-    return re.sub(r"(?m)^([A-Z].*|\S+ .*\.$)", lambda sentence: wrapped(sentence[0], stream, ""), text)
+    return re.sub(
+        r"(?m)^([A-Z].*|[^\s#]\S* .*[.:]$)", lambda found: wrapped(found[0], stream, "  " * (found[0][0] == "-")), text
+    )
 
 
 def diff(text: str, stream: TextIO) -> str:

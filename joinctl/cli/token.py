@@ -216,6 +216,7 @@ def _join_command(api: Api, token: str, certificate_key: str) -> str:
         raise InputError(Problem(code="InvalidKubeconfig", cause=cause, fix=fix))
     server = api.access.server
     server += "" if re.search(r":\d+(/|$)", server) else ":443"
+    ca = join_commands.current_authorities(api)
     if certificate_key:
-        return join_commands.control_plane(server, token, api.access.ca, certificate_key)
-    return join_commands.worker(server, token, api.access.ca)
+        return join_commands.control_plane(server, token, ca, certificate_key)
+    return join_commands.worker(server, token, ca)

@@ -80,7 +80,7 @@ def _plan(flags: PlanFlags, machine: Machine) -> None:
     document["findings"] = [output.problem_json(problem) for problem in (*problems, *warnings)]
     document["rounds"] = left = rounds.left(run, now := run.now(), others_behind(now, run.change))
     text = "\n\n".join(_paragraphs(run, components, left, is_fit=not problems))
-    printing.show(flags.format, [document], text, missing_keys=flags.missing_keys)
+    printing.show(flags.format, [document], terminal.prose(text, sys.stdout), missing_keys=flags.missing_keys)
     if failures:
         raise output.Reported(type(failures[0])(*problems), unchanged=False)
 

@@ -1,7 +1,7 @@
 """Puts this node's report on its Node. A run's success does not depend on that."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from joinctl.change import node_reports
@@ -26,7 +26,7 @@ def publish(machine: Machine, installed: Installed, connect: Callable[[], Api]) 
 
 def refresh(machine: Machine, connect: Callable[[], Api], begun: tuple[str, str] | None = None) -> None:
     """`begun` is the job and the target of a change that is about to take its first step."""
-    with _noted():
+    with suppress(JoinctlError, NotYet) if begun else _noted():  # The report at the change's end may well get through.
         if not (installed := read_installed(machine)).name:
             return
         api, report = connect(), own_report.read(machine, installed)

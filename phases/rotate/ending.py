@@ -102,7 +102,7 @@ def _afterwards(rotation: Rotation, away: Sequence[str]) -> Iterator[str]:
     if rotation.subject == "ca" and rotation.is_renewal:
         yield "Copy admin.conf anew, and restart the pods, before the CA's earlier certificate ends."
     elif rotation.subject == "ca":
-        yield "Saved join commands and user data need the new pin."
+        yield "Saved join commands and user data need the new pin. Earlier copies of admin.conf still trust the old CA."
     if away:
         yield f"On the nodes that were away ({', '.join(away)}), run `{REJOIN}`."
     yield "Take a new backup with `joinctl etcd snapshot FILE --with-pki`."

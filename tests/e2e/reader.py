@@ -19,7 +19,6 @@ _COPIED = {
     "TOKEN": r"\b([a-z0-9]{6}\.[a-z0-9]{16})\b",
     "PIN": r"(sha256:[0-9a-f]{64})",
     "KEY": r"(?<!sha256:)\b([0-9a-f]{64})\b",
-    "PRINTED": r"(?m)^  (.*\bsed -i.*)",
 }
 
 

@@ -86,8 +86,21 @@ def test_a_worker_says_what_it_could_not_check(cluster):
     report = doctor(cluster.lab.machines["worker1"])
     found = statuses(report)
     assert report["findings"] == []
-    assert [found[name] for name in ("kubelet", "certificates", "shared-config")] == ["ok"] * 3
+    assert [found[name] for name in ("kubelet", "certificates", "shared-config", "nodes")] == ["ok"] * 4
     assert [found[name] for name in ("etcd", "daemonsets")] == ["skipped"] * 2
+    assert len({check["skipped"] for check in report["checks"] if check["skipped"]}) == 2
+
+
+def test_a_worker_lists_its_own_certificates_and_as_kubeadm_kubeadms(cluster):
+    worker = cluster.lab["worker1"]
+    worker.sh('ln -sf "$(command -v joinctl)" /root/kubeadm')
+    own, linked, real = (
+        [line.split()[:2] for line in worker.run(program, "certs", "check-expiration").stdout.splitlines() if line]
+        for program in ("joinctl", "/root/kubeadm", "kubeadm")
+    )
+    assert [row[0] for row in own] == ["CERTIFICATE", "kubelet.conf", "CERTIFICATE", "ca"]
+    assert linked == real[-len(linked) :]
+    assert ["!MISSING!", "apiserver"] in linked
 
 
 def test_per_node_values_in_the_shared_config_map(cluster):

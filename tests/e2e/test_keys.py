@@ -101,11 +101,14 @@ def test_a_leaked_admin_conf_is_revoked_and_a_node_that_was_away_gets_back_in(cl
     wait_for("w1 to be away", lambda: outcome(cp1, "status")["rotation"]["pending"] == [], every=2, timeout=120)
     assert (operator.carry(cp1, "certs", "rotate", "ca")["away"], status_with(cp1, cp1, *stolen)) == (["w1"], "200")
     assert password(cluster) == CANARY  # A client that knows only the old CA still accepts the server.
+    with_both = cp1.write("/root/both.conf", cp1.read(rotating.ADMIN))
     assert operator.carry(cp1, "certs", "rotate", "ca", "--finish")["wouldBreak"]["nodes"] == ["w1"]
     assert (status_with(cp1, cp1, *stolen), refusal(cp1, "rollback", "--yes")[1]) == ("401", "RotationMovedOn")
 
     rotating.take_admin_conf(cluster)
-    *_, token, _, pin = cp1.run("joinctl", "token", "create", "--print-join-command").stdout.split()
+    printed = cp1.run("joinctl", "token", "create", "--print-join-command", f"--kubeconfig={with_both}").stdout
+    assert cluster.pin not in printed
+    *_, token, _, pin = printed.split()
     renew = ("certs", "renew", "kubelet.conf", "--token", token)
     assert "--discovery-token-ca-cert-hash" in refusal(w1, *renew)[2]["fix"]
     assert refusal(w1, *renew, "--discovery-token-ca-cert-hash", cluster.pin)[1] == "WrongPin"

@@ -128,7 +128,7 @@ def test_a_control_plane_without_a_kubelet(lab):
     with reading(lab, "start/agentless.md") as page:
         page.user = "ann"
         page.follow()
-    assert (running(host, "kube-apiserver"), host.exists("/home/ann/demo/etcd")) == ([], False)
+    assert (host.sh("pidof kube-apiserver", check=False).stdout, host.exists("/home/ann/demo/etcd")) == ("", False)
 
 
 def test_certificates_encryption_and_a_leak(lab):

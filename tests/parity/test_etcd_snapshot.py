@@ -15,6 +15,7 @@ import pytest
 from joinctl.cli.etcd_snapshot import prune
 from joinctl.config.load import Configuration
 from joinctl.config.model import APIServer, Arg, ClusterConfiguration
+from joinctl.engine import events
 from joinctl.engine.changes import Changes
 from joinctl.engine.ownership import Owner
 from joinctl.engine.wants import File
@@ -54,6 +55,16 @@ def codes(path, pins=PINS, etcd=None):
         return [problem.code for problem in fitness.problems(backup.read(path), pins, etcd or version())]
     except JoinctlError as error:
         return [error.code]
+
+
+def test_a_snapshot_and_a_restore_tell_how_far_they_are(member, tmp_path, monkeypatch):
+    monkeypatch.setattr(snapshot, "_NOTABLE_BYTES", 1)
+    said = []
+    with events.listening(lambda event: said.append(event.text) if event.kind == "progress" else None):
+        backup.read(snapshot.save(member.etcd, tmp_path / "a.db").path).copy_snapshot(tmp_path / "b.db")
+    for what in ("saving a snapshot", "checking the snapshot", "copying the snapshot"):
+        first, *_, last = (text for text in said if text.startswith(what))
+        assert (": 0.0 MB of " in first, ": 0.0 MB of " in last) == (True, False)
 
 
 def test_etcds_own_tools_read_and_restore_a_snapshot(member, tmp_path):

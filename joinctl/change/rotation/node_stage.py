@@ -84,14 +84,15 @@ def pending(observed: Observed, stage: NodeStage, plan: NodePlan) -> Iterator[Pe
             restarts = any(want.path in reads[name] for want in own)
             yield Pending.of(f"the keys of {name}", shown, name, restarts=restarts, wants=own)
     if stage.renews_kubelet:
-        shown = [Difference("client certificate", "old", "new")]
+        shown = [Difference("replaced", None, "its client certificate")]
         yield Pending.of(f"the keys of {KUBELET}", shown, KUBELET, restarts=True)
 
 
 def _replacement(observed: Observed, want: Want) -> Difference:
     """A key's file is only named."""
-    old, new = observed.read(want.path) is not None, isinstance(want, File)
-    return Difference(str(want.path), "old" if old else None, "new" if new else None)
+    if not isinstance(want, File):
+        return Difference("removed", str(want.path), None)
+    return Difference("added" if observed.read(want.path) is None else "replaced", None, str(want.path))
 
 
 def arrival(observed: Observed, stage: NodeStage) -> Iterator[Pending]:

@@ -10,7 +10,7 @@ from joinctl.change import adoption, fixed, pending, showing
 from joinctl.engine.disk import Disk
 from joinctl.inputs.installed import read_installed
 from joinctl.machine import Machine
-from joinctl.node import compare
+from joinctl.node import compare, merging
 from joinctl.pki import checks, keys
 from tests.unit.nodes import install, planned, read
 
@@ -35,9 +35,37 @@ def test_each_change_has_its_line_and_only_its_component_restarts(tmp_path):
         f"{tmp_path}/manifests/kube-apiserver.yaml",
         "  + --audit-log-maxage=7   # cluster.yaml:8",
         f"{tmp_path}/manifests/kube-scheduler.yaml",
-        "  ~ spec.containers[kube-scheduler].resources.requests.cpu: 100m -> 300m   # patches/kube-scheduler.yaml:4",
+        "  ~ resources.requests.cpu: 100m -> 300m   # patches/kube-scheduler.yaml:4",
         "This restarts kube-apiserver, kube-scheduler.",
     ]
+
+
+def test_of_a_list_only_the_entries_that_change_are_shown():
+    def shown(old, new):
+        return showing.lines(merging.differences({"apiServer": old}, {"apiServer": new}))
+
+    args = [{"name": "service-account-issuer", "value": each} for each in "ab"]  # Repeated, so not known by name.
+    level, secret = ({"name": name, "value": "3"} for name in ("v", "oidc-client-secret"))
+    assert shown({"extraArgs": [*args, secret]}, {"extraArgs": [*args, secret | {"value": "4"}, level]}) == (
+        "- apiServer.extraArgs[oidc-client-secret]: ***",
+        "+ apiServer.extraArgs[oidc-client-secret]: ***",
+        "+ apiServer.extraArgs[v]: 3",
+    )
+    assert shown({"extraArgs": [level]}, {"extraArgs": [level | {"value": "4"}]}) == (
+        "~ apiServer.extraArgs[v]: 3 -> 4",
+    )
+    assert shown({"certSANs": ["a", "b"]}, {"certSANs": ["a", "b", "c"]}) == ("+ apiServer.certSANs[]: c",)
+    assert shown({"certSANs": ["a", "b"]}, {"certSANs": ["b", "a"]}) == (
+        '~ apiServer.certSANs: ["a", "b"] -> ["b", "a"]',
+    )
+
+
+def test_an_image_that_keeps_its_repository_shows_the_new_tag_alone():
+    def shown(new):
+        return showing.lines([merging.Difference("image", "mirror:5000/etcd:3.5", new)])
+
+    assert shown("mirror:5000/etcd:3.6") == ("~ image: mirror:5000/etcd:3.5 -> 3.6",)
+    assert shown("other/etcd:3.5") == ("~ image: mirror:5000/etcd:3.5 -> other/etcd:3.5",)
 
 
 def test_a_taint_or_a_label_does_not_restart_the_kubelet(tmp_path):

@@ -268,6 +268,11 @@ def test_an_external_ca_is_refused(two):
     assert {two.attempt("cp1", "certs", job, "front-proxy-ca")["code"] for job in ("renew", "rotate")} == {"KeyNotOurs"}
 
 
+def test_the_rewrite_tells_how_far_it_is(alone):
+    said, count = alone.run("cp1", *ENABLE, "--yes")["said"], len(alone.world.etcd.secrets)
+    assert f"[rewrite] rewriting secrets: {count} of {count}" in said
+
+
 def test_encryption_is_turned_on_and_its_key_stays_while_one_secret_needs_it(two):
     assert two.attempt("cp1", *ROTATE)["code"] == "NotEncrypted"
     without_flag = two.operator.config()

@@ -16,7 +16,7 @@ from struct import pack
 import pytest
 import typer
 
-from joinctl.cli import app, arguments, help, output, terminal
+from joinctl.cli import app, arguments, columns, help, output, terminal
 from joinctl.engine import events
 
 PATH = "/etc/kubernetes/some-folder/with-a-long-name/kube-apiserver+strategic.yaml"
@@ -110,11 +110,31 @@ def test_a_silent_phase_tells_a_log_what_it_is_at(monkeypatch):
     assert re.fullmatch(r"\[stop\] \d+ s, stop the pods", said[0])
 
 
+def test_a_count_outside_a_phase_is_a_live_line_and_in_a_log_a_line_at_each_tenth():
+    script = (
+        "from joinctl.cli import output; from joinctl.engine import events\n"
+        "with output.Printer() as printer, events.listening(printer), events.counting('saving', 1000) as advance:\n"
+        "    [advance(10) for _ in range(100)]"
+    )
+    shown = on_terminal("-c", script)
+    assert ("s, saving: 500 of 1,000" in plain(shown), "done in" in shown) == (True, False)
+    piped = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+    assert piped.splitlines() == [f"saving: {done:,} of 1,000" for done in range(0, 1001, 100)]
+
+
+def test_a_table_that_is_too_wide_goes_on_below(monkeypatch):
+    rows = [["NODE", "A" * 40, "B" * 30, "C" * 10], ["cp1", "a", "b", "c"]]
+    assert len(columns.aligned(rows).splitlines()) == 2
+    monkeypatch.setattr(terminal, "width", lambda _: 80)
+    words = [line.split() for line in columns.aligned(rows).splitlines()]
+    assert words == [rows[0][:3], rows[1][:3], [], ["NODE", "C" * 10], ["cp1", "c"]]
+
+
 def test_every_help_page_fits_and_keeps_its_flags_whole(monkeypatch):
     for command in arguments._commands(typer.main.get_command(app.build())):
         pages = []
-        for columns in (80, 120):
-            monkeypatch.setattr(terminal, "width", lambda _, columns=columns: columns)
+        for width in (80, 120):
+            monkeypatch.setattr(terminal, "width", lambda _, width=width: width)
             pages.append(help.text(typer.Context(command, info_name=command.name)))
         assert [line for line in pages[0].splitlines() if len(line) > 80] == []
         assert pages[0].split() == pages[1].split()

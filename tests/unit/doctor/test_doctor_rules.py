@@ -8,6 +8,7 @@ from joinctl.doctor import components, daemonsets, etcd_findings, leaders, nodes
 from joinctl.doctor.report import Skipped, outcome
 from joinctl.errors import Problem
 from joinctl.etcd.survey import Sighting, clusters
+from joinctl.host import logs
 from joinctl.node.etcd_members import Member, Status
 from joinctl.versions import Version
 
@@ -207,6 +208,22 @@ def test_one_workload_crashing_everywhere_is_one_finding_and_old_restarts_are_no
     looping = {"waiting": {"reason": "CrashLoopBackOff"}}
     (found,) = components.failing([pod("a", looping), pod("b", {"running": {}}), pod("c", {"running": {}}, ready=True)])
     assert components.problem(found, []).cause == "proxy in a, b keeps crashing, last for lack of memory"
+
+
+@pytest.mark.parametrize(
+    "last", ['controllermanager.go:343] "leaderelection lost"', 'server.go:319] "Leaderelection lost"']
+)
+def test_a_leader_that_has_lost_its_api_server_only_warns_and_is_not_misconfigured(last):
+    detail = ("leaderelection.go:448] error retrieving resource lock: connection refused", last)
+    found = outcome("static-pods", lambda: [logs.crash("kube-scheduler", "it has crashed", detail)])
+    assert (found.status, "extraArgs" in found.problems[0].fix) == ("warning", False)
+    own = outcome("static-pods", lambda: [logs.crash("kube-scheduler", "it has crashed", (last, "unknown flag: --x"))])
+    assert (own.status, "extraArgs" in own.problems[0].fix) == ("error", True)
+
+
+def test_an_api_server_without_etcd_points_to_etcd():
+    last = "instance.go:232] Error creating leases: error creating storage factory: context deadline exceeded"
+    assert logs.crash("kube-apiserver", "it has crashed", (last,)).fix.startswith("it has found no etcd")
 
 
 def test_a_check_that_is_cut_short_keeps_its_findings_and_never_passes():

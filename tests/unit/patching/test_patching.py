@@ -1,6 +1,7 @@
 """What the comparison with kubeadm cannot show: origins, warnings, refusals' wording, and the `node` target."""
 
 import copy
+import json
 import subprocess
 import sys
 
@@ -55,6 +56,26 @@ def test_a_set_can_be_applied_twice_and_leaves_its_input_alone():
     base = copy.deepcopy(BASES["etcd"])
     assert patches.apply("etcd", base, NEWEST) == patches.apply("etcd", base, NEWEST)
     assert base == BASES["etcd"]
+
+
+@pytest.mark.parametrize("path", ["/spec/volumes/-", "/metadata/labels/a", "/spec/securityContext/seLinuxOptions/type"])
+def test_the_operation_that_a_fix_prints_makes_the_patch_apply(path):
+    operations = [{"op": "add", "path": path, "value": {"name": "v"} if path.endswith("-") else "x"}]
+    for _ in range(path.count("/") - 2):
+        fix = refusal({"etcd+json.json": json.dumps(operations)}).fix
+        operations.insert(-1, json.loads(fix.split("`")[1]))
+    assert patched({"etcd+json.json": json.dumps(operations)}).value != BASES["etcd"]
+
+
+def test_a_failed_test_says_what_is_there_but_no_secret():
+    def testing(value, word="--a=1"):
+        operations = [{"op": "replace", "path": path, "value": word}, {"op": "test", "path": path, "value": value}]
+        return {"etcd+json.json": json.dumps(operations)}
+
+    path = "/spec/containers/0/command/1"
+    there = json.loads(refusal(testing("--b=2")).cause.partition(" it is ")[2])
+    assert (there, patched(testing(there)).value) == ("--a=1", BASES["etcd"])
+    assert refusal(testing("--b=2", "--client-secret=swordfish")).cause.endswith('"--client-secret=***"')
 
 
 def test_origins_follow_values_as_they_move():
