@@ -13,7 +13,7 @@ from joinctl.errors import Problem
 from joinctl.objects.endpoint import CONFIG_MAP, Published
 from joinctl.pki import contexts
 
-_FORWARD = "give the earlier address as controlPlaneEndpoint to `joinctl apply --config`"
+_FORWARD = "give the earlier address as controlPlaneEndpoint to `joinctl apply --config FILE`"
 
 
 def stranded(observed: Observed, earlier: Sequence[Want], undoings: Sequence[Delta]) -> Iterator[Problem]:

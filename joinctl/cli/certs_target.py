@@ -24,6 +24,6 @@ def agentless_home(data_dir: str | None, disk: "Disk") -> "Home | None":
         return home if exists and not disk.exists(Layout().manifest("kube-apiserver")) else None
     if not exists:
         cause = "there is no control plane in this folder, or it is another user's"
-        fix = "give the folder that `joinctl init --data-dir` was given, as the user who ran that"
+        fix = "give the folder that init was given as --data-dir, as the user who ran that"
         raise PreflightError(Problem(code="NotAControlPlane", cause=cause, fix=fix, source=Source(str(home.root))))
     return home

@@ -30,7 +30,7 @@ def command(
         UserDataStyle, typer.Option("--format", help="The kind of user data.")
     ] = UserDataStyle.cloud_config,
     secrets: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="What `joinctl certs new-cluster` made.")
+        Path | None, typer.Option(metavar="FOLDER", help="What `joinctl certs new-cluster FOLDER` made.")
     ] = None,
     file: Annotated[
         list[str] | None, typer.Option(metavar="PATH=FILE", help="Put this machine's FILE at PATH on the node.")

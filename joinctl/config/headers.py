@@ -61,7 +61,7 @@ def _correct_version(document: Document, kind: str) -> Problem:
     source = document.locate(["apiVersion"])
     if group == GROUP and version in _RETIRED and V1BETA3 in accepted:
         document.value["apiVersion"] = V1BETA3
-        fix = f"change it to {V1BETA3}, which is nearly the same, then run `joinctl config migrate`"
+        fix = f"change it to {V1BETA3}, which is nearly the same, then run `joinctl config migrate --old-config FILE`"
         if version != "v1beta2":
             fix = f"convert it with `kubeadm config migrate` of release {_RETIRED[version]}, or write it anew"
         return Problem(code="RetiredAPIVersion", cause=f"{written} is retired", fix=fix, source=source)

@@ -25,7 +25,7 @@ _TIMEOUTS = (
     (CLUSTER, "apiServer.timeoutForControlPlane", (INIT, JOIN), "controlPlaneComponentHealthCheck"),
     (JOIN, "discovery.timeout", (JOIN,), "discovery"),
 )
-_MIGRATE = "`joinctl config migrate` converts a v1beta3 file"
+_MIGRATE = "`joinctl config migrate --old-config FILE` converts a v1beta3 file"
 
 
 def convert(documents: dict[str, Document]) -> list[Problem]:

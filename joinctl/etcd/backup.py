@@ -83,7 +83,9 @@ def read(path: Path) -> Backup:
     """Checks all of it, with flat memory. Raises InputError."""
     if not path.is_file():
         cause = "it is a folder" if path.is_dir() else "it is no regular file" if path.exists() else "no such file"
-        raise _invalid(path, "SnapshotUnreadable", cause, "name one file that `joinctl etcd snapshot` or etcdctl wrote")
+        raise _invalid(
+            path, "SnapshotUnreadable", cause, "name one file that `joinctl etcd snapshot FILE` or etcdctl wrote"
+        )
     with _opened(path) as file:
         head = file.read(tarfile.BLOCKSIZE)
         if packer := next((name for magic, name in _PACKED.items() if head.startswith(magic)), None):
@@ -156,7 +158,7 @@ def _entries(path: Path, tar: tarfile.TarFile) -> dict[str, tarfile.TarInfo]:
             "has the place of another entry": any(_overlap(name, other) for other in found),
         }
         if fault := next((fault for fault, applies in faults.items() if applies), None):
-            fix = "use an archive as `joinctl etcd snapshot --with-pki` wrote it"
+            fix = "use an archive as `joinctl etcd snapshot FILE --with-pki` wrote it"
             raise _invalid(path, "SnapshotUnsafe", f"its entry {entry.name!r} {fault}", fix)
         found[name] = entry
     return found

@@ -98,7 +98,10 @@ class Survey:
 
     def with_quorum(self) -> Problem | None:
         if self.own.has_quorum:
-            cause, fix = "etcd has a quorum", "`joinctl etcd members` lists dead members, for `joinctl etcd remove`"
+            cause, fix = (
+                "etcd has a quorum",
+                "`joinctl etcd members` lists dead members, for `joinctl etcd remove NAME`",
+            )
         elif hosts := [seen.host for seen in self.others if seen.has_quorum]:
             cause = f"etcd has a quorum without this machine, at {', '.join(hosts)}"
             fix = f"run `{LEAVE}` here, and join again"

@@ -51,7 +51,7 @@ def check(run: ChangeRun[Any, P]) -> None:
         found = run.machine.clock.until(probe, timeout=deadlines.component(patience), interval=0.5)
     except DeadlineError as error:
         cause = f"etcd goes to {target} only once every member has told its version: {error}"
-        fix = "bring that member back, or remove it with `joinctl etcd remove`"
+        fix = "bring that member back, or remove it with `joinctl etcd remove NAME`"
         found = [replace(error.problems[0], code="EtcdVersion", cause=cause, fix=fix)]
     run.report.require(found or _old_log(run, target))
 

@@ -38,6 +38,8 @@ def _hand_over(etcd: Etcd, own: Member, members: list[Member]) -> None:
     if own in leaders and len(members) > 2 and len(others) < quorum(len(members)):
         silent = ", ".join(str(member) for member in members if member not in leaders)
         cause = f"restarting this machine's etcd would cost the quorum: no answer from {silent}"
-        raise NotYet(cause, code="EtcdQuorumAtRisk", fix="bring that back, or remove it with `joinctl etcd remove`")
+        raise NotYet(
+            cause, code="EtcdQuorumAtRisk", fix="bring that back, or remove it with `joinctl etcd remove NAME`"
+        )
     if others and leaders.get(own) == own.id:
         etcd.hand_over(own, others[0])

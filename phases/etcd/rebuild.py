@@ -30,7 +30,7 @@ class RebuildRun(RestoreRun):
     def check_machine(self) -> None:
         if not self.backup.node:
             cause = "this machine is no control plane, and a plain snapshot has no keys or configuration to make one"
-            fix = "restore an archive from `joinctl etcd snapshot --with-pki`, or run this on a control plane"
+            fix = "restore an archive from `joinctl etcd snapshot FILE --with-pki`, or run this on a control plane"
             raise PreflightError(Problem(code="EtcdNotHere", cause=cause, fix=fix, source=Source(str(self.file))))
         self.init.preflight.refuse(conflicts.half_reset(self.installed))
         self._plan_init()

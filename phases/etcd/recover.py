@@ -17,7 +17,10 @@ class RecoverRun(SoleMemberRun):
         if problem := survey.with_quorum():
             raise PreflightError(problem)
         if self.revision is None:
-            cause, fix = "this member has no data that can be read", "use another member, or `joinctl etcd restore`"
+            cause, fix = (
+                "this member has no data that can be read",
+                "use another member, or `joinctl etcd restore FILE`",
+            )
             raise PreflightError(Problem(code="EtcdNoData", cause=cause, fix=fix, source=Source(str(local.folder))))
         self.report.require(survey.against_recovery(self.revision))
         own = [file for folder in self.swap.staging.replacements for file in folder.rglob("*") if file.suffix != ".tmp"]

@@ -114,7 +114,7 @@ class SoleMemberRun(Run):
         if found := next(filter(None, (pod_in(manifest, self.changes.read) for manifest in manifests)), None):
             return found
         cause = f"this machine is no control plane with stacked etcd: it has no {manifests[0]}"
-        fix = "run this on one; an empty machine takes `joinctl etcd restore` with an archive from --with-pki"
+        fix = "run this on one; an empty machine takes `joinctl etcd restore FILE` with an archive from --with-pki"
         raise PreflightError(Problem(code="EtcdNotHere", cause=cause, fix=fix))
 
     @property

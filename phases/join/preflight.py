@@ -91,7 +91,7 @@ def _is_finished(preflight: Preflight, plan: NodePlan, node: Json) -> bool:
 def _unapproved(plan: NodePlan) -> Iterator[Problem]:
     if plan.approves and not (plan.spec.control_plane or asks_for_certificates(plan.settings.kubelet.value)):
         cause = "only this kubelet has serverTLSBootstrap, so no control plane approves its request, and logs will fail"
-        fix = "unless you run an approver, put it into the cluster's KubeletConfiguration with `joinctl apply --config`"
+        fix = "without an approver, set it in the cluster's KubeletConfiguration with `joinctl apply --config FILE`"
         yield Problem(code="ServingRequestPending", cause=cause, fix=fix, warning=True)
 
 

@@ -16,8 +16,6 @@ from tests import manual
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), ROOT / "patches/README.md", ROOT / "ansible/README.md"]
-# A command that a sentence tells its reader to run, or that a message ends with.
-TOLD = re.compile(r"(?:\b(?:[Rr]un|see|with|by|then|or|and|try|prints?) `|: )(joinctl [a-z{][^`\n]*)")
 
 
 @cache
@@ -43,7 +41,7 @@ def refused(commands):
     """Those that the parser does not take."""
     found = []
     for command in commands:
-        words = shlex.split(re.split(r" (?:[>|#]|&&)", command.replace("\\\n", ""))[0].split('"$(')[0] + "")
+        words = shlex.split(re.split(r" (?:[>|#]|&&)", command.replace("\\\n", ""))[0].split('"$(')[0])
         try:
             arguments.invoke(program(), words[1:] + ["value"] * command.count('"$('))
         except InputError as error:
@@ -119,16 +117,25 @@ def test_every_command_has_an_example_that_parses_and_a_page():
     assert [name for name in names if not (manual.DOCS / topics.pages(name)[0]).is_file()] == []
 
 
-def test_every_command_that_a_message_or_a_page_tells_to_run_parses():
-    """A command that is only named, as in "what `joinctl etcd snapshot` wrote", needs no arguments."""
-    texts = [re.sub(r"\s+", " ", prose(page)) for page in PAGES if page.name != "CHANGELOG.md"]
-    for node in (node for tree in sources() for node in ast.walk(tree)):
-        if isinstance(node, ast.JoinedStr):
-            texts.append("".join(each.value if isinstance(each, ast.Constant) else "{}" for each in node.values))
-        elif isinstance(node, ast.Constant) and isinstance(node.value, str) and "`" in node.value:
-            texts.append(node.value if node.value.count("`") % 2 == 0 else "")
-    told = {command for text in texts for command in TOLD.findall(text)}
-    fixed = {each for each in told if not re.match(r"joinctl (\w+ )?\{|.* phase .*(\{|NAME)", each)}
-    assert len(fixed) > 60
-    assert refused(sorted(fixed)) == []
+def messages():
+    """The source's strings but its docstrings, with {} for each value that is put in."""
+    for tree in sources():
+        nodes = list(ast.walk(tree))
+        others = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        others |= {part for node in nodes if isinstance(node, ast.JoinedStr) for part in node.values}
+        for node in (node for node in nodes if node not in others):
+            if isinstance(node, ast.JoinedStr):
+                yield "".join(each.value if isinstance(each, ast.Constant) else "{}" for each in node.values)
+            elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+                yield node.value
+
+
+def test_every_command_in_a_message_or_on_a_page_parses():
+    """So a fix names all that its command needs. One whose command or phase is put in cannot be tried."""
+    pages = [page for page in PAGES if page.name not in ("commands.md", "architecture.md")]
+    texts = [*messages(), *(" ".join(prose(page).split()) for page in pages)]
+    told = {command for text in texts for command in re.findall(r"`(joinctl [^`]+)`", text)}
+    whole = {each for each in told if not re.match(r"joinctl (\w+ )?(\{|COMMAND)|.* phase .*(\{|NAME)|.* --help", each)}
+    assert len(whole) > 80
+    assert "\n".join(refused(sorted(whole))) == ""
     assert len(refused(["joinctl patches dif", "joinctl etcd snapshot --with-pki", "joinctl apply --config"])) == 3

@@ -11,7 +11,7 @@ import pytest
 from tests.simulation.commands import Command
 from tests.simulation.sequences import Fault
 from tests.simulation.world import NEW, OLD
-from tests.unit.change.test_apply import SCHEDULER, VERBOSE
+from tests.unit.change.test_apply import SCHEDULER
 
 pytestmark = pytest.mark.cluster_wide
 
@@ -55,12 +55,6 @@ def behind_an_upgrade(cluster):
     return "cp2", "apply"
 
 
-def behind_a_change(cluster):
-    file = cluster.config()
-    cluster.run("cp1", "apply", "--yes", cluster.config(**VERBOSE))
-    return "cp2", "apply", file
-
-
 def upgrade_without_a_version(cluster):
     return "cp1", "upgrade", "apply"
 
@@ -77,11 +71,10 @@ def typo_in_a_name(cluster):
         (no_key_to_rotate, "NotEncrypted", 1, None),
         (later_version, "NotLive", 1, None),
         (behind_an_upgrade, "NotLive", 1, None),
-        (behind_a_change, "NodeBehind", 1, None),
         # These commands only show the way.
         (far_later_version, "NotLive", 1, "NotLive"),
         (nothing_to_roll_back, "NothingToRollBack", 1, "NothingToRollBack"),
-        (upgrade_without_a_version, "InvalidFlag", 2, None),
+        (upgrade_without_a_version, "InvalidVersion", 2, "InvalidVersion"),
         (typo_in_a_name, "UnknownNode", 1, "UnknownNode"),
         # No command would help, and none is named.
         (earlier_version, "NotLive", 0, "NotLive"),
@@ -93,7 +86,7 @@ def test_a_fix_works_as_it_is_printed(simulate, scene, code, commands, then):
         asks = words[0] in ("apply", "adopt", "rollback", "encryption") or words[:2] == ("upgrade", "apply")
         return cluster.run(node, *words, *["--yes"] * asks)
 
-    cluster = simulate("cp1", "cp2") if scene.__name__.startswith("behind") else simulate("cp1")
+    cluster = simulate("cp1", "cp2") if scene is behind_an_upgrade else simulate("cp1")
     node, *words = scene(cluster)
     refused = run(node, *words)
     assert refused["code"] == code

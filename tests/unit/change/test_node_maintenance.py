@@ -124,7 +124,7 @@ def test_diff_ahead_shows_on_each_node_what_its_apply_then_does(simulate, rememb
 
 def test_only_a_dry_run_of_upgrade_node_takes_a_version(cluster):
     before = cluster.state("cp2")
-    assert f"kube-scheduler:{NEW}" in cluster.run("cp2", "upgrade", "node", NEW, "--dry-run")["diff"]
+    assert f"kube-scheduler:{OLD} -> {NEW}" in cluster.run("cp2", "upgrade", "node", NEW, "--dry-run")["diff"]
     assert cluster.run("cp2", "upgrade", "node", NEW)["code"] == "InvalidFlag"
     assert cluster.state("cp2") == before
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -269,8 +270,9 @@ def test_an_external_ca_is_refused(two):
 
 
 def test_the_rewrite_tells_how_far_it_is(alone):
-    said, count = alone.run("cp1", *ENABLE, "--yes")["said"], len(alone.world.etcd.secrets)
-    assert f"[rewrite] rewriting secrets: {count} of {count}" in said
+    said = alone.run("cp1", *ENABLE, "--yes")["said"]
+    (first, total), last = re.findall(r"\[rewrite\] rewriting secrets: (\d+) of (\d+)", said)
+    assert (first, last) == ("0", (total, total))
 
 
 def test_encryption_is_turned_on_and_its_key_stays_while_one_secret_needs_it(two):
@@ -330,6 +332,6 @@ def test_a_file_as_windows_saves_it_is_taken_over_too(alone, encoding):
 
 
 def test_the_manual_has_the_tables_of_stages():
-    for page, table in (("rotation", stages.of_key("ca")), ("encryption", stages.of_key("encryption")[:-1])):
-        manual = (Path(__file__).parents[3] / f"docs/{page}.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/reference/keys.md").read_text()
+    for table in (stages.of_key("ca"), stages.of_key("encryption")[:-1]):
         assert all(f"| `{each.name}` | {each.where} | {each.does}. | {each.proof}. |" in manual for each in table)
