@@ -44,7 +44,7 @@ def check_etcd(target: Version, members: Mapping[str, Version]) -> Iterator[Prob
     cause = f"etcd asks that every member runs {stops[0].least} or later on its way to {target}: {_listed(old)}"
     fix = (
         f"first set etcd.local.imageTag to {stops[0].tag} in the ConfigMap kubeadm-config or by `joinctl apply "
-        "--config`, and run `joinctl apply` on each control plane"
+        "--config FILE`, and run `joinctl apply` on each control plane"
     )
     yield Problem(code="EtcdVersion", cause=cause, fix=fix)
 
