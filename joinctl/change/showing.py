@@ -47,7 +47,8 @@ def as_text(items: Sequence[Pending]) -> str:
     """Neighbours that change alike, such as renewed certificates, share their lines."""
     text: list[str] = []
     for body, alike in groupby(items, lambda item: list(_body(item))):
-        text += [*(item.subject + " (edited by hand)" * item.edited for item in alike), *body]
+        subjects = (item.subject + " (edited by hand)" * item.edited for item in alike)
+        text += [(",\n" if body else "\n").join(subjects), *body]
     return "\n".join([*text, f"This restarts {', '.join(_restarted(items)) or 'nothing'}."])
 
 
@@ -57,7 +58,7 @@ def _body(item: Pending) -> Iterator[str]:
     for found, source in item.differences:
         field = re.sub(rf"^spec\.(template\.spec\.)?containers\[{name}\]\.", "", found.field)
         for line in _lines(replace(found, field=field)):
-            if source and line[0] != "-" and (source.line or source not in told):
+            if source and (line[0] != "-" or found.new is None) and (source.line or source not in told):
                 told.add(source)
                 line += f"   # {str(source).removeprefix('ConfigMap kube-system/')}"
             yield f"  {line}"
@@ -71,22 +72,25 @@ def lines(differences: Iterable[Difference]) -> tuple[str, ...]:
 def _lines(found: Difference) -> Iterator[str]:
     """Of a list, only the entries that come or go. They are compared before they are masked."""
     field, shown = found.field, [_shown(value, found.field) for value in (found.old, found.new)]
-    if isinstance(found.old, list) and isinstance(found.new, list):
-        sides = (("-", found.old, found.new), ("+", found.new, found.old))
-        entries = [
-            f"{sign} {_lead(_entry_of(field, each))}{_text(masked)}"
-            for (sign, own, other), all_masked in zip(sides, shown, strict=True)
-            for each, masked in zip(own, all_masked, strict=True)
-            if each not in other
-        ]
-        if entries:  # Otherwise it is their order that changes.
-            yield from entries
-            return
     lead, (old, new) = _lead(field), map(_text, shown)
-    if found.old is None or found.new is None:
+    if _keeps_order(found.old, found.new):
+        for sign, own, other, all_masked in (
+            ("-", found.old, found.new, shown[0]),
+            ("+", found.new, found.old, shown[1]),
+        ):
+            for each, masked in zip(own, all_masked, strict=True):
+                if each not in other:
+                    yield f"{sign} {_lead(_entry_of(field, masked))}{_text(masked)}"
+    elif found.old is None or found.new is None:
         yield f"+ {lead}{new}" if found.old is None else f"- {lead}{old}"
     else:
         yield f"~ {lead}{old} -> {new.removeprefix(old[: old.rfind(':') + 1]) if field.endswith('image') else new}"
+
+
+def _keeps_order(old: Any, new: Any) -> bool:
+    """Whether both are lists, and have the entries that they share in one order."""
+    both = isinstance(old, list) and isinstance(new, list)
+    return both and [each for each in old if each in new] == [each for each in new if each in old]
 
 
 def _entry_of(field: str, entry: Any) -> str:

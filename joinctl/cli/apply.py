@@ -17,7 +17,8 @@ from joinctl.phases.apply.move import MOVE
 from joinctl.phases.change.run import ChangeRun
 
 _SUMMARY = (
-    "Change this running node, one component at a time, and put everything back if one does not come up. "
+    "Change this running node, one component at a time, and put the old files back if one does not come up. "
+    "Only what data has come to depend on stays, such as an encryption key. "
     "What the arguments leave out stays as the node and its cluster remember it. KEY- removes a label or a taint. "
     "--apiserver-advertise-address, given alone, moves a control plane to that address, also one that is down."
 )

@@ -58,8 +58,9 @@ def command(
     )
     leaves, authorities = renewal.leaves(cp, files.read), renewal.authorities(cp, files.read)
     if installed.is_node and not (installed.is_control_plane or cert_dir or config or called.as_kubeadm()):
-        leaves = [replace(renewal.held(renewal.KUBELET_CONF, cp, files.read), external=False)]
-        authorities = [each for each in authorities if each.name == "ca"]
+        own = replace(renewal.held(renewal.KUBELET_CONF, cp, files.read), external=False)
+        leaves = [*(each for each in leaves if each.certificate), own]
+        authorities = [each for each in authorities if each.certificate or each.name == "ca"]
     renew = home.command("certs renew all") if home else "joinctl certs renew all"
     for each in (each for each in (*leaves, *authorities) if _is_early(each, now)):
         assert each.certificate

@@ -70,7 +70,8 @@ def test_check_mode_shows_each_nodes_own_diff_and_changes_nothing(site):
         "cluster", "--check --diff -e joinctl_config=changed.yaml --vault-password-file password"
     )
     line = f"+ maxPods: 77   # /root/site/changed.yaml:{site.config.count(chr(10)) + 1}"
-    assert shown.stdout.count(f"/var/lib/kubelet/config.yaml\n  {line}") == 2
+    assert shown.stdout.count(f"/var/lib/kubelet/config.yaml\n  {line}") == 1
+    assert shown.stdout.count(f"/var/lib/kubelet/config.yaml,\nConfigMap kube-system/kubelet-config\n  {line}") == 1
     assert (changed(shown), state(site)) == (["cp1", "w1"], before)
 
 

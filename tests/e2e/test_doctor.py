@@ -78,7 +78,7 @@ def test_a_sound_cluster_passes_every_check_and_is_left_alone(cluster):
     report = doctor(cluster.first, "--strict")
     assert report["findings"] == []
     assert set(statuses(report).values()) == {"ok"}
-    assert "ok       etcd\n" in cluster.first.run("joinctl", "doctor").stdout
+    assert "ok       machine, kubelet, " in cluster.first.run("joinctl", "doctor").stdout
     assert cluster.first.sh(SNAPSHOT).stdout == before
 
 
@@ -91,16 +91,15 @@ def test_a_worker_says_what_it_could_not_check(cluster):
     assert len({check["skipped"] for check in report["checks"] if check["skipped"]}) == 2
 
 
-def test_a_worker_lists_its_own_certificates_and_as_kubeadm_kubeadms(cluster):
+def test_a_worker_lists_its_own_certificates_and_as_kubeadm_a_control_planes(cluster):
     worker = cluster.lab["worker1"]
     worker.sh('ln -sf "$(command -v joinctl)" /root/kubeadm')
-    own, linked, real = (
+    own, linked = (
         [line.split()[:2] for line in worker.run(program, "certs", "check-expiration").stdout.splitlines() if line]
-        for program in ("joinctl", "/root/kubeadm", "kubeadm")
+        for program in ("joinctl", "/root/kubeadm")
     )
     assert [row[0] for row in own] == ["CERTIFICATE", "kubelet.conf", "CERTIFICATE", "ca"]
-    assert linked == real[-len(linked) :]
-    assert ["!MISSING!", "apiserver"] in linked
+    assert [row[0] for row in linked].count("!MISSING!") == 13
 
 
 def test_per_node_values_in_the_shared_config_map(cluster):

@@ -55,9 +55,15 @@ def test_of_a_list_only_the_entries_that_change_are_shown():
         "~ apiServer.extraArgs[v]: 3 -> 4",
     )
     assert shown({"certSANs": ["a", "b"]}, {"certSANs": ["a", "b", "c"]}) == ("+ apiServer.certSANs[]: c",)
-    assert shown({"certSANs": ["a", "b"]}, {"certSANs": ["b", "a"]}) == (
-        '~ apiServer.certSANs: ["a", "b"] -> ["b", "a"]',
+    assert shown({"certSANs": ["a", "b"]}, {"certSANs": ["b", "a", "c"]}) == (
+        '~ apiServer.certSANs: ["a", "b"] -> ["b", "a", "c"]',
     )
+
+
+def test_only_subjects_that_change_alike_share_their_lines():
+    renewed = [merging.Difference("certificate", None, "renewed")]
+    shown = [pending.Pending.of(name, found) for name, found in (("a", []), ("b", []), ("c", renewed), ("d", renewed))]
+    assert showing.as_text(shown).splitlines()[:-1] == ["a", "b", "c,", "d", "  + certificate: renewed"]
 
 
 def test_an_image_that_keeps_its_repository_shows_the_new_tag_alone():
