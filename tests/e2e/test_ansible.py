@@ -91,6 +91,7 @@ def test_a_mistake_or_an_unreachable_host_stops_the_run_before_any_change(site):
     assert (bool(stopped.returncode), recap(stopped)["w9"]["unreachable"], state(site)) == (True, 1, before)
 
 
+@pytest.mark.slow
 def test_an_old_worker_of_kubeadms_is_adopted_and_upgraded_once_its_budget_allows(site):
     lab, cluster, controller, old = site.lab, site.cluster, site.controller, binaries.VERSIONS[-2]
     worker = lab.node("w2", version=old, kubeadm=True)

@@ -59,6 +59,7 @@ def test_plan_names_all_that_stands_in_the_way_and_nothing_changes(cluster):
     assert (files(node), node.exists(SNAPSHOT)) == (before, False)
 
 
+@pytest.mark.slow
 def test_a_removed_gate_that_is_forced_past_the_check_takes_every_component_back(cluster):
     node, before = cluster.first, files(cluster.first)
     certificates = node.sh("cat /etc/kubernetes/pki/*.crt /etc/kubernetes/*.conf").stdout
