@@ -72,7 +72,7 @@ def looks(cluster: Cluster) -> Iterator[tuple[str, ...]]:
     for name in crowd.DAEMON_SETS:
         say(f"each pod of {name} has {crowd.add_daemon_set(cluster, name, numbers)} bytes")
     yield _look(cluster, "sound", "status", f"{SIZES[-1]} nodes")
-    yield _look(cluster, "sound", "doctor", "ok       components\nok       daemonsets")
+    yield _look(cluster, "sound", "doctor", "leaders, components, daemonsets\n")
     crowd.set_pods(cluster, crowd.DAEMON_SETS[0], numbers, crashing=True)
     yield _look(cluster, "a DaemonSet crashes everywhere", "doctor", f"and {len(numbers) - 3} more keeps crashing")
 

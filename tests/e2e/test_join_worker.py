@@ -52,7 +52,7 @@ def test_the_client_certificate_rotates(cluster, worker):
 
 
 def served(worker):
-    """What the kubelet presents, by all that a client or a scanner can ask of it."""
+    """What a client or a scanner can ask of the certificate that the kubelet presents, but for its subject."""
     shown = worker.run("python3", "-c", "import ssl; print(ssl.get_server_certificate(('127.0.0.1', 10250)))").stdout
     certificate, ca = x509.load_pem_x509_certificates(worker.read(f"{SERVING}.crt").encode())
     assert x509.load_pem_x509_certificate(shown.encode()) == certificate
