@@ -32,8 +32,7 @@ def text(context: Any) -> str:
         parts += [_table(f"{title}:", list(summaries.items()), columns)] if summaries else []
     if examples := topics.examples(name):
         parts.append("\n  ".join(["Examples:" if examples[1:] else "Example:", *examples]))
-    pages = ", ".join(f"{topics.MANUAL}/{page}" for page in topics.pages(name))
-    return "\n\n".join([*parts, "\n".join(terminal.wrap(f"Manual: {pages}", columns, "  "))])
+    return "\n\n".join([*parts, "\n".join(terminal.wrap(topics.manual_line(name), columns, "  "))])
 
 
 def _table(title: str, rows: Sequence[tuple[str, str]], columns: int) -> str:

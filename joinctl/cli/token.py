@@ -209,14 +209,14 @@ def _identifiers(values: Sequence[str]) -> list[str]:
 
 
 def _join_command(api: Api, token: str, certificate_key: str) -> str:
-    from joinctl.cluster import join_commands
+    from joinctl.cluster import discovery, join_commands
 
     if not api.access.ca:
         cause, fix = "the kubeconfig has no certificate authority to pin", "give one that has, such as admin.conf"
         raise InputError(Problem(code="InvalidKubeconfig", cause=cause, fix=fix))
     server = api.access.server
     server += "" if re.search(r":\d+(/|$)", server) else ":443"
-    ca = join_commands.current_authorities(api)
+    ca = discovery.current_authorities(api)
     if certificate_key:
         return join_commands.control_plane(server, token, ca, certificate_key)
     return join_commands.worker(server, token, ca)

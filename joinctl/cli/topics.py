@@ -123,6 +123,10 @@ def pages(command: str) -> list[str]:
     return list(dict.fromkeys(page for page, _, _ in _below(command))) or ["README.md"]
 
 
+def manual_line(command: str) -> str:
+    return "Manual: " + ", ".join(f"{MANUAL}/{page}" for page in pages(command))
+
+
 def _below(command: str) -> list[tuple[str, str, str]]:
     rows = ((page, name, words) for page, commands in _PAGES.items() for name, words in commands.items())
     return [row for row in rows if f"{row[1]} ".startswith(f"{command} ")]

@@ -3,7 +3,7 @@
 import hmac
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -118,6 +118,15 @@ def by_file(location: str, patience: Patience) -> Access:
         published = None
     content = (published or {}).get("data", {}).get("kubeconfig")
     return replace(api.access, ca=_published(content).ca if content else access.ca)
+
+
+def current_authorities(api: Api) -> bytes:
+    """The kubeconfig's CAs. One that was copied in mid-rotation also has a CA that the cluster has dropped since."""
+    held, published = keys.load_certificates(api.access.ca), list[str]()
+    with suppress(TrustError):
+        if held[1:] and (info := api.get(CLUSTER_INFO)):
+            published += pins_of(_published(info["data"]["kubeconfig"]).ca)
+    return b"".join(keys.certificate_pem(each) for each in held if keys.pin(each) in published) or api.access.ca
 
 
 def pins_of(ca: bytes) -> list[str]:

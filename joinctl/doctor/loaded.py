@@ -30,4 +30,4 @@ def findings(observed: Observed) -> Iterator[Problem]:
                 source = Source(str(observed.layout.manifest(component)))
                 fix = f"if the kubelet is not replacing it just now, {_APPLY}"
                 detail = showing.lines(difference for difference, _ in each.differences)
-                yield Problem(code="NotLoaded", cause=cause, fix=fix, source=source, detail=tuple(detail), warning=True)
+                yield Problem(code="NotLoaded", cause=cause, fix=fix, source=source, detail=detail, warning=True)

@@ -47,7 +47,7 @@ class ClusterView:
     def nodes(self) -> list[Json]:
         return self.api.items(path("Node"), slim.node)
 
-    @property
+    @cached_property
     def readable_nodes(self) -> list[Json]:
         """With a kubelet's credentials, only its own."""
         try:

@@ -11,8 +11,6 @@ from joinctl.objects.core import config_map
 from joinctl.releases import release
 from joinctl.versions import Version
 
-_SOURCE = "ConfigMap kube-public/cluster-info"
-
 
 def objects(server: str, ca: bytes, version: Version) -> list[Json]:
     """The controller manager adds each token's signature later."""
@@ -35,15 +33,12 @@ def unsigned(body: Json) -> Json:
     return body | {"data": {key: text for key, text in body["data"].items() if not key.startswith("jws-kubeconfig-")}}
 
 
-def ca_of(live: Json) -> bytes:
-    config = documents.load(live["data"]["kubeconfig"], _SOURCE)
-    return base64.b64decode(config["clusters"][0]["cluster"].get("certificate-authority-data", ""))
-
-
 def with_ca(live: Json, edit: Callable[[bytes], bytes]) -> Json:
     """The stored ConfigMap, with what `edit` makes of its CA bundle."""
-    if (new := edit(held := ca_of(live))) == held:
+    config = documents.load(live["data"]["kubeconfig"], "ConfigMap kube-public/cluster-info")
+    cluster = config["clusters"][0]["cluster"]
+    held = base64.b64decode(cluster.get("certificate-authority-data", ""))
+    if (new := edit(held)) == held:
         return live
-    config = documents.load(live["data"]["kubeconfig"], _SOURCE)
-    config["clusters"][0]["cluster"]["certificate-authority-data"] = kubeconfig.encoded(new)
+    cluster["certificate-authority-data"] = kubeconfig.encoded(new)
     return unsigned(live | {"data": live["data"] | {"kubeconfig": documents.dump(config)}})

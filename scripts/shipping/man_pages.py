@@ -52,7 +52,7 @@ def _body(context: Any) -> Iterator[str]:
     name = context.command_path.partition(" ")[2]
     if not hasattr(context.command, "commands"):
         yield from (".PP", "Example:", ".nf", *map(_escaped, topics.examples(name)), ".fi")
-    yield from (".PP", _escaped(f"Manual: {', '.join(f'{topics.MANUAL}/{page}' for page in topics.pages(name))}"))
+    yield from (".PP", _escaped(topics.manual_line(name)))
 
 
 def _usage(context: Any) -> str:

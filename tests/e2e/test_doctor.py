@@ -78,7 +78,7 @@ def test_a_sound_cluster_passes_every_check_and_is_left_alone(cluster):
     report = doctor(cluster.first, "--strict")
     assert report["findings"] == []
     assert set(statuses(report).values()) == {"ok"}
-    assert "ok       machine, kubelet, " in cluster.first.run("joinctl", "doctor").stdout
+    assert f"ok       {', '.join(statuses(report))}\n" == cluster.first.run("joinctl", "doctor").stdout
     assert cluster.first.sh(SNAPSHOT).stdout == before
 
 

@@ -10,6 +10,7 @@ from lab.cluster import Cluster
 from lab.lab import together
 from lab.process import wait_for
 from lab.services import load_balancer
+from tests import manual
 from tests.certificates import ENCRYPTION, PKI
 from tests.e2e.unattended import KILLED, RECORD, interrupt, node_names, outcome, refusal, voters
 from tests.e2e.writer import start_writer, writes
@@ -75,6 +76,8 @@ def test_two_of_three_are_lost_and_rejoin(lab):
     assert writes(cp1).keys() <= config_maps(cluster)
     assert_settled(cp1)
     assert outcome(cp1, "etcd", "recover")["alreadyDone"]
+    shown = [step.command for step in manual.steps("repair/lost-quorum.md") if step.heading == "Rejoin the others"]
+    assert [" ".join(command.replace("\\\n", "").split()) for command in shown[:3]] == [forget, ask, leave]
 
     before = processes(cp1)
     lab.start(cp2, cp3)  # Together they are a quorum of the old cluster.
